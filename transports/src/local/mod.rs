@@ -1,0 +1,159 @@
+//! The embedded transport: rooms, threads and files in one SQLite file, with no server.
+//!
+//! Anybody in the process can be any user, and joining an alias creates its room. A send is on disk when it returns.
+
+mod tables;
+
+use std::{
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use crate::{
+    Account, Attachment, Batch, Content, Error, Event, EventId, Login, Page, Result, RoomId, Transport, UserId,
+};
+
+const FILE: &str = "chat.db";
+
+/// The embedded transport. Clones share their rooms.
+#[derive(Clone)]
+pub struct Local {
+    writer: Arc<Mutex<Connection>>,
+    reader: Arc<Mutex<Connection>>,
+    changed: watch::Sender<()>,
+}
+
+impl Local {
+    /// Opens the rooms stored in `folder`, which is made if need be.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        std::fs::create_dir_all(&folder)?;
+        let open = || tables::open(&folder.as_ref().join(FILE)).map(|db| Arc::new(Mutex::new(db)));
+        Ok(Self { writer: open()?, reader: open()?, changed: watch::Sender::new(()) })
+    }
+
+    /// Invites `user` to a room.
+    pub async fn invite(&self, room: &RoomId, from: &UserId, user: &UserId) -> Result<()> {
+        let (room, from, user) = (room.clone(), from.clone(), user.clone());
+        self.write(move |db| tables::invite(db, &room, &from, &user, false)).await
+    }
+
+    /// Removes `user` from a room.
+    pub async fn remove(&self, room: &RoomId, user: &UserId) -> Result<()> {
+        let (room, user) = (room.clone(), user.clone());
+        self.write(move |db| tables::remove(db, &room, &user)).await
+    }
+
+    async fn write<T: Send + 'static>(&self, job: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
+        let this = self.clone();
+        let commit = move || {
+            let mut db = this.writer.lock().unwrap_or_else(PoisonError::into_inner);
+            let transaction = db.transaction()?;
+            let value = job(&transaction)?;
+            transaction.commit()?;
+            this.changed.send_replace(());
+            Ok(value)
+        };
+        tokio::task::spawn_blocking(commit).await.map_err(|error| Error::Storage(error.to_string()))?
+    }
+
+    /// Reads go by index and, in WAL mode, wait for no writer, so they need no thread of their own.
+    fn read<T>(&self, job: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let mut db = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let snapshot = db.transaction()?;
+        job(&snapshot)
+    }
+}
+
+#[async_trait]
+impl Transport for Local {
+    fn name(&self) -> &str {
+        "local"
+    }
+
+    async fn connect(&self, login: &Login) -> Result<Arc<dyn Account>> {
+        Ok(Arc::new(LocalAccount { chat: self.clone(), user: login.user.clone(), described: Mutex::new(None) }))
+    }
+
+    async fn backup(&self, folder: &Path) -> Result<()> {
+        let (this, copy) = (self.clone(), folder.join(FILE));
+        let job = move || this.read(|db| Ok(db.backup(rusqlite::MAIN_DB, copy, None)?));
+        tokio::task::spawn_blocking(job).await.map_err(|error| Error::Storage(error.to_string()))?
+    }
+}
+
+struct LocalAccount {
+    chat: Local,
+    user: UserId,
+    /// The version of the rooms' state that the last batch described.
+    described: Mutex<Option<i64>>,
+}
+
+#[async_trait]
+impl Account for LocalAccount {
+    async fn sync(&self, cursor: Option<&str>, wait: Duration) -> Result<Batch> {
+        let mut after = cursor.map(tables::position).transpose()?;
+        let mut changed = self.chat.changed.subscribe();
+        let deadline = tokio::time::Instant::now() + wait;
+        loop {
+            let (batch, news) = {
+                let mut described = self.described.lock().unwrap_or_else(PoisonError::into_inner);
+                let (batch, version) = self.chat.read(|db| tables::batch(db, &self.user, after, *described))?;
+                let news = described.replace(version) != Some(version) || !batch.events.is_empty();
+                (batch, news)
+            };
+            if news || after.is_none() || tokio::time::timeout_at(deadline, changed.changed()).await.is_err() {
+                return Ok(batch);
+            }
+            after = Some(tables::position(&batch.cursor)?);
+        }
+    }
+
+    async fn send(&self, room: &RoomId, id: &str, content: &Content) -> Result<EventId> {
+        let (room, user, id, content) = (room.clone(), self.user.clone(), id.to_owned(), content.clone());
+        self.chat.write(move |db| tables::send(db, &room, &user, &id, &content)).await
+    }
+
+    async fn history(&self, room: &RoomId, thread: Option<&EventId>, from: Option<&str>, limit: u32) -> Result<Page> {
+        let before = from.map(tables::position).transpose()?;
+        self.chat.read(|db| tables::history(db, room, &self.user, thread, before, limit))
+    }
+
+    async fn event(&self, room: &RoomId, id: &EventId) -> Result<Event> {
+        self.chat.read(|db| tables::event(db, room, &self.user, id))
+    }
+
+    async fn join(&self, room: &str) -> Result<RoomId> {
+        let (room, user) = (room.to_owned(), self.user.clone());
+        self.chat.write(move |db| tables::join(db, &room, &user)).await
+    }
+
+    async fn create_direct(&self, user: &UserId, _encrypted: bool) -> Result<RoomId> {
+        let (from, user) = (self.user.clone(), user.clone());
+        self.chat.write(move |db| tables::create_direct(db, &from, &user)).await
+    }
+
+    async fn upload(&self, _room: &RoomId, name: &str, mime: &str, data: Vec<u8>) -> Result<Attachment> {
+        let size = Some(data.len() as u64);
+        let id = self.chat.write(move |db| tables::put_file(db, &data)).await?;
+        Ok(Attachment { name: name.to_owned(), mime: mime.to_owned(), size, source: id.into() })
+    }
+
+    async fn download(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>> {
+        self.chat.read(|db| tables::file(db, attachment.source.as_str().unwrap_or_default(), limit))
+    }
+
+    async fn lease(&self) -> Result<Option<Value>> {
+        self.chat.read(|db| tables::lease(db, &self.user))
+    }
+
+    async fn set_lease(&self, lease: Value) -> Result<()> {
+        let user = self.user.clone();
+        self.chat.write(move |db| tables::set_lease(db, &user, &lease)).await
+    }
+}

@@ -1,0 +1,116 @@
+//! Logs in once, and keeps the device.
+//!
+//! A device's keys live in its store, so the two are made and dropped together: a device whose store is gone, or that
+//! the server has logged out for good, is replaced by a new one.
+
+use std::{path::Path, time::Duration};
+
+use matrix_sdk::{
+    Client, SessionMeta, SessionTokens, SqliteStoreConfig,
+    authentication::matrix::MatrixSession,
+    config::RequestConfig,
+    cross_process_lock::CrossProcessLockConfig,
+    encryption::{BackupDownloadStrategy, EncryptionSettings},
+    ruma,
+};
+use reqwest::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Server, Session, errors, write_secret};
+use crate::{Credential, Error, Login, Result};
+
+const DEVICE_FILE: &str = "device.json";
+/// Written once a device's store exists, so that a missing store can be told from one not made yet.
+const OPENED_SUFFIX: &str = "opened";
+const CRYPTO_STORE: &str = "matrix-sdk-crypto.sqlite3";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Device {
+    pub id: String,
+    pub token: String,
+}
+
+impl Device {
+    pub fn save(&self, folder: &Path) -> std::io::Result<()> {
+        write_secret(&folder.join(DEVICE_FILE), json!(self).to_string().as_bytes())
+    }
+}
+
+pub async fn device(server: &Server, login: &Login, folder: &Path) -> Result<Device> {
+    match &login.credential {
+        Credential::Token(token) => {
+            let who = server.call(Method::GET, "/_matrix/client/v3/account/whoami", Some(token), None).await?.ok()?;
+            match (who["user_id"].as_str(), who["device_id"].as_str()) {
+                (Some(user), _) if user != login.user.as_str() => {
+                    Err(Error::Login(format!("the token belongs to {user}, not to {}", login.user)))
+                }
+                (_, Some(id)) => Ok(Device { id: id.to_owned(), token: token.clone() }),
+                (_, None) => Err(Error::Login("the token has no device, which encryption needs".into())),
+            }
+        }
+        Credential::Password(password) => with_password(server, login, password, folder).await,
+        Credential::None => Err(Error::Login(format!("{} has neither a password nor a token", login.user))),
+    }
+}
+
+async fn with_password(server: &Server, login: &Login, password: &str, folder: &Path) -> Result<Device> {
+    let mut device: Device = match std::fs::read(folder.join(DEVICE_FILE)) {
+        Ok(json) => serde_json::from_slice(&json).unwrap_or_default(),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Device::default(),
+        Err(error) => return Err(error.into()),
+    };
+    let store = folder.join(store_name(&device.id));
+    if store.with_extension(OPENED_SUFFIX).exists() && !store.join(CRYPTO_STORE).exists() {
+        tracing::warn!(user = %login.user, "the device's encryption store is lost; logging in as a new device");
+        device = Device::default();
+    }
+    if !device.token.is_empty() {
+        let reply = server.call(Method::GET, "/_matrix/client/v3/account/whoami", Some(&device.token), None).await?;
+        if reply.status != 401 {
+            return reply.ok().map(|_| device);
+        }
+        if reply.body["soft_logout"] != true {
+            device = Device::default();
+        }
+    }
+    if device.id.is_empty() {
+        // Saved before the login, so that a crash in between makes no second device.
+        device.id = format!("TASKLOOM{}", &uuid::Uuid::new_v4().simple().to_string()[..8]).to_uppercase();
+        device.save(folder)?;
+    }
+    device.token = server.password_login(&login.user, password, Some(&device.id)).await?.token;
+    device.save(folder)?;
+    Ok(device)
+}
+
+fn store_name(device: &str) -> String {
+    format!("device-{}", super::escape(device))
+}
+
+pub async fn client(session: &Session, folder: &Path) -> Result<Client> {
+    let store = folder.join(store_name(&session.device));
+    let client = Client::builder()
+        .homeserver_url(session.server.url())
+        .http_client(session.server.http.clone())
+        .sqlite_store_with_config_and_cache_path(
+            SqliteStoreConfig::with_low_memory_config(&store).pool_max_size(2),
+            None::<&Path>,
+        )
+        .cross_process_store_config(CrossProcessLockConfig::SingleProcess)
+        // The outbox and the ingest loop decide when to try again; the SDK would wait out a 429 for 15 minutes.
+        .request_config(RequestConfig::new().disable_retry().timeout(Duration::from_secs(30)))
+        .with_encryption_settings(EncryptionSettings {
+            backup_download_strategy: BackupDownloadStrategy::AfterDecryptionFailure,
+            ..EncryptionSettings::default()
+        })
+        .build()
+        .await
+        .map_err(|error| Error::Storage(format!("{}: {error}", store.display())))?;
+    let user_id = ruma::UserId::parse(session.user.as_str()).map_err(|error| Error::Login(error.to_string()))?;
+    let meta = SessionMeta { user_id, device_id: session.device.as_str().into() };
+    let tokens = SessionTokens { access_token: session.token.clone(), refresh_token: None };
+    client.restore_session(MatrixSession { meta, tokens }).await.map_err(errors::from_sdk)?;
+    std::fs::write(store.with_extension(OPENED_SUFFIX), "")?;
+    Ok(client)
+}

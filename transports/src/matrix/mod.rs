@@ -1,0 +1,134 @@
+//! The Matrix transport: one ordinary account and one lasting device for each agent, with end-to-end encryption.
+//!
+//! Under the data folder, `matrix/` holds each device's session and stores, and `keys/` each account's recovery key.
+//! A backup takes `keys/` alone: two copies of one device would break each other's encryption, so a restored daemon
+//! logs in anew and recovers from key backup.
+
+mod account;
+mod crypto;
+mod errors;
+mod events;
+mod login;
+mod media;
+mod server;
+mod setup;
+mod sync;
+
+use std::{
+    io::Write,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
+
+pub use self::{
+    server::Server,
+    setup::{Registration, Session},
+};
+use crate::{Account, EventId, Login, Result, RoomId, Transport, UserId};
+
+/// A Matrix homeserver.
+pub struct Matrix {
+    homeserver: String,
+    ca_file: Option<PathBuf>,
+    data_dir: PathBuf,
+    server: OnceCell<Server>,
+}
+
+impl Matrix {
+    /// A homeserver by URL or server name. Devices and keys are kept under `data_dir`.
+    pub fn new(homeserver: impl Into<String>, data_dir: impl Into<PathBuf>) -> Self {
+        Self { homeserver: homeserver.into(), ca_file: None, data_dir: data_dir.into(), server: OnceCell::new() }
+    }
+
+    /// Also trusts the certificates in this PEM file.
+    pub fn with_ca_file(self, ca_file: impl Into<Option<PathBuf>>) -> Self {
+        Self { ca_file: ca_file.into(), ..self }
+    }
+
+    /// The homeserver itself, for setting up accounts and rooms.
+    pub async fn server(&self) -> Result<&Server> {
+        self.server.get_or_try_init(|| Server::find(&self.homeserver, self.ca_file.as_deref())).await
+    }
+
+    /// Checks a login with the session that the daemon uses, and disturbs no daemon that runs.
+    pub async fn session(&self, login: &Login) -> Result<Session> {
+        let server = self.server().await?;
+        let device = login::device(server, login, &self.device_folder(&login.user)).await?;
+        Ok(Session::new(server.clone(), login.user.clone(), device.token, device.id))
+    }
+
+    /// Keeps a session from a registration as the account's device, which spares it one of the few logins that
+    /// Synapse allows.
+    pub fn adopt(&self, session: Session) -> Result<()> {
+        Ok(login::Device { id: session.device, token: session.token }.save(&self.device_folder(&session.user))?)
+    }
+
+    /// Whether this account's recovery key is kept here.
+    pub fn has_recovery_key(&self, user: &UserId) -> bool {
+        self.key_file(user).exists()
+    }
+
+    fn device_folder(&self, user: &UserId) -> PathBuf {
+        self.data_dir.join("matrix").join(file_name(user))
+    }
+
+    fn key_file(&self, user: &UserId) -> PathBuf {
+        self.data_dir.join("keys").join(file_name(user))
+    }
+}
+
+#[async_trait]
+impl Transport for Matrix {
+    fn name(&self) -> &str {
+        "matrix"
+    }
+
+    async fn connect(&self, login: &Login) -> Result<Arc<dyn Account>> {
+        let session = self.session(login).await?;
+        let client = login::client(&session, &self.device_folder(&login.user)).await?;
+        Ok(Arc::new(account::MatrixAccount::new(client, session, self.key_file(&login.user))))
+    }
+
+    fn link(&self, room: &RoomId, event: &EventId) -> Option<String> {
+        Some(format!("https://matrix.to/#/{}/{}", escape(room.as_str()), escape(event.as_str())))
+    }
+
+    async fn backup(&self, folder: &Path) -> Result<()> {
+        let keys = self.data_dir.join("keys");
+        if keys.exists() {
+            for key in std::fs::read_dir(keys)? {
+                let key = key?;
+                write_secret(&folder.join("keys").join(key.file_name()), &std::fs::read(key.path())?)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A name that an operator can recognise, and that no two users share.
+fn file_name(user: &UserId) -> String {
+    let readable: String = user.local_part().chars().filter(char::is_ascii_alphanumeric).take(32).collect();
+    format!("{readable}-{}", hex::encode(&Sha256::digest(user.as_str())[..4]))
+}
+
+/// Text as one segment of a URL's path.
+fn escape(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+/// Writes a file of mode 0600, whole or not at all.
+fn write_secret(path: &Path, data: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(data)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}

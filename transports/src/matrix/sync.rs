@@ -1,0 +1,219 @@
+//! Turns `/sync` into batches that skip nothing.
+//!
+//! The SDK saves its own token before anybody has handled the response, and leaves the gap of a limited timeline open.
+//! So our cursor is separate: a token, and the rooms that still have a gap before it. Gaps are read from `/messages`,
+//! one page a batch, so downtime of any length costs no more memory than a page.
+
+use std::{sync::atomic::Ordering, time::Duration};
+
+use matrix_sdk::{
+    Room as SdkRoom, RoomMemberships,
+    config::SyncSettings,
+    deserialized_responses::TimelineEvent,
+    room::MessagesOptions,
+    ruma::{
+        self,
+        api::client::{filter::FilterDefinition, sync::sync_events::v3::Filter},
+    },
+    store::StateStoreDataKey,
+    sync::{JoinedRoomUpdate, State},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{account::MatrixAccount, errors, events};
+use crate::{Batch, Error, Event, Invitation, Member, Result, Room, RoomId};
+
+/// Synapse's cap on a sync's timeline.
+const PAGE: u32 = 100;
+/// How far back a newly joined room is searched for the invitation.
+const INVITATION_PAGES: usize = 10;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Cursor {
+    token: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    gaps: Vec<Gap>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Gap {
+    room: RoomId,
+    from: String,
+}
+
+pub async fn next(account: &MatrixAccount, cursor: Option<&str>, wait: Duration) -> Result<Batch> {
+    let parse = |cursor| serde_json::from_str::<Cursor>(cursor);
+    let cursor = cursor.map(parse).transpose().map_err(|_| Error::Refused("the cursor is not of Matrix".into()))?;
+    let mut batch = Batch::default();
+    // A batch that fails is not delivered, so the next one describes every room again.
+    let described = account.described.swap(false, Ordering::SeqCst);
+    let (cursor, changed) = match cursor {
+        Some(mut cursor) if !cursor.gaps.is_empty() => {
+            batch.events = read_gap(account, &mut cursor).await?;
+            // What is behind the last gap was current when the gap was found, which can be long ago.
+            batch.more = true;
+            (cursor, Vec::new())
+        }
+        cursor => sync(account, cursor, wait, &mut batch).await?,
+    };
+    for room in account.client.joined_rooms() {
+        let id = RoomId::from(room.room_id().as_str());
+        if !described || changed.contains(&id) {
+            match describe(&room).await {
+                Err(error) if !error.is_temporary() => continue, // removed from it a moment ago
+                room => batch.rooms.push(room?),
+            }
+        }
+        batch.joined.push(id);
+    }
+    for room in account.client.invited_rooms() {
+        if let Ok(invite) = room.invite_details().await {
+            let (from, direct) = (invite.invitee.event().sender().as_str().into(), room.is_direct().await);
+            batch.invitations.push(Invitation {
+                room: room.room_id().as_str().into(),
+                from,
+                direct: direct.is_ok_and(|it| it),
+            });
+        }
+    }
+    batch.cursor = json!(cursor).to_string();
+    account.described.store(true, Ordering::SeqCst);
+    Ok(batch)
+}
+
+fn settings(wait: Duration) -> SyncSettings {
+    // Synapse answers a repeated request from a cache for two minutes, which would pass for being up to date.
+    let unique: Vec<String> =
+        wait.is_zero().then(|| format!("dev.taskloom.{}", uuid::Uuid::new_v4())).into_iter().collect();
+    let mut filter = FilterDefinition::default();
+    filter.presence.not_types = vec!["*".into()];
+    filter.room.ephemeral.not_types = vec!["*".into()];
+    filter.room.timeline.limit = Some(PAGE.into());
+    filter.account_data.not_types = unique;
+    SyncSettings::new().timeout(wait).filter(Filter::FilterDefinition(filter))
+}
+
+/// One `/sync`: the new cursor, and the rooms whose state changed.
+async fn sync(
+    account: &MatrixAccount,
+    cursor: Option<Cursor>,
+    wait: Duration,
+    batch: &mut Batch,
+) -> Result<(Cursor, Vec<RoomId>)> {
+    let stored = account.client.state_store().get_kv_data(StateStoreDataKey::SyncToken).await;
+    let stored = stored.map_err(|error| Error::Storage(error.to_string()))?.and_then(|it| it.into_sync_token());
+    let in_step = cursor.as_ref().is_some_and(|cursor| Some(&cursor.token) == stored.as_ref());
+    let wait = if in_step { wait } else { Duration::ZERO };
+    let response = account.client.sync_once(settings(wait)).await.map_err(errors::from_sdk)?;
+
+    batch.new_keys = !response.to_device.is_empty();
+    let changed = response.rooms.joined.iter().filter(|(_, update)| changes_state(update));
+    let changed = changed.map(|(id, _)| id.as_str().into()).collect();
+    let mut next = Cursor { token: response.next_batch, gaps: Vec::new() };
+    let Some(cursor) = cursor else { return Ok((next, changed)) };
+    for room in account.client.joined_rooms() {
+        let timeline = response.rooms.joined.get(room.room_id()).map(|update| &update.timeline);
+        match timeline {
+            None if in_step => {}
+            Some(timeline) if in_step && !timeline.limited => {
+                batch.events.extend(since_invitation(account, &room, &timeline.events).await?);
+            }
+            _ => next.gaps.push(Gap { room: room.room_id().as_str().into(), from: cursor.token.clone() }),
+        }
+    }
+    batch.more = !next.gaps.is_empty();
+    Ok((next, changed))
+}
+
+fn changes_state(update: &JoinedRoomUpdate) -> bool {
+    let (State::Before(state) | State::After(state)) = &update.state;
+    let is_state = |event: &TimelineEvent| matches!(event.raw().get_field::<String>("state_key"), Ok(Some(_)));
+    !state.is_empty() || update.timeline.events.iter().any(is_state)
+}
+
+async fn read_gap(account: &MatrixAccount, cursor: &mut Cursor) -> Result<Vec<Event>> {
+    let Some(gap) = cursor.gaps.pop() else { return Ok(Vec::new()) };
+    let Ok(room) = account.room(&gap.room) else { return Ok(Vec::new()) };
+    let mut options = MessagesOptions::forward().from(gap.from.as_str());
+    (options.to, options.limit) = (Some(cursor.token.clone()), PAGE.into());
+    let page = match room.messages(options).await.map_err(errors::from_sdk) {
+        Err(error) if !error.is_temporary() => {
+            tracing::warn!(room = %gap.room, %error, "the server refuses this room's missed events");
+            return Ok(Vec::new());
+        }
+        page => page?,
+    };
+    // An empty page can have more behind it, where the account may not see some events.
+    if let Some(end) = page.end.filter(|end| *end != gap.from) {
+        cursor.gaps.push(Gap { room: gap.room, from: end });
+    }
+    since_invitation(account, &room, &page.chunk).await
+}
+
+/// The account's own change of membership, as (before, after).
+fn own_membership(account: &MatrixAccount, event: &TimelineEvent) -> Option<(String, String)> {
+    if event.raw().get_field::<String>("state_key").ok()?? != account.session.user.as_str() {
+        return None;
+    }
+    let json = events::json_of(event);
+    let before = json["unsigned"]["prev_content"]["membership"].as_str().unwrap_or("leave");
+    let after = json["content"]["membership"].as_str().filter(|_| json["type"] == "m.room.member")?;
+    Some((before.to_owned(), after.to_owned()))
+}
+
+/// The events of a stretch of timeline. Where the account joins in it, they start at its invitation instead.
+async fn since_invitation(account: &MatrixAccount, room: &SdkRoom, timeline: &[TimelineEvent]) -> Result<Vec<Event>> {
+    let id = RoomId::from(room.room_id().as_str());
+    let joining = |(at, event)| {
+        let (before, after) = own_membership(account, event)?;
+        (after == "join" && before != "join").then_some((at, before == "invite"))
+    };
+    let (start, invited) = timeline.iter().enumerate().rev().find_map(joining).unwrap_or((0, false));
+    let mut found = Vec::new();
+    if let Some(join) = timeline.get(start).and_then(TimelineEvent::event_id).filter(|_| invited) {
+        found = match back_to_invitation(account, room, &join).await {
+            Err(error) if !error.is_temporary() => Vec::new(),
+            earlier => earlier?,
+        };
+    }
+    found.extend(timeline[start..].iter().filter_map(|event| events::original(&id, event)));
+    Ok(found)
+}
+
+async fn back_to_invitation(account: &MatrixAccount, room: &SdkRoom, join: &ruma::EventId) -> Result<Vec<Event>> {
+    let id = RoomId::from(room.room_id().as_str());
+    let context = room.event_with_context(join, true, 0u32.into(), None).await.map_err(errors::from_sdk)?;
+    let (mut found, mut from) = (Vec::new(), context.prev_batch_token);
+    'pages: for _ in 0..INVITATION_PAGES {
+        let Some(token) = from else { break };
+        let mut options = MessagesOptions::backward().from(token.as_str());
+        options.limit = PAGE.into();
+        let page = room.messages(options).await.map_err(errors::from_sdk)?;
+        for event in &page.chunk {
+            if own_membership(account, event).is_some_and(|(_, after)| after == "invite") {
+                break 'pages;
+            }
+            found.extend(events::original(&id, event));
+        }
+        from = page.end;
+    }
+    found.reverse();
+    Ok(found)
+}
+
+async fn describe(room: &SdkRoom) -> Result<Room> {
+    let members = room.members(RoomMemberships::ACTIVE).await.map_err(errors::from_sdk)?;
+    let members = members.iter().map(|member| Member {
+        id: member.user_id().as_str().into(),
+        name: member.display_name().map(str::to_owned),
+        joined: member.membership().as_str() == "join",
+    });
+    Ok(Room {
+        name: room.name(),
+        aliases: room.canonical_alias().into_iter().chain(room.alt_aliases()).map(|it| it.to_string()).collect(),
+        encrypted: room.latest_encryption_state().await.map_err(errors::from_sdk)?.is_encrypted(),
+        successor: room.successor_room().map(|successor| successor.room_id.as_str().into()),
+        ..Room::new(room.room_id().as_str().into(), members.collect())
+    })
+}
