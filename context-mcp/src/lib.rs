@@ -1,0 +1,25 @@
+//! The MCP server that gives an agent its room and its task tools.
+//!
+//! Each spawned agent gets a [`ContextSocket`] of its own, with a [`Binding`] that says who is calling and in which
+//! [`Role`]. The agent reaches it through the stdio [`bridge`]. The tools need two things of their host, [`ChatContext`]
+//! and [`TaskActions`], so this crate works, and is tested, without the runtime.
+
+pub mod actions;
+mod binding;
+mod bridge;
+mod error;
+mod host;
+mod lines;
+mod registry;
+mod server;
+mod socket_path;
+mod tools;
+
+pub use binding::{Audience, Binding, Role, SpawnId, ToolSet};
+pub use bridge::{SOCKET_VARIABLE, TOKEN_VARIABLE, bridge};
+pub use error::ToolError;
+pub use host::{ChatContext, Speaker, TaskActions};
+pub use registry::Registry;
+pub use server::{ContextSocket, SERVER_NAME};
+pub use socket_path::{MAX_RUN_DIR_BYTES, make_private_dir, socket_path};
+pub use tools::{Call, Tool, standard_tools};

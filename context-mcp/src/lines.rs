@@ -1,0 +1,58 @@
+//! Keeps lines from a socket within their limit, and still gets an oversized request its answer.
+
+use serde_json::{Value, json};
+use tokio::io::{self, AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+const LINE_LIMIT: usize = 4 << 20;
+/// Enough for the members that stand before or after `params`.
+const EDGE: usize = 256;
+/// An oversized request is replaced by a call of this name, which no tool can have.
+pub const OVERSIZED: &str = "taskloom/oversized";
+
+/// Copies lines until the input ends.
+pub async fn copy(mut input: impl AsyncBufRead + Unpin, mut output: impl AsyncWrite + Unpin) -> io::Result<()> {
+    loop {
+        let mut line = Vec::new();
+        if (&mut input).take(LINE_LIMIT as u64 + 1).read_until(b'\n', &mut line).await? == 0 {
+            return Ok(());
+        }
+        if line.len() > LINE_LIMIT && !line.ends_with(b"\n") {
+            let head = line[..EDGE].to_vec();
+            while !line.ends_with(b"\n") {
+                line.drain(..line.len().saturating_sub(EDGE));
+                if (&mut input).take(1 << 16).read_until(b'\n', &mut line).await? == 0 {
+                    return Ok(());
+                }
+            }
+            let Some(id) = request_id(&head, &line[line.len().saturating_sub(EDGE)..]) else { return Ok(()) };
+            let call = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": OVERSIZED}});
+            line = format!("{call}\n").into_bytes();
+        }
+        output.write_all(&line).await?;
+    }
+}
+
+/// Clients write `id` either before `params` or last.
+fn request_id(head: &[u8], tail: &[u8]) -> Option<Value> {
+    let (head, tail) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail));
+    let before_params = head.split("\"params\"").next().and_then(|start| start.split_once("\"id\""));
+    let (_, rest) = before_params.or_else(|| tail.rsplit_once("\"id\""))?;
+    serde_json::from_str(rest.trim_start().strip_prefix(':')?.split([',', '}']).next()?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_oversized_request_keeps_its_id_and_later_ones_pass() {
+        let params = json!({"id": "not this", "text": "x".repeat(LINE_LIMIT + 100_000)});
+        let input =
+            format!("{{\"id\": 7, \"params\": {params}}}\n{{\"params\":{params},\"id\":\"b\"}}\n{{\"id\":9}}\n");
+        let mut output = Vec::new();
+        copy(input.as_bytes(), &mut output).await.unwrap();
+        let lines: Vec<Value> = serde_json::Deserializer::from_slice(&output).into_iter().map(Result::unwrap).collect();
+        assert_eq!(lines.iter().map(|line| line["id"].clone()).collect::<Vec<_>>(), [json!(7), json!("b"), json!(9)]);
+        assert_eq!(lines[1]["params"]["name"], OVERSIZED);
+    }
+}

@@ -1,0 +1,70 @@
+//! The spawns that are alive.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use crate::{Binding, SpawnId};
+
+struct Spawn {
+    binding: Arc<Binding>,
+    session: Option<String>,
+}
+
+/// The bindings of all open sockets. Clones share them.
+#[derive(Clone, Default)]
+pub struct Registry(Arc<Mutex<HashMap<SpawnId, Spawn>>>);
+
+impl Registry {
+    fn spawns(&self) -> MutexGuard<'_, HashMap<SpawnId, Spawn>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn insert(&self, binding: Arc<Binding>) {
+        self.spawns().insert(binding.spawn, Spawn { binding, session: None });
+    }
+
+    pub(crate) fn remove(&self, spawn: SpawnId) {
+        self.spawns().remove(&spawn);
+    }
+
+    /// Notes the ACP session that a spawn serves.
+    pub fn bind_session(&self, spawn: SpawnId, session: &str) {
+        if let Some(spawn) = self.spawns().get_mut(&spawn) {
+            spawn.session = Some(session.to_owned());
+        }
+    }
+
+    /// The spawn of `agent` that serves `session`. Agents choose their own session ids, so two can have the same one.
+    pub fn by_session(&self, agent: &str, session: &str) -> Option<Arc<Binding>> {
+        let spawns = self.spawns();
+        let found = spawns.values().find(|it| it.binding.agent == agent && it.session.as_deref() == Some(session));
+        found.map(|spawn| spawn.binding.clone())
+    }
+
+    /// Every binding.
+    pub fn bindings(&self) -> Vec<Arc<Binding>> {
+        self.spawns().values().map(|spawn| spawn.binding.clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Role;
+
+    #[test]
+    fn a_lookup_by_session_never_crosses_agents() {
+        let registry = Registry::default();
+        let [lead, reviewer] = ["lead", "reviewer"].map(|agent| {
+            let binding = Arc::new(Binding::new(agent, "thread", "!room".into(), Role::default()));
+            registry.insert(binding.clone());
+            registry.bind_session(binding.spawn, "session-1");
+            binding.spawn
+        });
+        assert_eq!(registry.by_session("reviewer", "session-1").unwrap().spawn, reviewer);
+        registry.remove(lead);
+        assert!(registry.by_session("lead", "session-1").is_none());
+    }
+}
