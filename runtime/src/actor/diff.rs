@@ -1,0 +1,37 @@
+//! Answers `!diff`.
+
+use std::sync::Arc;
+
+use crate::{
+    Result,
+    agent::{files::refuse_credentials, worktree},
+    hub::Hub,
+    model::{Actor, ActorKey, Draft, File},
+    render::{markdown::fenced, notice},
+};
+
+/// A longer patch reads better as a file.
+const INLINE_BYTES: usize = 6_000;
+
+pub async fn post(hub: Arc<Hub>, key: ActorKey) {
+    let draft = draft(&hub, &key).await.unwrap_or_else(|error| notice::failure(&error));
+    hub.report(move |cx| cx.say_as(&key, draft)).await.ok();
+}
+
+async fn draft(hub: &Hub, key: &ActorKey) -> Result<Draft> {
+    let Some(worktree) = hub.read(|db| db.get::<Actor>(key))?.state.worktree.filter(|it| it.path.exists()) else {
+        return Ok(Draft::notice("diff", "This thread's worktree has been removed. It had no unsaved work."));
+    };
+    let (summary, patch) = worktree::diff(&worktree).await?;
+    refuse_credentials("The diff", &patch)?;
+    let headline =
+        format!("`{}`: {}", worktree.branch, if patch.is_empty() { "nothing has changed" } else { summary.trim() });
+    Ok(match patch.len() {
+        0 => Draft::notice("diff", headline),
+        1..=INLINE_BYTES => Draft::notice("diff", format!("{headline}\n\n{}", fenced("diff", &patch))),
+        _ => Draft {
+            file: Some(File::Text { name: "changes.patch".into(), text: patch + "\n" }),
+            ..Draft::notice("diff", headline)
+        },
+    })
+}

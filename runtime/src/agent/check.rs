@@ -1,0 +1,65 @@
+//! Starts an agent the way a turn would, to see whether it could.
+
+use std::time::Duration;
+
+use serde_json::json;
+use taskloom_context_mcp::{Audience, Binding, ContextSocket, Registry, Role, Tool};
+
+use super::{
+    acp::Wanted,
+    launch::{self, Reach},
+    process::Spawner,
+    worktree,
+};
+use crate::{
+    Code, Error, Result,
+    config::{Config, Workspace},
+    decide::turn::Ending,
+};
+
+const TOOLS_TIME: Duration = Duration::from_secs(20);
+
+/// Checks that an agent's program starts, opens a session and connects to its context tools. No model is prompted.
+pub async fn check_agent(config: &Config, helper: &[String], agent: &str) -> Result<()> {
+    let Some(settings) = config.agents.get(agent) else { return Ok(()) };
+    let scratch =
+        tempfile::Builder::new().tempdir_in("/tmp").map_err(|error| Error::io("making a temporary folder", error))?;
+    let spawner = Spawner { helper: helper.to_vec(), lock: scratch.path().join("lock") };
+    std::fs::write(&spawner.lock, "").map_err(|error| Error::io(spawner.lock.display(), error))?;
+    let tool =
+        Tool::new("get_room_info", "Get this room's id.", json!({"type": "object"}), Audience::Readers, async |_| {
+            Ok(json!({}))
+        });
+    let binding = Binding::new(agent, "check", "!check".into(), Role::default());
+    let socket = ContextSocket::bind(scratch.path(), &Registry::default(), binding, &[tool])
+        .map_err(|error| Error::io("opening a socket", error))?;
+
+    let cwd = &settings.workdir;
+    let reach = Reach { writable: vec![cwd.clone(), socket.path().into()], readable: Vec::new() };
+    let program =
+        launch::fenced(config, &spawner, settings, launch::program(&spawner, agent, settings, cwd).await?, &reach)
+            .await?;
+    if settings.workspace == Workspace::Worktree {
+        worktree::check_repository(cwd).await?;
+    }
+    let as_error = |ending| match ending {
+        Ending::Failed(error) | Ending::Blocked(error) => error,
+        Ending::Crashed(how) => Error::new(
+            Code::AgentCrashed,
+            how,
+            "Run the program by hand: it must speak ACP on its standard input and output.",
+        ),
+        _ => Error::shutting_down(),
+    };
+    let mut running = launch::start(&spawner, agent, &program).await.map_err(as_error)?;
+    let (model, mode) = (settings.model.as_deref(), settings.mode.as_deref());
+    let session =
+        running.acp.open_session(&Wanted { settings, helper, socket: &socket, cwd, earlier: None, model, mode }).await;
+    let waited = tokio::time::Instant::now();
+    while session.is_ok() && !socket.was_reached() && waited.elapsed() < TOOLS_TIME {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    let exit = running.end(Duration::from_secs(1)).await;
+    session.map_err(|ending| as_error(launch::explained(ending, &exit)))?;
+    socket.was_reached().then_some(()).ok_or_else(|| super::acp::tools_unreachable(agent))
+}

@@ -1,0 +1,139 @@
+//! Which files are an actor's own, and the way of files into and out of a thread.
+
+use std::{
+    io::Read,
+    os::fd::AsRawFd,
+    path::{Component, Path, PathBuf},
+};
+
+use rustix::fs::{Mode, OFlags};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Code, Error, Result,
+    config::Config,
+    decide::credentials::credential_lines,
+    model::{File, ThreadKey},
+};
+
+pub const MAX_FILE_BYTES: u64 = 50 << 20;
+pub const OUTGOING: &str = "outgoing";
+pub const DOWNLOADS: &str = "files";
+/// Whoever can write these can run commands, or lift an agent's own limits.
+const SETTINGS: [&str; 9] = [
+    ".git",
+    ".claude",
+    ".claude.json",
+    ".codex",
+    ".gemini",
+    ".opencode",
+    "opencode.json",
+    "opencode.jsonc",
+    ".mcp.json",
+];
+
+/// `path` with links resolved, as far as it exists.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
+    let rest = path.strip_prefix(existing).ok()?;
+    rest.components().all(|it| matches!(it, Component::Normal(_))).then_some(existing.canonicalize().ok()?.join(rest))
+}
+
+/// Whether `path` is inside the working folder, and neither is nor holds the config, a secret or the store.
+pub fn is_own(config: &Config, cwd: &Path, path: &Path) -> bool {
+    let (Some(path), Some(cwd)) = (resolve(&cwd.join(path)), resolve(cwd)) else { return false };
+    let Ok(inside) = path.strip_prefix(&cwd) else { return false };
+    let guarded = config.private_files().into_iter().chain([config.data_dir.clone(), config.socket_dir()]);
+    // A worktree lies in the data folder, and is its actor's own all the same.
+    let touches =
+        |guarded: PathBuf| guarded.starts_with(&path) || (path.starts_with(&guarded) && !cwd.starts_with(&guarded));
+    !inside.iter().any(|name| SETTINGS.iter().any(|it| name.eq_ignore_ascii_case(it)))
+        && !guarded.filter_map(|it| resolve(&it)).any(touches)
+}
+
+/// Checks a file that an actor wants to send, and copies it, so that what is sent is what was checked.
+pub fn take(config: &Config, cwd: &Path, name: &str) -> Result<File> {
+    let outside = || {
+        let fix = "Send a file inside your working folder that is not a setting, a secret or part of .git.";
+        Error::new(Code::OutsideWorkdir, format!("`{name}` is not one of your own files."), fix)
+    };
+    let unreadable = |why: &dyn std::fmt::Display| {
+        Error::new(Code::InvalidArguments, format!("`{name}` can't be sent: {why}."), "Name a file that exists.")
+    };
+    if !is_own(config, cwd, Path::new(name)) {
+        return Err(outside());
+    }
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = std::fs::File::from(
+        rustix::fs::open(cwd.join(name), flags, Mode::empty()).map_err(|error| unreadable(&error))?,
+    );
+    // A link can change between the check and the opening, so what was opened is checked too.
+    if !std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))
+        .is_ok_and(|opened| is_own(config, cwd, &opened))
+    {
+        return Err(outside());
+    }
+    let metadata = file.metadata().ok().filter(|it| it.is_file()).ok_or_else(|| unreadable(&"it is no plain file"))?;
+    let mut data = Vec::new();
+    if metadata.len() <= MAX_FILE_BYTES {
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut data).map_err(|error| unreadable(&error))?;
+    }
+    if metadata.len().max(data.len() as u64) > MAX_FILE_BYTES {
+        return Err(Error::new(Code::TooLarge, format!("`{name}` is over the limit of 50 MiB."), "Send a part of it."));
+    }
+    refuse_credentials(name, &encoding_rs::UTF_8.decode(&data).0)?;
+    let path = Path::new(OUTGOING).join(uuid::Uuid::new_v4().to_string());
+    write(&config.data_dir.join(&path), &data)?;
+    Ok(File::Copy { name: Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned(), path })
+}
+
+pub fn refuse_credentials(name: &str, text: &str) -> Result<()> {
+    let lines: Vec<_> = credential_lines(text).iter().take(20).map(ToString::to_string).collect();
+    let message = format!("`{name}` seems to hold a credential, in line {}.", lines.join(", "));
+    lines.is_empty().then_some(()).ok_or_else(|| Error::new(Code::CredentialFound, message, "Send a copy without it."))
+}
+
+/// The folder for what a thread's actors are given.
+pub fn downloads(config: &Config, thread: &ThreadKey) -> PathBuf {
+    config.data_dir.join(DOWNLOADS).join(thread.as_str())
+}
+
+/// Where a file called `name`, from the event `source`, is kept.
+pub fn download_path(config: &Config, thread: &ThreadKey, source: &str, name: &str) -> PathBuf {
+    let name = sanitize_filename::sanitize(name.rsplit(['/', '\\']).next().unwrap_or_default());
+    let folder = downloads(config, thread).join(hex::encode(&Sha256::digest(source)[..6]));
+    folder.join(if name.trim_matches('.').is_empty() { "file" } else { &name })
+}
+
+/// Writes a file whole or not at all.
+pub fn write(path: &Path, data: &[u8]) -> Result<()> {
+    let written = || {
+        let folder = path.parent().unwrap_or(path);
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        std::io::Write::write_all(&mut file, data).and_then(|()| file.as_file().sync_all())?;
+        file.persist(path).map(drop).map_err(std::io::Error::from)
+    };
+    written().map_err(|error| Error::io(path.display(), error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn own_files_are_inside_and_never_the_daemons_or_gits() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cwd, mut config) = (folder.path(), Config::new(folder.path().join("data")));
+        config.file = Some(cwd.join("taskloom.toml"));
+        std::os::unix::fs::symlink("/etc", cwd.join("link")).unwrap();
+        std::os::unix::fs::symlink("/nowhere/new", cwd.join("dangling")).unwrap();
+        assert!(is_own(&config, cwd, "src/new.rs".as_ref()));
+        for path in
+            ["../x", "new/../../x", "link/passwd", "dangling", ".git/config", "taskloom.toml", "data/taskloom.db", "."]
+        {
+            assert!(!is_own(&config, cwd, path.as_ref()), "{path}");
+        }
+        assert!(is_own(&config, &cwd.join("data/worktrees/one"), "lib.rs".as_ref()));
+    }
+}

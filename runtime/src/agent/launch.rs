@@ -1,0 +1,119 @@
+//! From an agent's settings to a program that has answered `initialize`.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use super::{
+    acp::Connection,
+    process::{Exit, Process, Program, Spawner, base_environment, find_program},
+    sandbox,
+    warden::NOT_FOUND,
+};
+use crate::{
+    Code, Error, Result,
+    config::{Agent, Config},
+    decide::{credentials::credential_lines, turn::Ending},
+};
+
+/// What one thread's process may reach beside its agent's own settings. Only a sandbox enforces it.
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    pub writable: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+}
+
+/// An agent's process, and the ACP connection to it.
+pub struct Running {
+    pub acp: Connection,
+    pub process: Process,
+}
+
+fn not_found(agent: &str, program: &OsString) -> Error {
+    let message = format!("The program of {agent}, {}, can't be found or run.", program.display());
+    Error::new(Code::AgentNotFound, message, format!("Install it, or correct `agents.{agent}` in the config."))
+}
+
+/// `words` with the agent's environment, in `cwd`.
+pub fn as_agent(settings: &Agent, words: impl IntoIterator<Item = impl Into<OsString>>, cwd: &Path) -> Program {
+    let known = settings.preset.map(|preset| preset.known());
+    let passed =
+        known.iter().flat_map(|known| known.pass_env).copied().chain(settings.pass_env.iter().map(String::as_str));
+    let mut env = base_environment();
+    env.extend(passed.filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
+    env.extend(known.iter().flat_map(|known| known.env).map(|(name, value)| (name.into(), value.into())));
+    env.extend(settings.env.iter().map(|(name, value)| (name.into(), value.into())));
+    Program { words: words.into_iter().map(Into::into).collect(), env, cwd: cwd.to_owned() }
+}
+
+/// The agent's program, which is installed first if it is a preset's and missing.
+pub async fn program(spawner: &Spawner, agent: &str, settings: &Agent, cwd: &Path) -> Result<Program> {
+    if !cwd.is_dir() {
+        let message = format!("The working folder of {agent}, {}, is missing.", cwd.display());
+        return Err(Error::new(Code::WorkspaceFailed, message, "Create it, or correct `workdir`."));
+    }
+    let built_in = |name: &str, words: &[String]| [&spawner.helper[..], &[name.to_owned()], words].concat();
+    let words = match (settings.preset.map(|it| it.known()), &settings.run, &settings.dispatch) {
+        (Some(known), ..) => [known.program].iter().chain(known.arguments).map(|word| (*word).to_owned()).collect(),
+        (_, Some(command), _) => built_in("run", command),
+        (.., Some(agents)) => built_in("dispatch", agents),
+        _ => settings.command.clone().unwrap_or_default(),
+    };
+    let mut program = as_agent(settings, words, cwd);
+    let needed =
+        settings.run.iter().flatten().map(OsString::from).next().or(program.words.first().cloned()).unwrap_or_default();
+    match (find_program(&needed, &program.env, cwd), settings.preset) {
+        (Some(_), _) => {}
+        (None, Some(preset)) => program.words[0] = preset.install().await?.into(),
+        (None, None) => return Err(not_found(agent, &needed)),
+    }
+    Ok(program)
+}
+
+/// The same program inside the agent's sandbox, if it has one.
+pub async fn fenced(
+    config: &Config,
+    spawner: &Spawner,
+    settings: &Agent,
+    program: Program,
+    reach: &Reach,
+) -> Result<Program> {
+    if settings.sandbox { sandbox::wrap(config, spawner, settings, program, reach).await } else { Ok(program) }
+}
+
+pub async fn start(spawner: &Spawner, agent: &str, program: &Program) -> Result<Running, Ending> {
+    let (process, stdin, stdout) =
+        spawner.spawn(program).map_err(|error| Ending::Blocked(Error { code: Code::AgentNotFound, ..error }))?;
+    let has_variable = |name: &str| program.env.contains_key(&OsString::from(name));
+    match Connection::open(agent, stdin, stdout, has_variable).await {
+        Ok(acp) => Ok(Running { acp, process }),
+        Err(ending) => Err(match process.end(Duration::from_millis(500)).await {
+            Exit { status: Some(NOT_FOUND), stderr } => {
+                let error = not_found(agent, &program.words[0]);
+                Ending::Blocked(Error { message: format!("{} {stderr}", error.message), ..error })
+            }
+            exit => explained(ending, &exit),
+        }),
+    }
+}
+
+/// Adds to a crash what the process left behind, without any line that holds a credential.
+pub fn explained(ending: Ending, exit: &Exit) -> Ending {
+    let Ending::Crashed(mut how) = ending else { return ending };
+    how.extend(exit.status.map(|status| format!(" Its exit status was {status}.")));
+    let last_words: Vec<_> = exit.stderr.lines().filter(|line| credential_lines(line).is_empty()).collect();
+    if !last_words.is_empty() {
+        how.push_str(&format!(" Its last output: {}", last_words.join("\n")));
+    }
+    Ending::Crashed(how)
+}
+
+impl Running {
+    /// Closes its input, gives it `patience` to exit, and ends whatever is left.
+    pub async fn end(self, patience: Duration) -> Exit {
+        drop(self.acp);
+        self.process.end(patience).await
+    }
+}

@@ -1,0 +1,13 @@
+//! An agent's program: how it is found, fenced in, started, spoken to and ended, and the files that it works on.
+
+pub mod acp;
+mod check;
+pub mod files;
+pub mod launch;
+mod presets;
+pub mod process;
+mod sandbox;
+mod warden;
+pub mod worktree;
+
+pub use self::{check::check_agent, warden::warden};

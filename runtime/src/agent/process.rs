@@ -1,0 +1,187 @@
+//! A child process under a warden. Dropping it ends the process and all that it started.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use tokio::{
+    io::AsyncReadExt,
+    process::{Child, ChildStdin, ChildStdout, Command},
+    time::timeout,
+};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use crate::{Error, Result, hub::locked};
+
+/// Marks every process of one daemon's agents, for the case that their wardens are killed too.
+const MARK_VARIABLE: &str = "TASKLOOM_PROCESS";
+const STDERR_KEPT: usize = 600;
+const WARDEN_TIME: Duration = Duration::from_secs(3);
+
+/// What every spawn of one daemon shares.
+#[derive(Clone, Debug)]
+pub struct Spawner {
+    /// The program and arguments that run a helper.
+    pub helper: Vec<String>,
+    /// The file that wardens hold a shared lock on.
+    pub lock: PathBuf,
+}
+
+/// A program to start, with its whole environment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Program {
+    pub words: Vec<OsString>,
+    pub env: BTreeMap<OsString, OsString>,
+    pub cwd: PathBuf,
+}
+
+pub struct Process {
+    warden: Child,
+    mark: String,
+    stderr_tail: Arc<Mutex<VecDeque<u8>>>,
+    /// Owns the pipe whose closing tells the warden to end everything.
+    stderr: AbortOnDropHandle<()>,
+}
+
+impl Spawner {
+    fn mark(&self) -> String {
+        format!("{}:", self.lock.display())
+    }
+
+    /// Returns once no process of an earlier daemon's agents runs.
+    pub async fn clear_leftovers(&self) -> Result<()> {
+        if crate::lock::acquire(&self.lock, WARDEN_TIME).await?.is_none() {
+            tracing::warn!("the last daemon's agents are slow to end; killing them");
+        }
+        kill_marked(self.mark()).await;
+        Ok(())
+    }
+
+    pub fn spawn(&self, program: &Program) -> Result<(Process, ChildStdin, ChildStdout)> {
+        let (helper, arguments) =
+            self.helper.split_first().ok_or_else(|| Error::internal("The helper command is empty."))?;
+        let mark = format!("{}{}", self.mark(), uuid::Uuid::new_v4().simple());
+        let mut warden = Command::new(helper)
+            .args(arguments)
+            .args([OsStr::new("warden"), self.lock.as_os_str()])
+            .args(&program.words)
+            .env_clear()
+            .envs(&program.env)
+            .env(MARK_VARIABLE, &mark)
+            .current_dir(&program.cwd)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(|error| Error::io(format!("starting {helper} in {}", program.cwd.display()), error))?;
+        let (Some(stdin), Some(stdout), Some(mut stderr)) =
+            (warden.stdin.take(), warden.stdout.take(), warden.stderr.take())
+        else {
+            return Err(Error::internal("A child has no pipes."));
+        };
+        let stderr_tail = Arc::<Mutex<VecDeque<u8>>>::default();
+        let tail = stderr_tail.clone();
+        let reading = async move {
+            let mut chunk = vec![0; 2048];
+            while let Ok(count @ 1..) = stderr.read(&mut chunk).await {
+                tracing::debug!(stderr = %String::from_utf8_lossy(&chunk[..count]).trim_end());
+                let mut tail = locked(&tail);
+                tail.extend(&chunk[..count]);
+                let excess = tail.len().saturating_sub(STDERR_KEPT);
+                tail.drain(..excess);
+            }
+        };
+        let stderr = AbortOnDropHandle::new(tokio::spawn(reading.in_current_span()));
+        Ok((Process { warden, mark, stderr_tail, stderr }, stdin, stdout))
+    }
+}
+
+/// How a process ended.
+pub struct Exit {
+    /// `None` if it had to be ended.
+    pub status: Option<i32>,
+    /// The end of its standard error.
+    pub stderr: String,
+}
+
+impl Process {
+    pub async fn exited(&mut self) {
+        self.warden.wait().await.ok();
+    }
+
+    /// Gives it `patience` to exit by itself. Returns when it and all that it started are gone.
+    pub async fn end(mut self, patience: Duration) -> Exit {
+        let status = timeout(patience, self.warden.wait()).await.ok().and_then(Result::ok);
+        if status.is_some() {
+            timeout(Duration::from_millis(100), &mut self.stderr).await.ok();
+        }
+        self.stderr.abort();
+        let by_warden =
+            timeout(WARDEN_TIME, self.warden.wait()).await.is_ok_and(|it| it.is_ok_and(|it| it.code().is_some()));
+        if !by_warden {
+            kill_marked(self.mark).await;
+        }
+        let tail = Vec::from(std::mem::take(&mut *locked(&self.stderr_tail)));
+        Exit {
+            status: status.and_then(|status| status.code()),
+            stderr: String::from_utf8_lossy(&tail).trim().to_owned(),
+        }
+    }
+}
+
+/// Kills the processes whose mark starts so. The id is pinned before the mark is read, so a reused one is never hit.
+async fn kill_marked(mark: String) {
+    let kill_once = move || {
+        let is_marked = |process: &procfs::process::Process| {
+            let env = process.environ().unwrap_or_default();
+            env.get(OsStr::new(MARK_VARIABLE)).is_some_and(|it| it.as_encoded_bytes().starts_with(mark.as_bytes()))
+        };
+        let kill = |process: procfs::process::Process| {
+            let pinned = pidfd_open(Pid::from_raw(process.pid)?, PidfdFlags::empty()).ok()?;
+            (process.pid != std::process::id() as i32 && is_marked(&process))
+                .then(|| pidfd_send_signal(pinned, Signal::KILL).ok())?
+        };
+        procfs::process::all_processes().into_iter().flatten().flatten().filter_map(kill).count()
+    };
+    for _ in 0..100 {
+        if tokio::task::spawn_blocking(kill_once.clone()).await.unwrap_or(0) == 0 {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+/// The variables that every agent inherits: paths, locale, proxies and certificate authorities.
+pub fn base_environment() -> BTreeMap<OsString, OsString> {
+    const NAMES: [&str; 12] = [
+        "PATH",
+        "HOME",
+        "LANG",
+        "LANGUAGE",
+        "TZ",
+        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
+        "NODE_EXTRA_CA_CERTS",
+        "REQUESTS_CA_BUNDLE",
+        "CURL_CA_BUNDLE",
+        "GIT_SSL_CAINFO",
+        "CARGO_HTTP_CAINFO",
+    ];
+    let is_proxy =
+        |name: &str| ["http_proxy", "https_proxy", "all_proxy", "no_proxy"].contains(&name.to_lowercase().as_str());
+    let is_kept =
+        |name: &OsString| name.to_str().is_some_and(|it| NAMES.contains(&it) || it.starts_with("LC_") || is_proxy(it));
+    std::env::vars_os().filter(|(name, _)| is_kept(name)).collect()
+}
+
+/// The program that `name` means for a process with this environment.
+pub fn find_program(name: &OsStr, env: &BTreeMap<OsString, OsString>, cwd: &Path) -> Option<PathBuf> {
+    which::which_in(name, env.get(OsStr::new("PATH")), cwd).ok()
+}

@@ -1,0 +1,104 @@
+//! The one way that a task ends: its result is posted, its own work is dropped, and its caller is told.
+
+use taskloom_context_mcp::actions::Notify;
+
+use super::Cx;
+use crate::{Result, error::name_of, model::*, render};
+
+impl Cx<'_> {
+    /// Ends a task, unless it has ended: late inputs are normal.
+    pub(super) fn end_task(&mut self, task: Task, outcome: Outcome) -> Result<()> {
+        self.close_task(task, outcome, true)
+    }
+
+    /// `announce` is false where the room shows the end already.
+    pub(super) fn close_task(&mut self, task: Task, outcome: Outcome, announce: bool) -> Result<()> {
+        let mut task: Task = self.db.get(&task.id)?;
+        if !task.is_open() {
+            return Ok(());
+        }
+        self.pause_clock(&mut task, self.now)?;
+        self.clear_timer(&Due::Expiry(task.id.clone()))?;
+        (task.status, task.ended, task.outcome) = (outcome.status, Some(self.now), Some(outcome.clone()));
+        (task.recorded, task.last_text, task.brief.payload) = (None, None, None);
+        self.db.put(&task)?;
+        let status = name_of(&task.status);
+        let reason = outcome.reason.map(|reason| format!(" ({})", name_of(&reason))).unwrap_or_default();
+        self.journal(
+            "task_ended",
+            task.id.as_str(),
+            Some(&task.room),
+            &format!("the task of {} is {status}{reason}", task.assignee.name()),
+        )?;
+        self.count("tasks", &status, 1.0);
+        if let Some(worker) = task.worker() {
+            self.drop_work(&worker, &task)?;
+        }
+        if announce {
+            self.announce(&task, &outcome)?;
+        }
+        // A peer can give any reason, so only a cancellation that this daemon made goes untold.
+        let withdrawn = outcome.reason == Some(Reason::CallerCancelled) && (announce || task.worker().is_some());
+        self.tell_caller(&task, &outcome, withdrawn)
+    }
+
+    /// What people wrote to the assignee still reaches it, unless the turn that carried it has just been cut short.
+    fn drop_work(&mut self, worker: &ActorKey, task: &Task) -> Result<()> {
+        if task.begun {
+            self.abandon_turn(worker)?;
+        }
+        self.change_actor(worker, |actor| (actor.handoff, actor.failed) = (None, Vec::new()))?;
+        self.close_cards(worker, |subject| task.begun || !subject.dies_with_turn())?;
+        self.release_claims(worker, |_| task.begun)?;
+        for own in self.db.open_tasks_of(worker)?.into_iter().filter(|own| own.notify != Notify::None && task.begun) {
+            self.end_task(own, Outcome::cancelled(Reason::CallerCancelled))?;
+        }
+        self.withdraw(worker, |item| item.letter.said().is_none() && item.state != ItemState::Carried).map(drop)
+    }
+
+    fn announce(&mut self, task: &Task, outcome: &Outcome) -> Result<()> {
+        let thread = self.thread(&task.thread)?;
+        let mark = |kind| Mark { task_id: Some(task.id.clone()), reason: outcome.reason, ..Mark::of(kind) };
+        let (sender, draft) = match (&task.assignee, task.worker(), task.calling_actor()) {
+            (_, Some(worker), _) => {
+                let mut mark = Mark { status: Some(outcome.status), verdict: outcome.verdict, ..mark(Kind::Result) };
+                if matches!(task.caller, Caller::Peer(_)) {
+                    mark.text = Some(outcome.summary.clone().unwrap_or_default());
+                }
+                let branch = self.actor(&worker)?.state.worktree.map(|worktree| worktree.branch);
+                (worker.agent, Draft::new(mark, render::task::result(outcome, branch.as_deref())))
+            }
+            (Assignee::Peer(_), _, Some(caller)) => {
+                let reason = outcome.reason.unwrap_or(Reason::CallerCancelled);
+                (caller.agent.clone(), Draft::new(mark(Kind::Cancel), render::task::cancel(task, reason)))
+            }
+            // It never had an assignee, so it has no thread that people can see.
+            _ => return Ok(()),
+        };
+        self.post(&sender, &thread.room, Place::Thread(thread.key.clone()), draft, task.post.clone()).map(drop)
+    }
+
+    fn tell_caller(&mut self, task: &Task, outcome: &Outcome, withdrawn: bool) -> Result<()> {
+        let Some(caller) = task.calling_actor() else { return Ok(()) };
+        self.touched.insert(caller.clone());
+        if self.thread(&caller.thread)?.stopped {
+            return Ok(());
+        }
+        if outcome.reason == Some(Reason::HumanStopped) {
+            self.change_actor(caller, |actor| (actor.barred, actor.handoff) = (true, None))?;
+        }
+        if task.notify != Notify::None && !withdrawn {
+            let state = if task.notify == Notify::All { ItemState::Held } else { ItemState::Waiting };
+            self.deliver(caller, Letter::Result(task.id.clone()), state)?;
+        }
+        if task.notify == Notify::All && self.db.open_tasks_of(caller)?.iter().all(|open| open.call != task.call) {
+            for mut item in self.db.inbox(caller)?.into_iter().filter(|item| item.state == ItemState::Held) {
+                if matches!(&item.letter, Letter::Result(id) if self.db.get::<Task>(id)?.call == task.call) {
+                    item.state = ItemState::Waiting;
+                    self.db.put(&item)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,206 @@
+//! Takes an actor's report on an attempt at a turn: its answer, its task's end and its caller's letter are one commit.
+
+use std::time::Duration;
+
+use super::Cx;
+use crate::{
+    Error, Result,
+    decide::{
+        back_off,
+        turn::{self, Ending, Next, Over, Situation},
+    },
+    model::*,
+    render::{self, notice},
+};
+
+/// An event id takes about 50 bytes of an answer's mark.
+const MAX_LISTED: usize = 200;
+
+/// The facts about one attempt.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub ending: Ending,
+    pub text: String,
+    pub spent: Spent,
+    /// The titles of the agent's newest tool calls.
+    pub steps: Vec<String>,
+    pub offers: Option<Offers>,
+}
+
+impl From<Ending> for Report {
+    fn from(ending: Ending) -> Self {
+        Self { ending, text: String::new(), spent: Spent::default(), steps: Vec::new(), offers: None }
+    }
+}
+
+impl Cx<'_> {
+    pub fn end_turn(&mut self, key: &ActorKey, run: &RunId, report: Report) -> Result<()> {
+        let thread = self.thread(&key.thread)?;
+        self.doing = (Origin::Agent, None, Some(key.clone()));
+        if self.running(key, run)?.is_none() {
+            return Ok(());
+        }
+        self.add_usage(&thread, &key.agent, &report.spent)?;
+        self.close_cards(key, Subject::dies_with_turn)?;
+        self.withdraw(key, |item| matches!(item.letter, Letter::Yield(_)))?;
+        let mut actor = self.actor(key)?;
+        let Some(mut turn) = actor.state.turn.take() else { return Ok(()) };
+        actor.state.offers = report.offers.unwrap_or(actor.state.offers);
+        let carried: Vec<_> =
+            self.db.inbox(key)?.into_iter().filter(|it| it.state == ItemState::Carried).map(|it| it.letter).collect();
+        let task = self.work_of(key)?.filter(|task| task.begun);
+        let situation = Situation {
+            task: task.as_ref(),
+            awaited: self.awaited(&actor)?.any(),
+            carries_message: carried.iter().any(|letter| letter.said().is_some()),
+            had_effect: !turn.effects.is_empty(),
+            crashes: turn.crashes,
+            max_restarts: self.config.limits.max_restarts,
+            too_old: self.now.since(turn.began) > self.config.limits.max_backlog_age,
+        };
+        let text = report.text.trim();
+        let (error, pause) = match turn::next(report.ending, text, &situation) {
+            Next::Over(over) => {
+                self.journal(
+                    "turn_ended",
+                    turn.id.as_str(),
+                    Some(&thread.room),
+                    &format!("{} ended its turn", key.agent),
+                )?;
+                self.end_progress(&mut actor, "Worked for", &report.spent)?;
+                if turn.prompted && actor.state.session.is_some() {
+                    actor.state.memory = Memory::Primed;
+                }
+                let for_requester = !situation.awaited && task.is_none() && thread.task.is_none();
+                return self.turn_over(actor, over, text, carried, for_requester);
+            }
+            Next::Resume => (None, None),
+            Next::Restart(pause) => {
+                turn.crashes += 1;
+                self.count("restarts", &key.agent, 1.0);
+                (None, Some(pause))
+            }
+            Next::Wait(error) => {
+                let tries = actor.state.blocked.as_ref().map_or(0, |blocked| blocked.tries);
+                self.release_claims(key, |claim| claim.state == ClaimState::Granted)?;
+                (Some(error), Some(back_off(Duration::from_secs(5), tries, Duration::from_mins(5))))
+            }
+        };
+        let cause = error
+            .as_ref()
+            .map_or(if pause.is_some() { "a crash".into() } else { "the daemon".into() }, |it| it.code.to_string());
+        self.journal(
+            "turn_interrupted",
+            turn.id.as_str(),
+            Some(&thread.room),
+            &format!("{} was interrupted by {cause}", key.agent),
+        )?;
+        (turn.run, turn.spawn) = (None, None);
+        if !report.steps.is_empty() {
+            turn.steps = report.steps;
+        }
+        actor.state.turn = Some(turn);
+        if let Some(pause) = pause {
+            self.block(&mut actor, error, pause)?;
+        }
+        self.save(&actor)
+    }
+
+    /// An actor's task is gone without a report, as after a panic.
+    pub fn actor_lost(&mut self, key: &ActorKey) -> Result<()> {
+        match self.actor(key)?.state.turn.and_then(|turn| turn.run) {
+            Some(run) => self.end_turn(key, &run, Ending::Crashed("The actor failed inside taskloom.".into()).into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Holds an actor back for a while. The thread hears of each cause once.
+    pub(super) fn block(&mut self, actor: &mut Actor, error: Option<Error>, pause: Duration) -> Result<()> {
+        let thread = self.thread(&actor.key.thread)?;
+        let (tries, told) =
+            actor.state.blocked.take().map_or((0, None), |it| (it.tries, it.error.map(|error| error.code)));
+        if let Some(error) = error.as_ref().filter(|error| told != Some(error.code)) {
+            self.say(&actor.key.agent, &thread, notice::blocked(error))?;
+            self.journal(
+                "blocked",
+                &actor.key.agent,
+                Some(&thread.room),
+                &format!("{} waits: {}", actor.key.agent, error.code),
+            )?;
+        }
+        actor.state.blocked = Some(Blocked { error, tries: tries + 1, waiting: true });
+        self.set_timer(Due::Retry(actor.key.clone()), self.now + pause, Some(&thread.room))
+    }
+
+    pub(super) fn unblock(&mut self, key: &ActorKey) -> Result<()> {
+        self.clear_timer(&Due::Retry(key.clone()))?;
+        self.change_actor(key, |actor| actor.blocked.iter_mut().for_each(|blocked| blocked.waiting = false))
+    }
+
+    fn turn_over(
+        &mut self,
+        mut actor: Actor,
+        over: Over,
+        text: &str,
+        carried: Vec<Letter>,
+        for_requester: bool,
+    ) -> Result<()> {
+        let key = actor.key.clone();
+        let thread = self.thread(&key.thread)?;
+        self.withdraw(&key, |item| item.state == ItemState::Carried)?;
+        actor.state.answered += carried.len() as u64;
+        actor.state.blocked = None;
+        if over.notice.is_some() && over.outcome.is_none() {
+            actor.state.failed = carried.clone();
+        }
+        self.save(&actor)?;
+        self.release_claims(&key, |claim| claim.state == ClaimState::Granted)?;
+
+        let said = || carried.iter().filter_map(Letter::said).rev().take(MAX_LISTED);
+        let result = |letter: &Letter| if let Letter::Result(id) = letter { Some(id.clone()) } else { None };
+        let results: Vec<_> = carried.iter().filter_map(result).take(MAX_LISTED).collect();
+        let mut answers: Vec<_> = said().map(|said| said.event.clone()).collect();
+        answers.reverse();
+        let mut people: Vec<_> = thread.people().filter(|_| for_requester).cloned().collect();
+        if thread.task.is_some() && over.outcome.is_none() {
+            people.extend(said().map(|said| said.sender.clone()).take(1));
+        }
+        people.dedup();
+        let settles = |mark| Mark {
+            answers: Some(answers.clone()),
+            results: Some(results.clone()).filter(|it| !it.is_empty()),
+            ..mark
+        };
+        if over.answer {
+            let text = render::task::answer(text, actor.state.worktree.as_ref().map(|it| it.branch.as_str()));
+            self.say(
+                &key.agent,
+                &thread,
+                Draft::new(settles(Mark::of(Kind::Answer)), text).mentioning(people.clone()),
+            )?;
+        }
+        if let Some(notice) = &over.notice {
+            let draft = notice::turn_over(&key.agent, notice).mentioning(people.into_iter().filter(|_| !over.answer));
+            self.say(&key.agent, &thread, Draft { mark: settles(draft.mark), ..draft })?;
+        }
+        match (self.work_of(&key)?.filter(|task| task.begun), over.outcome) {
+            (Some(task), Some(outcome)) => self.end_task(task, outcome),
+            (Some(task), None) if !text.is_empty() => self.db.put(&Task { last_text: Some(text.to_owned()), ..task }),
+            _ => Ok(()),
+        }
+    }
+
+    fn add_usage(&mut self, thread: &Thread, agent: &str, spent: &Spent) -> Result<()> {
+        self.count("turn_time", agent, spent.time.as_secs_f64());
+        if spent.tokens.is_none() && spent.cost.is_none() {
+            return Ok(());
+        }
+        let mut usage = self.usage(thread, agent)?;
+        usage.tokens = usage.tokens.saturating_add(spent.tokens.unwrap_or(0));
+        self.count("tokens", agent, spent.tokens.unwrap_or(0) as f64);
+        if let Some((amount, currency)) = &spent.cost {
+            *usage.cost.entry(currency.clone()).or_default() += amount;
+        }
+        self.db.put(&usage)
+    }
+}

@@ -1,0 +1,45 @@
+//! What a start, or a new config, changes in the store.
+
+use super::{Cx, capacity::HEARTBEAT_GRACE};
+use crate::{Result, decide::turn::Ending, model::*};
+
+impl Cx<'_> {
+    /// No process of the last daemon runs any more, so each of its attempts ends as interrupted.
+    pub fn started(&mut self) -> Result<()> {
+        let alive = self.db.setting("alive")?.and_then(|it| it.parse().ok()).map_or(self.now, Time);
+        for actor in self.db.busy_actors()? {
+            // Downtime is not the task's own time.
+            if let Some(mut task) = self.work_of(&actor.key)? {
+                self.pause_clock(&mut task, alive)?;
+                self.db.put(&task)?;
+            }
+            if let Some(run) = actor.state.turn.and_then(|turn| turn.run) {
+                self.end_turn(&actor.key, &run, Ending::Interrupted.into())?;
+            }
+        }
+        for resource in self.config.resources.keys() {
+            for claim in self.db.claims_on(resource)?.into_iter().filter(|claim| claim.heard_until.is_some()) {
+                self.db.put(&Claim { heard_until: Some(self.now + HEARTBEAT_GRACE), ..claim })?;
+            }
+        }
+        self.doing = (Origin::System, None, None);
+        self.journal("daemon_started", "daemon", None, "taskloom started")?;
+        self.configured()
+    }
+
+    /// A restart or a reload may be the fix for a blocker, so all blocked work is tried at once.
+    pub fn configured(&mut self) -> Result<()> {
+        for actor in self.db.busy_actors()? {
+            self.unblock(&actor.key)?;
+            self.touched_resources.extend(self.db.claims_of(&actor.key)?.into_iter().map(|claim| claim.resource));
+        }
+        self.touched_resources.extend(self.config.resources.keys().cloned());
+        self.start_wanted_tasks()?;
+        self.plan_schedules()
+    }
+
+    /// A write that shows whether the store takes writes again. It is as large as a turn's usual ones together.
+    pub fn probe(&mut self) -> Result<()> {
+        self.db.set("probe", &self.new_id::<String>().repeat(2048))
+    }
+}

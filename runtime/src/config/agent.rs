@@ -1,0 +1,197 @@
+//! `[agents.NAME]`.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+use taskloom_context_mcp::ToolSet;
+use taskloom_transports::{Credential, Login, UserId};
+
+use super::{secret, values};
+use crate::Result;
+
+/// One agent: a chat account and a program. Exactly one of `preset`, `command`, `run` and `dispatch` is set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Agent {
+    /// Its user id. On the embedded transport the default is `@NAME:local`.
+    pub user: Option<String>,
+    /// The variable that holds its password.
+    pub password_env: Option<String>,
+    /// The file that holds its password.
+    pub password_file: Option<PathBuf>,
+    /// The variable that holds its access token.
+    pub token_env: Option<String>,
+    /// The file that holds its access token.
+    pub token_file: Option<PathBuf>,
+    /// The rooms that it joins at start, by alias or id.
+    pub rooms: Vec<String>,
+    /// A known coding agent.
+    pub preset: Option<Preset>,
+    /// Any program that speaks ACP.
+    #[serde(deserialize_with = "values::command")]
+    pub command: Option<Vec<String>>,
+    /// Any program: it gets the prompt on its standard input, and passes with exit status 0.
+    #[serde(deserialize_with = "values::command")]
+    pub run: Option<Vec<String>>,
+    /// The agents or roles that each get the request as a task.
+    pub dispatch: Option<Vec<String>>,
+    /// Its working folder.
+    pub workdir: PathBuf,
+    /// A model that the program offers.
+    pub model: Option<String>,
+    /// A mode that the program offers.
+    pub mode: Option<String>,
+    /// Narrows `access.users`.
+    pub users: Option<Vec<String>>,
+    /// Narrows `access.approvers`.
+    pub approvers: Option<Vec<String>>,
+    /// The agents and peers that may give it work. The default is all.
+    pub accepts_from: Option<Vec<String>>,
+    /// What other agents are told about it.
+    pub description: Option<String>,
+    /// What it is told at the start of a session.
+    pub instructions: Option<String>,
+    /// Variables to set.
+    pub env: BTreeMap<String, String>,
+    /// Variables to pass on from the daemon.
+    pub pass_env: Vec<String>,
+    /// Further MCP servers, by name.
+    pub mcp_servers: BTreeMap<String, McpServer>,
+    /// What happens to a permission request that `allow` doesn't cover.
+    pub permissions: Permissions,
+    /// Tool kinds, and `execute:WORDS`, that need no approval.
+    pub allow: Vec<String>,
+    /// Whether it may start tasks. The default is yes.
+    pub can_delegate: Option<bool>,
+    /// Whether its handoffs need an approval.
+    pub confirm_handoffs: bool,
+    /// The roles that it holds.
+    pub roles: Vec<String>,
+    /// The tools that it is served.
+    pub tool_set: ToolSet,
+    /// Whether each thread gets a git worktree.
+    pub workspace: Workspace,
+    /// Where a worktree starts. The default is the working folder's `HEAD`.
+    pub base: Option<String>,
+    /// The command that prepares a new worktree.
+    #[serde(deserialize_with = "values::command")]
+    pub setup: Option<Vec<String>>,
+    /// Whether it runs under bubblewrap.
+    pub sandbox: bool,
+    /// How many processes are started ahead of need.
+    pub spare: usize,
+}
+
+/// A coding agent that taskloom knows how to install and start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Preset {
+    /// Claude, through `claude-agent-acp`.
+    Claude,
+    /// Codex, through `codex-acp`.
+    Codex,
+    /// Gemini CLI.
+    Gemini,
+    /// opencode.
+    Opencode,
+}
+
+/// What happens to a permission request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Permissions {
+    /// An approver is asked.
+    #[default]
+    Ask,
+    /// It is allowed.
+    Allow,
+    /// It is rejected.
+    Deny,
+}
+
+/// Where an actor works.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Workspace {
+    /// In the working folder itself.
+    #[default]
+    Shared,
+    /// In a git worktree of its thread's own.
+    Worktree,
+}
+
+/// An MCP server for an agent: a `command`, or a `url`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct McpServer {
+    /// A server on standard input and output.
+    #[serde(deserialize_with = "values::command")]
+    pub command: Option<Vec<String>>,
+    /// Variables to set for the command.
+    pub env: BTreeMap<String, String>,
+    /// Variables to pass on to the command.
+    pub pass_env: Vec<String>,
+    /// A server on HTTP.
+    pub url: Option<String>,
+    /// The variable that holds the bearer token for the URL.
+    pub token_env: Option<String>,
+}
+
+fn words(words: impl IntoIterator<Item = impl Into<String>>) -> Option<Vec<String>> {
+    Some(words.into_iter().map(Into::into).collect())
+}
+
+impl Agent {
+    fn here() -> Self {
+        Self { workdir: ".".into(), ..Self::default() }
+    }
+
+    /// A known coding agent, working in the current folder.
+    pub fn preset(preset: Preset) -> Self {
+        Self { preset: Some(preset), ..Self::here() }
+    }
+
+    /// A program that speaks ACP, working in the current folder.
+    pub fn command(command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { command: words(command), ..Self::here() }
+    }
+
+    /// A plain program as a reviewer, working in the current folder.
+    pub fn run(command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { run: words(command), ..Self::here() }
+    }
+
+    /// An agent that gives each of these the request, and merges their results.
+    pub fn dispatch(agents: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { dispatch: words(agents), ..Self::here() }
+    }
+
+    /// Also joins this room.
+    pub fn in_room(mut self, room: impl Into<String>) -> Self {
+        self.rooms.push(room.into());
+        self
+    }
+
+    /// Works in this folder.
+    pub fn in_folder(self, workdir: impl Into<PathBuf>) -> Self {
+        Self { workdir: workdir.into(), ..self }
+    }
+
+    pub(crate) fn user_id(&self, name: &str) -> UserId {
+        self.user.clone().unwrap_or_else(|| format!("@{name}:local")).into()
+    }
+
+    /// The login of the agent called `name`, with its secret as it is now.
+    pub fn login(&self, name: &str) -> Result<Login> {
+        let key = |kind| format!("agents.{name}.{kind}");
+        let password = secret::read(&key("password"), self.password_env.as_deref(), self.password_file.as_deref())?;
+        let token = secret::read(&key("token"), self.token_env.as_deref(), self.token_file.as_deref())?;
+        let credential = password.map(Credential::Password).or(token.map(|it| Credential::Token(it.trim().into())));
+        Ok(Login::new(self.user_id(name), credential.unwrap_or(Credential::None)))
+    }
+}

@@ -1,0 +1,180 @@
+//! Reads a config file, and says where it is wrong.
+
+use std::{
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use super::Config;
+use crate::{Code, Error, Result};
+
+const FILE_LIMIT: u64 = 4 << 20;
+
+/// A small text file, in UTF-8 or, with a byte-order mark, UTF-16.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(FILE_LIMIT + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > FILE_LIMIT {
+        return Err(io::Error::other("the file is over the limit of 4 MiB"));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(io::Error::other("the file is not UTF-8 text; save it as UTF-8")),
+    }
+}
+
+impl Config {
+    /// Reads and checks a config file. Its paths are relative to it.
+    pub fn load(file: impl AsRef<Path>) -> Result<Self> {
+        let file = file.as_ref();
+        let unreadable = |error: io::Error| {
+            let fix = match error.kind() {
+                io::ErrorKind::NotFound => "Write one with `taskloom init`, or name yours with --config FILE.",
+                _ => "Correct the file, or name another with --config FILE.",
+            };
+            Error::new(Code::InvalidConfig, format!("{}: {error}", file.display()), fix)
+        };
+        let mut config = Self::parse(&read_text(file).map_err(unreadable)?, file)?;
+        let file = std::path::absolute(file).map_err(unreadable)?;
+        let folder = file.parent().unwrap_or(&file).canonicalize().map_err(unreadable)?;
+        config.file = Some(file);
+        config.settled(&folder)
+    }
+
+    fn parse(text: &str, file: &Path) -> Result<Self> {
+        let located = |key: String, error: &toml::de::Error| {
+            let line = error.span().map_or(1, |span| text.as_bytes()[..span.start].split(|it| *it == b'\n').count());
+            let (message, fix) = explain(error.message(), text.lines().nth(line - 1).unwrap_or_default());
+            Error::new(Code::InvalidConfig, format!("{}, line {line}: {key}{message}", file.display()), fix)
+        };
+        let document = toml::Deserializer::parse(text).map_err(|error| located(String::new(), &error))?;
+        serde_path_to_error::deserialize(document)
+            .map_err(|error| located(format!("{}: ", error.path()), error.inner()))
+    }
+
+    /// Makes paths absolute from `folder`, trims what was pasted with spaces, and checks the whole.
+    pub(crate) fn settled(mut self, folder: &Path) -> Result<Self> {
+        let place = |path: &mut PathBuf| {
+            if let Some(text) = path.to_str().filter(|text| !text.is_empty()) {
+                let joined = folder.join(shellexpand::tilde(text.trim()).as_ref());
+                *path = joined.components().collect();
+            }
+        };
+        let trim = |text: &mut String| *text = text.trim().to_owned();
+        let program = |command: &mut Option<Vec<String>>, from_folder: bool| {
+            for first in command.iter_mut().filter_map(|words| words.first_mut()) {
+                *first = shellexpand::tilde(first.trim()).into_owned();
+                // `run` and `setup` may also name a script of the repository, so theirs counts only if it is there.
+                if first.contains('/') && (from_folder || folder.join(&*first).is_file()) {
+                    *first = folder.join(&*first).to_string_lossy().into_owned();
+                }
+            }
+        };
+        place(&mut self.data_dir);
+        self.run_dir.iter_mut().for_each(place);
+        if let Some(matrix) = &mut self.matrix {
+            trim(&mut matrix.homeserver);
+            matrix.ca_file.iter_mut().for_each(place);
+        }
+        if let Some(access) = &mut self.access {
+            access.users.iter_mut().chain(access.approvers.iter_mut().flatten()).for_each(trim);
+        }
+        for agent in self.agents.values_mut() {
+            [&mut agent.password_file, &mut agent.token_file].into_iter().flatten().for_each(place);
+            place(&mut agent.workdir);
+            let single = [&mut agent.user, &mut agent.password_env, &mut agent.token_env, &mut agent.base];
+            single.into_iter().chain([&mut agent.model, &mut agent.mode]).flatten().for_each(trim);
+            let lists = [&mut agent.users, &mut agent.approvers, &mut agent.accepts_from, &mut agent.dispatch];
+            lists.into_iter().flatten().flatten().for_each(trim);
+            let lists = [&mut agent.rooms, &mut agent.roles, &mut agent.allow, &mut agent.pass_env];
+            lists.into_iter().flatten().for_each(trim);
+            program(&mut agent.command, true);
+            program(&mut agent.run, false);
+            program(&mut agent.setup, false);
+            agent.mcp_servers.values_mut().for_each(|server| program(&mut server.command, true));
+        }
+        self.rooms = std::mem::take(&mut self.rooms).into_iter().map(|(id, rules)| (id.trim().into(), rules)).collect();
+        for rules in self.rooms.values_mut() {
+            rules.workdir.iter_mut().for_each(place);
+            rules.default_agent.iter_mut().for_each(trim);
+        }
+        self.peers.values_mut().flat_map(|peer| peer.roles.iter_mut().chain([&mut peer.user])).for_each(trim);
+        self.schedules.iter_mut().flat_map(|it| [&mut it.room, &mut it.agent]).for_each(trim);
+        self.http.iter_mut().for_each(|http| trim(&mut http.listen));
+        for hook in self.hooks.values_mut() {
+            hook.secret_file.iter_mut().for_each(place);
+            [&mut hook.room, &mut hook.agent].into_iter().chain(&mut hook.secret_env).for_each(trim);
+        }
+        self.check()?;
+        Ok(self)
+    }
+}
+
+/// A parser's message and a fix. The line itself is never shown: it may hold a secret.
+fn explain(message: &str, line: &str) -> (String, String) {
+    if message.starts_with("unknown field") || message.starts_with("unknown variant") {
+        let mut names = message.split('`').skip(1).step_by(2);
+        let unknown = names.next().unwrap_or_default();
+        let likeness = |name: &&str| (strsim::jaro_winkler(&unknown.to_lowercase(), name) * 1000.0) as u32;
+        let what = if message.starts_with("unknown field") { "key" } else { "value" };
+        if let Some(nearest) = names.max_by_key(likeness) {
+            return (format!("unknown {what} `{unknown}`"), format!("The nearest known {what} is `{nearest}`."));
+        }
+    }
+    if line.contains(['“', '”', '‘', '’']) {
+        return (format!("{message}; the line has curly quotes"), "Use straight quotes: \".".into());
+    }
+    if line.contains(['\u{a0}', '\u{200b}', '\u{feff}']) {
+        return (format!("{message}; the line has a no-break or invisible space"), "Type the line again.".into());
+    }
+    (message.to_owned(), "Correct that line; docs/config.md lists every key.".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLEAN: &str =
+        "[agents.lead]\nuser = \"@lead:local\"\ncommand = [\"my agent\", \"--acp\"]\nworkdir = \"repo\"\n";
+
+    fn load(bytes: &[u8], folder: &Path) -> Result<Config> {
+        std::fs::write(folder.join("taskloom.toml"), bytes).unwrap();
+        Config::load(folder.join("taskloom.toml"))
+    }
+
+    #[test]
+    fn a_file_as_people_save_it_is_the_same_config() {
+        let folder = tempfile::tempdir().unwrap();
+        let clean = load(CLEAN.as_bytes(), folder.path()).unwrap();
+        let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let typed = [
+            format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+            CLEAN.replace("\"@lead:local\"", "\" @lead:local \""),
+            CLEAN.replace("[\"my agent\", \"--acp\"]", "\"'my agent' --acp\""),
+            CLEAN.replace("\"repo\"", "\"./repo/\""),
+        ];
+        for bytes in typed.map(String::into_bytes).into_iter().chain([utf16]) {
+            assert_eq!(load(&bytes, folder.path()).unwrap(), clean);
+        }
+        let home = load(CLEAN.replace("repo", "~/repo").as_bytes(), folder.path()).unwrap();
+        assert_eq!(home.agents["lead"].workdir, std::env::home_dir().unwrap().join("repo"));
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line() {
+        let folder = tempfile::tempdir().unwrap();
+        for (line, named) in [
+            ("permision = \"ask\"", vec!["line 5", "`permision`", "`permissions`"]),
+            ("permissions = \"Allow\"", vec!["line 5", "`allow`"]),
+            ("model = “big”", vec!["line 5", "curly quotes"]),
+            ("setup = \"npm ci && make\"", vec!["agents.lead.setup", "needs a shell"]),
+            ("[limits]\nstop_grace = 5", vec!["line 6", "limits.stop_grace", "\"90s\""]),
+            ("run = [\"cat\"]", vec!["exactly one of"]),
+            ("accepts_from = [\"nobody\"]", vec!["accepts_from", "nobody"]),
+            ("allow = [\"exec:ls\"]", vec!["exec:ls"]),
+        ] {
+            let error = load(format!("{CLEAN}{line}\n").as_bytes(), folder.path()).unwrap_err().to_string();
+            assert!(named.iter().all(|part| error.contains(part)), "{line}: {error}");
+        }
+    }
+}

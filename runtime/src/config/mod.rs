@@ -1,0 +1,323 @@
+//! What a team is made of. [`Config::load`] reads it from a file; an embedder can also fill it in by hand.
+
+mod agent;
+mod check;
+mod file;
+mod secret;
+mod triggers;
+mod values;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+pub use taskloom_context_mcp::ToolSet;
+use taskloom_transports::UserId;
+
+#[doc(hidden)]
+pub use self::file::read_text;
+use self::values::duration;
+pub use self::{
+    agent::{Agent, McpServer, Permissions, Preset, Workspace},
+    triggers::{Hook, Schedule, Window},
+};
+
+/// A whole config. `docs/config.md` describes every key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// Where all state is kept.
+    pub data_dir: PathBuf,
+    /// Where sockets live.
+    pub run_dir: Option<PathBuf>,
+    /// The homeserver. Without one, the embedded transport is used.
+    pub matrix: Option<Matrix>,
+    /// Who may use the agents. Without it, every user of the embedded transport may.
+    pub access: Option<Access>,
+    /// Limits and timeouts.
+    pub limits: Limits,
+    /// The agents, by name.
+    pub agents: BTreeMap<String, Agent>,
+    /// Rules for rooms, by alias or id.
+    pub rooms: BTreeMap<String, RoomRules>,
+    /// The agents of other daemons, by name.
+    pub peers: BTreeMap<String, Peer>,
+    /// Shared resources, by name.
+    pub resources: BTreeMap<String, Resource>,
+    /// Tasks that start by the clock.
+    pub schedules: Vec<Schedule>,
+    /// The HTTP server.
+    pub http: Option<Http>,
+    /// Tasks that start by a webhook, by name.
+    pub hooks: BTreeMap<String, Hook>,
+    /// The file that this was read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+}
+
+/// `[matrix]`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Matrix {
+    /// Its URL, or its server name.
+    pub homeserver: String,
+    /// A PEM file of further certificate authorities to trust.
+    pub ca_file: Option<PathBuf>,
+}
+
+/// `[access]`. An entry is a user id, or `*:server`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Access {
+    /// Who may wake, steer, stop and invite agents.
+    pub users: Vec<String>,
+    /// Who may answer approvals. The default is `users`.
+    pub approvers: Option<Vec<String>>,
+    /// In encrypted rooms, count only a user's cross-signed devices.
+    pub signed_devices: bool,
+}
+
+/// `[limits]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Actors with a process. A person's message gets one more.
+    pub max_live_agents: usize,
+    /// How long an idle actor keeps its process.
+    #[serde(with = "duration")]
+    pub idle_timeout: Duration,
+    /// No output for this long, outside a tool call, counts as a crash.
+    #[serde(with = "duration")]
+    pub stall_timeout: Duration,
+    /// How often one turn is run again after a crash.
+    pub max_restarts: u32,
+    /// How long a task's own turns may run.
+    #[serde(with = "duration")]
+    pub task_deadline: Duration,
+    /// How deep tasks may nest.
+    pub max_task_depth: u32,
+    /// Tasks and handoffs since a person last wrote in the request.
+    pub max_tasks_per_request: u32,
+    /// Turns in one thread.
+    pub max_turns_per_hour: u32,
+    /// Turns for one requester in a UTC day.
+    pub max_turns_per_day: Option<u32>,
+    /// How long an approval or a question waits.
+    #[serde(with = "duration")]
+    pub approval_timeout: Duration,
+    /// From `session/cancel` to the kill.
+    #[serde(with = "duration")]
+    pub stop_grace: Duration,
+    /// The age past which a request is not started, and a task fails.
+    #[serde(with = "duration")]
+    pub max_backlog_age: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_live_agents: 8,
+            idle_timeout: Duration::from_mins(10),
+            stall_timeout: Duration::from_mins(30),
+            max_restarts: 2,
+            task_deadline: Duration::from_hours(4),
+            max_task_depth: 2,
+            max_tasks_per_request: 25,
+            max_turns_per_hour: 120,
+            max_turns_per_day: None,
+            approval_timeout: Duration::from_mins(60),
+            stop_grace: Duration::from_secs(5),
+            max_backlog_age: Duration::from_hours(7 * 24),
+        }
+    }
+}
+
+/// `[rooms."ALIAS"]`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RoomRules {
+    /// The agent that answers messages that mention nobody.
+    pub default_agent: Option<String>,
+    /// Whose thread replies need no mention.
+    pub follow_ups: FollowUps,
+    /// The working folder of every agent here.
+    pub workdir: Option<PathBuf>,
+    /// What every agent here is told.
+    pub instructions: Option<String>,
+}
+
+/// Whose thread replies need no mention.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FollowUps {
+    /// Every user's.
+    #[default]
+    Anyone,
+    /// Those of the person who started the request.
+    Requester,
+    /// Nobody's.
+    Nobody,
+}
+
+/// `[peers.NAME]`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Peer {
+    /// Its user id.
+    pub user: String,
+    /// The roles that it holds.
+    #[serde(default)]
+    pub roles: Vec<String>,
+    /// What agents are told about it.
+    pub description: Option<String>,
+}
+
+/// `[resources.NAME]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Resource {
+    /// How many may hold it at once.
+    pub slots: usize,
+    /// Times when nobody can claim it.
+    pub windows: Vec<Window>,
+}
+
+impl Default for Resource {
+    fn default() -> Self {
+        Self { slots: 1, windows: Vec::new() }
+    }
+}
+
+/// `[http]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Http {
+    /// The address and port.
+    pub listen: String,
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        Self { listen: "127.0.0.1:8787".into() }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new("data")
+    }
+}
+
+pub(crate) fn lists(patterns: &[String], user: &UserId) -> bool {
+    let matches = |pattern: &String| match pattern.strip_prefix("*:").or_else(|| pattern.strip_prefix("@*:")) {
+        Some(server) => server == user.server(),
+        None => pattern == user.as_str(),
+    };
+    patterns.iter().any(matches)
+}
+
+impl Config {
+    /// A team with no agents yet, on the embedded transport.
+    pub fn new(data_dir: impl Into<PathBuf>) -> Self {
+        Self {
+            data_dir: data_dir.into(),
+            run_dir: None,
+            matrix: None,
+            access: None,
+            limits: Limits::default(),
+            agents: BTreeMap::new(),
+            rooms: BTreeMap::new(),
+            peers: BTreeMap::new(),
+            resources: BTreeMap::new(),
+            schedules: Vec::new(),
+            http: None,
+            hooks: BTreeMap::new(),
+            file: None,
+        }
+    }
+
+    /// Where sockets live: `run_dir`, or a short folder that is private to this user and data folder.
+    pub fn socket_dir(&self) -> PathBuf {
+        let default = || {
+            let digest = Sha256::digest(self.data_dir.as_os_str().as_encoded_bytes());
+            Self::socket_root().join(hex::encode(&digest[..6]))
+        };
+        self.run_dir.clone().unwrap_or_else(default)
+    }
+
+    /// Not `XDG_RUNTIME_DIR`, which goes away when its user logs out, nor `TMPDIR`, which can be long.
+    pub(crate) fn socket_root() -> PathBuf {
+        Path::new("/tmp").join(format!("taskloom-{}", rustix::process::geteuid().as_raw()))
+    }
+
+    /// The user id of an agent or peer.
+    pub fn user_of(&self, name: &str) -> Option<UserId> {
+        let agent = self.agents.get(name).map(|agent| agent.user_id(name));
+        agent.or_else(|| self.peers.get(name).map(|peer| peer.user.as_str().into()))
+    }
+
+    /// The names of the agents, then those of the peers.
+    pub(crate) fn team(&self) -> impl Iterator<Item = &String> {
+        self.agents.keys().chain(self.peers.keys())
+    }
+
+    /// The agent or peer whose account this is.
+    pub fn name_of(&self, user: &UserId) -> Option<&str> {
+        self.team().map(String::as_str).find(|name| self.user_of(name).as_ref() == Some(user))
+    }
+
+    pub(crate) fn roles_of(&self, name: &str) -> &[String] {
+        let roles = self.agents.get(name).map(|agent| &agent.roles).or(self.peers.get(name).map(|peer| &peer.roles));
+        roles.map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn description_of(&self, name: &str) -> Option<&str> {
+        let agent = self.agents.get(name).map(|agent| &agent.description);
+        agent.or(self.peers.get(name).map(|peer| &peer.description))?.as_deref()
+    }
+
+    /// Whether this is a person in `access.users`.
+    pub(crate) fn is_user(&self, user: &UserId) -> bool {
+        self.access.as_ref().is_none_or(|access| lists(&access.users, user)) && self.name_of(user).is_none()
+    }
+
+    pub(crate) fn may_use(&self, user: &UserId, agent: &str) -> bool {
+        self.is_user(user) && self.narrowed_to(user, agent)
+    }
+
+    /// Whether the agent's own `users`, if it has any, list this one.
+    pub(crate) fn narrowed_to(&self, user: &UserId, agent: &str) -> bool {
+        self.agents.get(agent).and_then(|agent| agent.users.as_ref()).is_none_or(|users| lists(users, user))
+    }
+
+    pub(crate) fn may_approve(&self, user: &UserId, agent: &str) -> bool {
+        let team = self.access.as_ref().and_then(|access| access.approvers.as_ref());
+        let own = self.agents.get(agent).and_then(|agent| agent.approvers.as_ref());
+        let by_team = match (team, own) {
+            (Some(approvers), _) => lists(approvers, user) && self.name_of(user).is_none(),
+            (None, Some(_)) => self.is_user(user),
+            (None, None) => self.may_use(user, agent),
+        };
+        by_team && own.is_none_or(|approvers| lists(approvers, user))
+    }
+
+    /// The files that hold this config and its secrets.
+    pub(crate) fn private_files(&self) -> Vec<PathBuf> {
+        let agents = self.agents.values().flat_map(|agent| [&agent.password_file, &agent.token_file]);
+        let hooks = self.hooks.values().map(|hook| &hook.secret_file);
+        agents.chain(hooks).chain([&self.file]).flatten().cloned().collect()
+    }
+}

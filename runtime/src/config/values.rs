@@ -1,0 +1,57 @@
+//! Values that people write in more than one way.
+
+use std::fmt;
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, SeqAccess, Visitor, value::SeqAccessDeserializer},
+};
+
+pub mod duration {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    const HINT: &str = "write a duration in quotes and with its unit, as in \"90s\", \"10m\" or \"4h\"";
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(*duration))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        let text = String::deserialize(deserializer).map_err(|_| Error::custom(HINT))?;
+        let duration = humantime::parse_duration(text.trim());
+        let duration = duration.map_err(|_| Error::custom(format!("\"{text}\" is no duration: {HINT}")))?;
+        match duration > Duration::from_hours(24 * 3660) {
+            true => Err(Error::custom(format!("\"{text}\" is over the limit of 10 years"))),
+            false => Ok(duration),
+        }
+    }
+}
+
+/// A list of words, or one string that is split as a shell would split it. No shell runs it.
+pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    struct Words;
+
+    impl<'de> Visitor<'de> for Words {
+        type Value = Vec<String>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a command, as in [\"cargo\", \"test\"]")
+        }
+
+        fn visit_str<E: de::Error>(self, line: &str) -> Result<Self::Value, E> {
+            let words = shell_words::split(line).map_err(E::custom)?;
+            match words.iter().find(|word| ["&&", "||", "|", ";", ">", ">>", "<", "2>&1"].contains(&word.as_str())) {
+                Some(operator) => Err(E::custom(format!("`{operator}` needs a shell: write [\"sh\", \"-c\", \"…\"]"))),
+                None => Ok(words),
+            }
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Self::Value, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(words))
+        }
+    }
+
+    deserializer.deserialize_any(Words).map(Some)
+}

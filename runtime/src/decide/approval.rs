@@ -1,0 +1,121 @@
+//! Which permission requests need a person.
+
+use sha2::{Digest, Sha256};
+
+use crate::config::{Agent, Permissions};
+
+const FILE_KINDS: [&str; 5] = ["read", "edit", "delete", "move", "search"];
+
+/// What an agent asks to do.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Request {
+    /// An ACP tool kind.
+    pub kind: String,
+    pub title: String,
+    pub command: Option<String>,
+    pub paths: Vec<String>,
+    pub diff: Option<String>,
+    /// The tool's arguments, where no command or diff shows them.
+    pub input: Option<String>,
+    /// Whether the agent's program vouches that it is a call of a context tool.
+    pub is_context_tool: bool,
+    /// Whether every path is among the actor's own files.
+    pub paths_are_own: bool,
+}
+
+/// What happens to a permission request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ruling {
+    /// It is allowed, once.
+    Allow,
+    /// It is rejected.
+    Reject,
+    /// An approver decides.
+    Ask,
+}
+
+impl Request {
+    /// What `always` remembers: the same command, the same kind of change to the same files, or else the same call.
+    pub fn action(&self, agent: &str) -> String {
+        let by_files = FILE_KINDS.contains(&self.kind.as_str()) && !self.paths.is_empty() && self.command.is_none();
+        let what = match &self.command {
+            Some(command) => serde_json::json!([command, self.paths]),
+            None if by_files => serde_json::json!(self.paths),
+            None => serde_json::json!([self.title, self.input, self.diff]),
+        };
+        hex::encode(&Sha256::digest(serde_json::json!([agent, self.kind, what]).to_string())[..16])
+    }
+}
+
+pub fn rule(agent: &Agent, reads_only: bool, request: &Request) -> Ruling {
+    match agent.permissions {
+        _ if request.is_context_tool => Ruling::Allow,
+        _ if reads_only => Ruling::Reject,
+        _ if agent.allow.iter().any(|rule| covers(rule, request)) => Ruling::Allow,
+        Permissions::Allow => Ruling::Allow,
+        Permissions::Deny => Ruling::Reject,
+        Permissions::Ask => Ruling::Ask,
+    }
+}
+
+fn covers(rule: &str, request: &Request) -> bool {
+    match rule.strip_prefix("execute:") {
+        Some(start) => {
+            let (words, start) = (request.command.as_deref().and_then(simple_words), simple_words(start));
+            request.kind == "execute" && words.zip(start).is_some_and(|(words, start)| words.starts_with(&start))
+        }
+        // codex calls a shell command that reads a file `read`.
+        None if FILE_KINDS.contains(&rule) => {
+            let simple = request.command.as_deref().is_none_or(|command| simple_words(command).is_some());
+            rule == request.kind && !request.paths.is_empty() && request.paths_are_own && simple
+        }
+        None => rule == request.kind,
+    }
+}
+
+/// The words of a command that has nothing in it that a shell would act on, even inside quotes.
+fn simple_words(command: &str) -> Option<Vec<String>> {
+    let special = |it: char| "|&;<>()$`\\{}!#".contains(it) || (it.is_control() && it != '\t');
+    let command = command.trim();
+    (!command.contains(special)).then(|| shell_words::split(command).ok()).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allows(rule: &str, request: Request) -> bool {
+        let agent = Agent { allow: vec![rule.into()], ..Agent::default() };
+        super::rule(&agent, false, &request) == Ruling::Allow
+    }
+
+    #[test]
+    fn a_command_rule_covers_simple_commands_alone() {
+        let run =
+            |command: &str| Request { kind: "execute".into(), command: Some(command.into()), ..Request::default() };
+        assert!(allows("execute:cargo test", run("cargo  test -p 'my crate'\n")));
+        for command in [
+            "cargo testify",
+            "cargo test; rm x",
+            "cargo test\nrm x",
+            "cargo test `id`",
+            "X=1 cargo test",
+            "cargo test >x",
+        ] {
+            assert!(!allows("execute:cargo test", run(command)), "{command}");
+        }
+    }
+
+    #[test]
+    fn a_file_rule_needs_every_path_named_and_own() {
+        let edit = |paths: &[&str], paths_are_own| Request {
+            kind: "edit".into(),
+            paths: paths.iter().map(|it| it.to_string()).collect(),
+            paths_are_own,
+            ..Request::default()
+        };
+        assert!(allows("edit", edit(&["a.rs"], true)));
+        assert!(!allows("edit", edit(&[], true)) && !allows("edit", edit(&["/etc/x"], false)));
+        assert!(!allows("read", edit(&["a.rs"], true)));
+    }
+}

@@ -1,0 +1,168 @@
+//! Every error that reaches a person or a model: a stable code, a message and a fix.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use taskloom_context_mcp::ToolError;
+
+/// The result of anything in taskloom that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The cause of an [`Error`]. In JSON and in text it is the name in snake case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    /// The config can't be read, or says something impossible.
+    InvalidConfig,
+    /// `run_dir` leaves no room for a socket's name.
+    RunDirTooLong,
+    /// An argument is wrong.
+    InvalidArguments,
+    /// That is no cursor of this journal.
+    InvalidCursor,
+    /// Another daemon owns the data folder.
+    AlreadyRunning,
+    /// No daemon runs, or it is shutting down.
+    NotRunning,
+    /// The store was written by a later version.
+    StoreTooNew,
+    /// The store can't be understood.
+    StoreDamaged,
+    /// The store can't be written.
+    StoreUnwritable,
+    /// The homeserver doesn't answer.
+    HomeserverUnreachable,
+    /// The homeserver refuses a request.
+    ServerRefused,
+    /// An agent's account can't log in.
+    LoginFailed,
+    /// Another daemon holds an agent's account.
+    AgentOccupied,
+    /// An agent's program can't be found.
+    AgentNotFound,
+    /// An agent's program has no credentials for its model.
+    AgentAuthRequired,
+    /// An agent's model is overloaded or out of quota.
+    AgentRateLimited,
+    /// An agent answered with an error.
+    AgentError,
+    /// An agent's process ended, or went silent.
+    AgentCrashed,
+    /// An agent can't reach its context tools.
+    ToolsUnreachable,
+    /// The sandbox can't be made here.
+    SandboxUnavailable,
+    /// A working folder is missing, or a worktree can't be prepared.
+    WorkspaceFailed,
+    /// Cross-signing or key backup needs an operator.
+    EncryptionIncomplete,
+    /// An agent is not in a room that the config names.
+    RoomNotJoined,
+    /// No such room is known.
+    RoomNotFound,
+    /// What is said here may not go to that room.
+    RoomNotAllowed,
+    /// No such thread is in the room.
+    ThreadNotFound,
+    /// No such task is the caller's.
+    TaskNotFound,
+    /// No such resource is configured.
+    ResourceNotFound,
+    /// No such claim is the caller's.
+    ClaimNotFound,
+    /// The resource is not free for that long, then.
+    CapacityUnavailable,
+    /// Nobody can take the task.
+    NoRecipient,
+    /// The assignee takes no work from this caller or requester.
+    NotAccepted,
+    /// A limit on tasks or turns is used up.
+    BudgetExhausted,
+    /// A person stopped this work.
+    Stopped,
+    /// The actor's own tasks are still awaited.
+    OpenTasks,
+    /// The operation id was used with other arguments.
+    OperationKeyConflict,
+    /// It is over a size limit.
+    TooLarge,
+    /// The path is not among the actor's own files.
+    OutsideWorkdir,
+    /// The file holds a credential.
+    CredentialFound,
+    /// A file, socket or program of the machine failed.
+    Io,
+    /// A bug in taskloom.
+    Internal,
+}
+
+/// The snake-case name of a plain enum value, as serde writes it.
+pub(crate) fn name_of(value: &impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&name_of(self))
+    }
+}
+
+/// What went wrong, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{code}: {message}\n  fix: {fix}")]
+#[non_exhaustive]
+pub struct Error {
+    /// The cause.
+    pub code: Code,
+    /// What went wrong.
+    pub message: String,
+    /// What to do about it.
+    pub fix: String,
+}
+
+impl Error {
+    /// An error with all three parts.
+    pub fn new(code: Code, message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { code, message: message.into(), fix: fix.into() }
+    }
+
+    /// A failure of the machine while `doing` something.
+    pub fn io(doing: impl fmt::Display, error: impl fmt::Display) -> Self {
+        Self::new(Code::Io, format!("{doing}: {error}"), "Check the path, its permissions and the free disk space.")
+    }
+
+    pub(crate) fn internal(message: impl fmt::Display) -> Self {
+        Self::new(Code::Internal, message.to_string(), "This is a bug in taskloom: please report it, with the log.")
+    }
+
+    pub(crate) fn shutting_down() -> Self {
+        Self::new(Code::NotRunning, "taskloom is shutting down.", "Try again once it has started.")
+    }
+
+    pub(crate) fn stopped() -> Self {
+        Self::new(Code::Stopped, "This work was stopped, or its turn is over.", "End your turn now.")
+    }
+}
+
+impl From<Error> for ToolError {
+    fn from(error: Error) -> Self {
+        Self::new(error.code.to_string(), error.message, error.fix)
+    }
+}
+
+impl From<taskloom_transports::Error> for Error {
+    fn from(error: taskloom_transports::Error) -> Self {
+        use taskloom_transports::Error as Transport;
+        let (code, fix) = match &error {
+            Transport::Login(_) => (Code::LoginFailed, "Check the agent's `user`, and its password or token."),
+            Transport::Storage(_) => (Code::StoreUnwritable, "Free some disk space, or make `data_dir` writable."),
+            Transport::TooLarge(_) => (Code::TooLarge, "Send less."),
+            _ if error.is_temporary() => {
+                (Code::HomeserverUnreachable, "Check `matrix.homeserver`, and that the server is up.")
+            }
+            _ => (Code::ServerRefused, "Check that the account is in the room, and may post there."),
+        };
+        Self::new(code, error.to_string(), fix)
+    }
+}

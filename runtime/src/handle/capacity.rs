@@ -1,0 +1,205 @@
+//! Shared resources, for people and their commands.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Handle;
+use crate::{
+    ClaimState, Error, Priority, Result,
+    apply::HEARTBEAT_GRACE,
+    decide::capacity::queue,
+    hub::now,
+    model::{self, Time},
+};
+
+/// A claim on a resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Claim {
+    /// Its id.
+    pub claim_id: String,
+    /// Where it stands.
+    pub status: ClaimState,
+    /// The agent, or `command line`.
+    pub holder: String,
+    /// What it is for.
+    pub reason: String,
+    /// How urgent it is.
+    pub priority: Priority,
+    /// How long it is for.
+    pub minutes: u32,
+    /// When it joined the queue or, for a booking, when it starts.
+    pub since: Timestamp,
+    /// When its time runs out, once it is granted.
+    pub until: Option<Timestamp>,
+    /// Whether more urgent work waits for it.
+    pub yield_requested: bool,
+}
+
+/// A resource, with its claims: holders, then the queue in order, then bookings.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Resource {
+    /// Its name.
+    pub name: String,
+    /// How many may hold it at once.
+    pub slots: usize,
+    /// The claims that have not ended.
+    pub claims: Vec<Claim>,
+}
+
+/// The claims on one resource that ended within some hours.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Figures {
+    /// The resource.
+    pub resource: String,
+    /// How far back this looks.
+    pub hours: u64,
+    /// The claims that were granted.
+    pub holds: usize,
+    /// Those whose time ran out.
+    pub expiries: usize,
+    /// The median wait for a grant.
+    pub median_wait_seconds: u64,
+    /// The longest.
+    pub longest_wait_seconds: u64,
+    /// The median time that a slot was held.
+    pub median_hold_seconds: u64,
+    /// The longest.
+    pub longest_hold_seconds: u64,
+}
+
+/// A command's wish for a slot.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Hold {
+    /// The claim's id: a new one, or that of a booking.
+    pub claim_id: String,
+    /// The resource.
+    pub resource: String,
+    /// What it is for.
+    pub reason: String,
+    /// How long it is expected to take.
+    pub minutes: u32,
+    /// How urgent it is.
+    pub priority: Priority,
+}
+
+impl Hold {
+    /// A new claim, of the default priority.
+    pub fn new(resource: impl Into<String>, reason: impl Into<String>, minutes: u32) -> Self {
+        let claim_id = format!("claim-{:.16}", uuid::Uuid::new_v4().simple().to_string());
+        Self { claim_id, resource: resource.into(), reason: reason.into(), minutes, priority: Priority::default() }
+    }
+}
+
+impl From<&model::Claim> for Claim {
+    fn from(claim: &model::Claim) -> Self {
+        Self {
+            claim_id: claim.id.to_string(),
+            status: claim.state,
+            holder: claim.owner().to_owned(),
+            reason: claim.reason.clone(),
+            priority: claim.priority,
+            minutes: claim.minutes,
+            since: claim.since.timestamp(),
+            until: claim.until.map(Time::timestamp),
+            yield_requested: claim.asked_to_yield,
+        }
+    }
+}
+
+/// The shared resources of a team.
+pub struct Capacity<'a>(&'a Handle);
+
+impl Handle {
+    /// The shared resources.
+    pub fn capacity(&self) -> Capacity<'_> {
+        Capacity(self)
+    }
+}
+
+impl Capacity<'_> {
+    /// Every resource.
+    pub fn list(&self) -> Result<Vec<Resource>> {
+        let describe = |(name, resource): (&String, &crate::config::Resource)| {
+            let claims = self.0.hub.read(|db| db.claims_on(name))?;
+            let booked = claims.iter().filter(|claim| claim.state == ClaimState::Booked);
+            let in_order = claims.iter().filter(|claim| claim.has_slot()).chain(queue(&claims, now())).chain(booked);
+            Ok(Resource { name: name.clone(), slots: resource.slots, claims: in_order.map(Claim::from).collect() })
+        };
+        self.0.config().resources.iter().map(describe).collect()
+    }
+
+    /// Makes or renews a claim. It ends a minute after the last call, unless it is released first.
+    pub async fn hold(&self, hold: &Hold) -> Result<Claim> {
+        let reason = crate::render::one_line(&hold.reason, 200);
+        let wanted = model::Claim::new(hold.claim_id.as_str().into(), &hold.resource, &reason, hold.minutes, now());
+        let wanted = model::Claim { priority: hold.priority, ..wanted };
+        Ok(Claim::from(&self.0.hub.apply(move |cx| cx.hold(wanted)).await?))
+    }
+
+    /// Returns when a claim has changed, or when it is time to renew it.
+    pub async fn changed(&self, claim: &Claim) -> Result<()> {
+        let (hub, mut journal) = (&self.0.hub, self.0.hub.journal.subscribe());
+        let changed = async {
+            while hub
+                .read(|db| db.find::<model::Claim>(&claim.claim_id.as_str().into()))?
+                .is_some_and(|it| Claim::from(&it) == *claim)
+            {
+                journal.changed().await.ok();
+            }
+            Ok::<_, Error>(())
+        };
+        tokio::time::timeout(HEARTBEAT_GRACE / 3, changed).await.unwrap_or(Ok(()))
+    }
+
+    /// Ends a command's claim, or a booking that [`book`](Self::book) made.
+    pub async fn release(&self, claim_id: &str) -> Result<()> {
+        let id = claim_id.trim().into();
+        self.0.hub.apply(move |cx| cx.release_capacity(None, &id)).await
+    }
+
+    /// The start of the earliest free stretch within 14 days.
+    pub async fn plan(&self, resource: &str, minutes: u32) -> Result<Timestamp> {
+        let resource = resource.to_owned();
+        Ok(self.0.hub.apply(move |cx| cx.plan_claim(&resource, minutes)).await?.timestamp())
+    }
+
+    /// Reserves a slot from `start`, or for the earliest free stretch.
+    pub async fn book(&self, resource: &str, reason: &str, minutes: u32, start: Option<Timestamp>) -> Result<Claim> {
+        let (resource, reason) = (resource.to_owned(), crate::render::one_line(reason, 200));
+        Ok(Claim::from(&self.0.hub.apply(move |cx| cx.book(&resource, &reason, minutes, start.map(Time::from))).await?))
+    }
+
+    /// Waits, holds and expiries over 24 hours and over 7 days.
+    pub fn stats(&self) -> Result<Vec<Figures>> {
+        let mut all = Vec::new();
+        for (resource, hours) in
+            self.0.config().resources.keys().flat_map(|resource| [(resource, 24), (resource, 7 * 24)])
+        {
+            let claims = self.0.hub.read(|db| db.claims_ended_since(resource, now() - Duration::from_hours(hours)))?;
+            let spans = |span: fn(&model::Claim) -> Option<Duration>| {
+                let mut seconds: Vec<_> = claims.iter().filter_map(span).map(|span| span.as_secs()).collect();
+                seconds.sort_unstable();
+                (seconds.get(seconds.len() / 2).copied().unwrap_or(0), seconds.last().copied().unwrap_or(0))
+            };
+            let (median_wait_seconds, longest_wait_seconds) = spans(|claim| Some(claim.granted?.since(claim.since)));
+            let (median_hold_seconds, longest_hold_seconds) = spans(|claim| Some(claim.ended?.since(claim.granted?)));
+            all.push(Figures {
+                resource: resource.clone(),
+                hours,
+                holds: claims.iter().filter(|claim| claim.granted.is_some()).count(),
+                expiries: claims.iter().filter(|claim| claim.expired).count(),
+                median_wait_seconds,
+                longest_wait_seconds,
+                median_hold_seconds,
+                longest_hold_seconds,
+            });
+        }
+        Ok(all)
+    }
+}

@@ -1,0 +1,123 @@
+//! The one way in for embedders, HTTP and the command line.
+
+mod capacity;
+mod records;
+mod start;
+mod status;
+mod upkeep;
+
+use std::sync::Arc;
+
+use futures::Stream;
+use taskloom_transports::{Account, Content, Credential, EventId, Login, Message, RoomId, UserId};
+
+pub(crate) use self::upkeep::remove_forgotten_files;
+pub use self::{
+    capacity::{Capacity, Claim, Figures, Hold, Resource},
+    records::{Records, Task},
+    start::Parts,
+    status::{AgentStatus, Blocker, Metric, Status, ThreadStatus},
+    upkeep::Collected,
+};
+use crate::{Assignment, Code, Error, JournalEvent, JournalPage, Result, config::Config, hub::Hub};
+
+/// A running team. Clones share it; when the last is dropped, it ends as in a crash, which loses nothing.
+#[derive(Clone)]
+pub struct Handle {
+    hub: Arc<Hub>,
+    running: Arc<start::Running>,
+}
+
+impl std::fmt::Debug for Handle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Handle").field("data_dir", &self.config().data_dir).finish_non_exhaustive()
+    }
+}
+
+impl Handle {
+    /// The config in use, with its paths absolute.
+    pub fn config(&self) -> Arc<Config> {
+        self.hub.config()
+    }
+
+    /// Tasks, the journal and usage.
+    pub fn records(&self) -> Records {
+        Records(self.hub.readers.clone())
+    }
+
+    /// Returns once every agent has caught up or has a blocker.
+    pub async fn ready(&self) {
+        self.hub.until(|health| health.ready).await;
+    }
+
+    /// Starts a task, and returns once it is stored.
+    pub async fn assign(&self, assignment: Assignment) -> Result<Task> {
+        self.ready().await;
+        let (id, replayed) = self.hub.apply(move |cx| cx.assign(&assignment)).await?;
+        Ok(Task { replayed, ..self.records().task(id.as_str())? })
+    }
+
+    /// Returns a task once it has ended.
+    pub async fn wait(&self, task_id: &str) -> Result<Task> {
+        let mut journal = self.hub.journal.subscribe();
+        loop {
+            let task = self.records().task(task_id)?;
+            if task.status.has_ended() {
+                return Ok(task);
+            }
+            self.hub.stopping.run_until_cancelled(journal.changed()).await.ok_or_else(Error::shutting_down)?.ok();
+        }
+    }
+
+    /// As `!stop` in the task's thread.
+    pub async fn stop(&self, task_id: &str) -> Result<Task> {
+        let id = task_id.trim().into();
+        self.hub.apply(move |cx| cx.stop_task(&id)).await?;
+        self.records().task(task_id)
+    }
+
+    /// The journal's rows after a cursor, or from the oldest, and then each new one. It ends with the shutdown.
+    pub fn follow(&self, after: Option<String>) -> impl Stream<Item = Result<JournalEvent>> + Send + use<> {
+        use futures::{StreamExt, TryStreamExt, stream};
+        let start = (self.hub.clone(), self.hub.journal.subscribe(), after);
+        let pages = stream::try_unfold(start, async |(hub, mut journal, mut after)| {
+            loop {
+                match hub.read(|db| db.journal(after.as_deref(), None, None))? {
+                    JournalPage::CursorTooOld { resume_cursor } => after = Some(resume_cursor),
+                    JournalPage::Ok { events, next_cursor, .. } if !events.is_empty() => {
+                        return Ok::<_, Error>(Some((stream::iter(events).map(Ok), (hub, journal, Some(next_cursor)))));
+                    }
+                    JournalPage::Ok { .. } if hub.stopping.run_until_cancelled(journal.changed()).await.is_none() => {
+                        return Ok(None);
+                    }
+                    JournalPage::Ok { .. } => {}
+                }
+            }
+        });
+        pages.try_flatten()
+    }
+
+    /// A person's account on a transport that needs no credentials, such as the embedded one.
+    pub async fn person(&self, user: impl Into<UserId>) -> Result<Arc<dyn Account>> {
+        let user = user.into();
+        if self.config().matrix.is_some() || self.config().name_of(&user).is_some() {
+            let message =
+                format!("Nobody can write as {user} from here: that works for people on the embedded transport alone.");
+            return Err(Error::new(Code::InvalidArguments, message, "Use a Matrix client, or another name."));
+        }
+        Ok(self.hub.transport.connect(&Login::new(user, Credential::None)).await?)
+    }
+
+    /// Posts as a person, who joins the room if need be. See [`person`](Self::person).
+    pub async fn post(&self, user: impl Into<UserId>, room: &str, message: Message) -> Result<EventId> {
+        self.ready().await;
+        let account = self.person(user).await?;
+        let room = account.join(room).await?;
+        Ok(account.send(&room, &uuid::Uuid::new_v4().to_string(), &Content::Message(message)).await?)
+    }
+
+    /// A link that opens an event in a person's client.
+    pub fn link(&self, room: &RoomId, event: &EventId) -> Option<String> {
+        self.hub.transport.link(room, event)
+    }
+}

@@ -1,0 +1,238 @@
+//! Starting, reloading and ending a team.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    os::unix::fs::MetadataExt,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use taskloom_context_mcp::{Registry, Tool, make_private_dir, standard_tools};
+use taskloom_transports::Transport;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::Handle;
+use crate::{
+    Code, Error, PermissionRequest, Result, Ruling,
+    actor::{Host, Stage, Supervision},
+    agent::process::Spawner,
+    config::{Agent, Config},
+    decide::slots::Use,
+    hub::{Hub, locked},
+    ingest, lock, outbox, timers,
+};
+
+/// How long the outbox may go on after the turns have ended.
+const FLUSH_TIME: Duration = Duration::from_secs(1);
+const DRAIN_FLUSH_TIME: Duration = Duration::from_secs(30);
+
+type Task = AbortOnDropHandle<()>;
+type MakeTransport = Box<dyn FnOnce(&Config) -> Result<Arc<dyn Transport>> + Send>;
+
+/// What a team is started from. The `taskloom` crate's builder fills it in.
+#[doc(hidden)]
+pub struct Parts {
+    pub config: Config,
+    /// Called once the data folder is this daemon's own.
+    pub transport: MakeTransport,
+    pub helper: Vec<String>,
+    pub tools: Vec<Tool>,
+    #[expect(clippy::type_complexity, reason = "the alias is private to this crate")]
+    pub policy: Option<Arc<dyn Fn(&PermissionRequest) -> Ruling + Send + Sync>>,
+}
+
+pub(super) struct Running {
+    supervision: Supervision,
+    accounts: Mutex<BTreeMap<String, Task>>,
+    /// The other loops, and the lock on the data folder.
+    rest: Mutex<Option<(Vec<Task>, File)>>,
+}
+
+fn spawn(task: impl Future<Output = ()> + Send + 'static) -> Task {
+    AbortOnDropHandle::new(tokio::spawn(task))
+}
+
+fn settle(config: Config) -> Result<Config> {
+    let config =
+        config.settled(&std::env::current_dir().map_err(|error| Error::io("finding the current folder", error))?)?;
+    config.check_environment().map(|()| config)
+}
+
+/// Makes the folders, and takes the data folder for this daemon alone.
+async fn claim_folders(config: &Config) -> Result<File> {
+    let make = |folder: &std::path::Path| make_private_dir(folder).map_err(|error| Error::io(folder.display(), error));
+    if !config.data_dir.exists() {
+        make(&config.data_dir)?;
+        // It often lies in a repository, whose snapshots and commits must not take it along.
+        std::fs::write(config.data_dir.join(".gitignore"), "*\n").ok();
+    }
+    // A process that the last daemon was just starting holds the lock for a moment more.
+    let Some(lock) = lock::acquire(&config.data_dir.join("daemon.lock"), Duration::from_millis(500)).await? else {
+        let message = format!("Another taskloom uses {}.", config.data_dir.display());
+        return Err(Error::new(Code::AlreadyRunning, message, "Stop that one, or give this one another `data_dir`."));
+    };
+    if config.run_dir.is_none() {
+        let root = Config::socket_root();
+        make(&root)?;
+        if !root.symlink_metadata().is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw()) {
+            return Err(Error::new(
+                Code::Io,
+                format!("{} is another user's.", root.display()),
+                "Remove it, or set `run_dir`.",
+            ));
+        }
+    }
+    make(&config.socket_dir())?;
+    // The sockets of a daemon that was killed. Another daemon's, in a shared `run_dir`, still answer.
+    for entry in std::fs::read_dir(config.socket_dir()).into_iter().flatten().flatten() {
+        let is_dead = || {
+            std::os::unix::net::UnixStream::connect(entry.path())
+                .is_err_and(|it| it.kind() == std::io::ErrorKind::ConnectionRefused)
+        };
+        if entry.file_name().to_str().is_some_and(|name| name.starts_with("context-") && name.ends_with(".sock"))
+            && is_dead()
+        {
+            std::fs::remove_file(entry.path()).ok();
+        }
+    }
+    Ok(lock)
+}
+
+impl Handle {
+    #[doc(hidden)]
+    pub async fn start(parts: Parts) -> Result<Self> {
+        let config = settle(parts.config)?;
+        let lock = claim_folders(&config).await?;
+        let spawner = Spawner { helper: parts.helper, lock: config.data_dir.join("agents.lock") };
+        spawner.clear_leftovers().await?;
+        let transport = (parts.transport)(&config)?;
+        let hub = Hub::open(config, transport)?;
+
+        let host = Arc::new(Host { hub: hub.clone(), desks: Arc::default() });
+        let mut tools = standard_tools(host.clone(), host.clone());
+        for tool in parts.tools {
+            if tools.iter().any(|known| known.name() == tool.name()) {
+                return Err(Error::new(
+                    Code::InvalidConfig,
+                    format!("There is a tool `{}` already.", tool.name()),
+                    "Rename yours.",
+                ));
+            }
+            tools.push(tool);
+        }
+        hub.apply(|cx| cx.started()).await?;
+        let (registry, spares, desks) = (Registry::default(), Default::default(), host.desks.clone());
+        let stage = Stage { hub: hub.clone(), spawner, registry, tools, policy: parts.policy, desks, spares };
+        let loops =
+            vec![spawn(outbox::run(hub.clone())), spawn(timers::run(hub.clone())), spawn(hub.clone().watch_store())];
+        let supervision = Supervision::start(Arc::new(stage)).await?;
+        let running = Running { supervision, accounts: Mutex::default(), rest: Mutex::new(Some((loops, lock))) };
+        let handle = Self { hub, running: Arc::new(running) };
+        handle.hub.config().agents.keys().for_each(|agent| handle.connect(agent));
+        Ok(handle)
+    }
+
+    fn connect(&self, agent: &str) {
+        self.hub.health.send_modify(|health| _ = health.links.entry(agent.to_owned()).or_default());
+        let reading = ingest::run(self.hub.clone(), agent.to_owned())
+            .instrument(tracing::info_span!(parent: None, "account", agent));
+        locked(&self.running.accounts).entry(agent.to_owned()).or_insert_with(|| spawn(reading));
+    }
+
+    /// Takes a new config, and interrupts no turn. If it is bad, or changes what only a restart can, the old one stays.
+    pub async fn reload(&self, config: Config) -> Result<()> {
+        let (old, new) = (self.config(), settle(config)?);
+        let user = |(name, agent): (&String, &Agent)| new.agents.get(name).is_none_or(|it| it.user == agent.user);
+        let fixed = [
+            ("data_dir", old.data_dir == new.data_dir),
+            ("run_dir", old.run_dir == new.run_dir),
+            ("matrix", old.matrix == new.matrix),
+            ("http", old.http == new.http),
+            ("user", old.agents.iter().all(user)),
+        ];
+        if let Some((key, _)) = fixed.iter().find(|(_, same)| !same) {
+            let message = format!("A change of `{key}` needs a restart, so the old config stays.");
+            return Err(Error::new(Code::InvalidConfig, message, "Run `taskloom drain`, and start it again."));
+        }
+        self.hub.config.send_replace(Arc::new(new));
+        let new = self.config();
+        new.agents.keys().for_each(|agent| self.connect(agent));
+        for agent in old.agents.keys().filter(|agent| !new.agents.contains_key(*agent)) {
+            tokio::spawn(dismiss(self.hub.clone(), Arc::downgrade(&self.running), agent.clone()));
+        }
+        self.hub.apply(|cx| cx.configured()).await
+    }
+
+    /// Starts no more turns, waits for the running ones and their posts, and shuts down.
+    pub async fn drain(&self) {
+        self.hub.health.send_modify(|health| health.draining = true);
+        let drained = async {
+            turns_ended(&self.hub, |_| true).await;
+            flush(&self.hub, DRAIN_FLUSH_TIME).await;
+        };
+        self.hub.stopping.run_until_cancelled(drained).await;
+        self.shutdown().await;
+    }
+
+    /// Interrupts the running turns, and returns when every process is gone. The next start resumes them.
+    pub async fn shutdown(&self) {
+        self.hub.stopping.cancel();
+        self.running.supervision.stop().await;
+        flush(&self.hub, FLUSH_TIME).await;
+        let (loops, lock) = locked(&self.running.rest).take().unzip();
+        let accounts = std::mem::take(&mut *locked(&self.running.accounts));
+        for task in accounts.into_values().chain(loops.into_iter().flatten()) {
+            task.abort();
+            task.await.ok();
+        }
+        self.hub.health.send_modify(|health| (health.links, health.ready) = (BTreeMap::new(), true));
+        drop(lock);
+    }
+
+    /// Returns once a shutdown has begun, or a drain has ended.
+    pub async fn stopping(&self) {
+        self.hub.stopping.cancelled().await;
+    }
+}
+
+async fn turns_ended(hub: &Hub, of: impl Fn(&str) -> bool) {
+    let is_working = |doing: &Use| matches!(doing, Use::Working | Use::AwaitingPerson);
+    let mut commits = hub.commits.subscribe();
+    loop {
+        hub.live
+            .subscribe()
+            .wait_for(|live| !live.iter().any(|(key, doing)| of(&key.agent) && is_working(doing)))
+            .await
+            .ok();
+        // The supervisor's list trails the store by a moment.
+        let runs = |actor: &crate::model::Actor| {
+            of(&actor.key.agent) && actor.state.turn.as_ref().is_some_and(|it| it.run.is_some())
+        };
+        if !hub.read(|db| db.busy_actors()).is_ok_and(|actors| actors.iter().any(runs)) {
+            return;
+        }
+        commits.changed().await.ok();
+    }
+}
+
+async fn flush(hub: &Hub, patience: Duration) {
+    let mut commits = hub.commits.subscribe();
+    let emptied = async {
+        while hub.read(|db| db.outbox_depth()).is_ok_and(|depth| depth > 0) && !hub.health.borrow().links.is_empty() {
+            commits.changed().await.ok();
+        }
+    };
+    tokio::time::timeout(patience, emptied).await.ok();
+}
+
+/// Lets an agent that has left the config finish its turns and posts, and then disconnects it.
+async fn dismiss(hub: Arc<Hub>, running: std::sync::Weak<Running>, agent: String) {
+    hub.stopping.run_until_cancelled(turns_ended(&hub, |it| it == agent)).await;
+    flush(&hub, DRAIN_FLUSH_TIME).await;
+    if let Some(running) = running.upgrade().filter(|_| !hub.config().agents.contains_key(&agent)) {
+        locked(&running.accounts).remove(&agent);
+        hub.health.send_modify(|health| drop(health.links.remove(&agent)));
+    }
+}

@@ -1,0 +1,113 @@
+//! Backups, and clearing away what finished threads leave on disk.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use taskloom_context_mcp::make_private_dir;
+
+use super::Handle;
+use crate::{
+    Code, Error, Result,
+    agent::{files, worktree},
+    hub::Hub,
+    model::{Thread, ThreadKey},
+};
+
+/// What [`Handle::gc`] did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Collected {
+    /// The worktrees and folders of files that it removed.
+    pub removed: Vec<PathBuf>,
+    /// The worktrees of finished threads that it left, since they have unsaved work.
+    pub unsaved: Vec<PathBuf>,
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+/// The folders under `name` in the data folder, with the threads that they belong to.
+fn thread_folders(hub: &Hub, name: &str) -> Vec<(PathBuf, ThreadKey)> {
+    let thread = |path: &Path| Some(ThreadKey::from(path.file_name()?.to_str()?.split('-').next()?));
+    let folders = entries(&hub.config().data_dir.join(name)).into_iter().filter(|path| path.is_dir());
+    folders.filter_map(|path| thread(&path).map(|thread| (path, thread))).collect()
+}
+
+impl Handle {
+    /// Writes a consistent copy of the store, the rooms of the embedded transport, the recovery keys and the files that
+    /// wait to be sent into a new or empty folder, which then works as a `data_dir`.
+    pub async fn backup(&self, folder: impl Into<PathBuf>) -> Result<()> {
+        let (folder, readers) = (folder.into(), self.hub.readers.clone());
+        if !entries(&folder).is_empty() {
+            return Err(Error::new(
+                Code::InvalidArguments,
+                format!("{} is not empty.", folder.display()),
+                "Name a new folder.",
+            ));
+        }
+        make_private_dir(&folder).map_err(|error| Error::io(folder.display(), error))?;
+        let (copy, outgoing) = (folder.clone(), self.config().data_dir.join(files::OUTGOING));
+        let write = move || {
+            readers.copy_to(&copy).map_err(|error| Error::io(copy.display(), error.message))?;
+            // One that has gone meanwhile has been sent.
+            for (path, data) in
+                entries(&outgoing).into_iter().filter_map(|path| std::fs::read(&path).ok().map(|data| (path, data)))
+            {
+                files::write(&copy.join(files::OUTGOING).join(path.file_name().unwrap_or_default()), &data)?;
+            }
+            Ok::<_, Error>(())
+        };
+        tokio::task::spawn_blocking(write).await.map_err(Error::internal)??;
+        // After the store, so that the rooms hold all that its cursors point at.
+        self.hub.transport.backup(&folder).await.map_err(|error| Error::io(folder.display(), error))
+    }
+
+    /// Removes the worktrees and downloaded files of threads with no work and no process left.
+    pub async fn gc(&self) -> Result<Collected> {
+        let (hub, mut collected) = (&self.hub, Collected::default());
+        let is_finished = |thread: &ThreadKey| -> Result<bool> {
+            let is_live = hub
+                .live
+                .borrow()
+                .iter()
+                .any(|(key, doing)| key.thread == *thread && *doing != crate::decide::slots::Use::Idle);
+            Ok(!is_live && hub.read(|db| db.actors_in(thread))?.iter().all(|actor| !actor.state.busy))
+        };
+        for (path, thread) in thread_folders(hub, worktree::FOLDER) {
+            if is_finished(&thread)? {
+                let removed =
+                    worktree::remove(&path).await.inspect_err(|error| tracing::warn!(%error, "a worktree stays"));
+                if removed == Ok(true) { &mut collected.removed } else { &mut collected.unsaved }.push(path);
+            }
+        }
+        for (path, thread) in thread_folders(hub, files::DOWNLOADS) {
+            if is_finished(&thread)? && tokio::fs::remove_dir_all(&path).await.is_ok() {
+                collected.removed.push(path);
+            }
+        }
+        Ok(collected)
+    }
+}
+
+/// Removes the files of threads that the store has forgotten, and copies that no post is waiting to send.
+pub async fn remove_forgotten_files(hub: &Hub) {
+    for (path, thread) in thread_folders(hub, files::DOWNLOADS) {
+        if hub.read(|db| db.find::<Thread>(&thread)).is_ok_and(|thread| thread.is_none()) {
+            tokio::fs::remove_dir_all(path).await.ok();
+        }
+    }
+    if hub.read(|db| db.outbox_depth()) == Ok(0) {
+        let is_old = |path: &PathBuf| {
+            path.metadata()
+                .and_then(|it| it.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > Duration::from_hours(1)))
+        };
+        for path in entries(&hub.config().data_dir.join(files::OUTGOING)).into_iter().filter(is_old) {
+            tokio::fs::remove_file(path).await.ok();
+        }
+    }
+}

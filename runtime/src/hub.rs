@@ -1,0 +1,236 @@
+//! What the daemon's loops share: the config, the store, the accounts, and the signals between them.
+//!
+//! [`Hub::apply`] is the one door to the store's writer. It passes an input's nudges on after the commit.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicI64, Ordering},
+    },
+    time::Duration,
+};
+
+use taskloom_transports::{Account, Transport};
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Code, Error, Result,
+    apply::{self, Cx, Nudge, World},
+    config::Config,
+    decide::slots::Use,
+    model::{ActorKey, Time},
+    store::{Db, Readers, Writer},
+};
+
+pub fn now() -> Time {
+    jiff::Timestamp::now().into()
+}
+
+/// A panic elsewhere leaves none of these values half changed, so a poisoned lock is still good.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One agent's connection to its account.
+#[derive(Clone, Default)]
+pub struct Link {
+    pub account: Option<Arc<dyn Account>>,
+    /// Whether its whole backlog has been routed since this daemon got the account.
+    pub caught_up: bool,
+    /// Whether it is up to date just now.
+    pub online: bool,
+    /// Why it is not.
+    pub blocker: Option<Error>,
+    /// Faults that don't keep it from working, by their subject.
+    pub faults: BTreeMap<String, Error>,
+}
+
+/// What decides whether turns may run.
+#[derive(Clone, Default)]
+pub struct Health {
+    pub links: BTreeMap<String, Link>,
+    /// Whether every agent has caught up or had a blocker, once.
+    pub ready: bool,
+    pub unwritable: Option<Error>,
+    pub draining: bool,
+}
+
+impl Health {
+    /// Whether this agent's running turns may go on.
+    pub fn may_continue(&self, agent: &str) -> bool {
+        self.ready && self.unwritable.is_none() && self.links.get(agent).is_some_and(|link| link.caught_up)
+    }
+
+    pub fn may_start(&self, agent: &str) -> bool {
+        self.may_continue(agent) && !self.draining
+    }
+
+    /// The agents that lack their account. An outage is no such lack: work for them goes on, and waits in the outbox.
+    fn unavailable(&self) -> BTreeMap<String, Error> {
+        let blockers = self.links.iter().filter_map(|(agent, link)| Some((agent, link.blocker.as_ref()?)));
+        let lacking = blockers.filter(|(_, error)| matches!(error.code, Code::LoginFailed | Code::AgentOccupied));
+        lacking.map(|(agent, error)| (agent.clone(), error.clone())).collect()
+    }
+}
+
+type NudgeActors = Arc<dyn Fn(Nudge) + Send + Sync>;
+
+pub struct Hub {
+    pub config: watch::Sender<Arc<Config>>,
+    pub transport: Arc<dyn Transport>,
+    pub readers: Arc<Readers>,
+    writer: Writer,
+    pub health: watch::Sender<Health>,
+    /// The actors that have a process, as the supervisor last knew them.
+    pub live: watch::Sender<BTreeMap<ActorKey, Use>>,
+    pub actors: Mutex<Option<NudgeActors>>,
+    pub outbox: Notify,
+    pub timers: Notify,
+    /// When the timer loop means to wake, so that a later timer needn't wake it.
+    pub next_timer: AtomicI64,
+    pub journal: watch::Sender<()>,
+    pub commits: watch::Sender<()>,
+    /// By family and label: how often, and how much in all.
+    pub counts: Mutex<BTreeMap<(&'static str, String), (u64, f64)>>,
+    /// Ends turns. The outbox goes on a little longer.
+    pub stopping: CancellationToken,
+}
+
+impl Hub {
+    pub fn open(config: Config, transport: Arc<dyn Transport>) -> Result<Arc<Self>> {
+        let links = config.agents.keys().map(|agent| (agent.clone(), Link::default())).collect();
+        Ok(Arc::new(Self {
+            writer: Writer::open(&config.data_dir)?,
+            readers: Arc::new(Readers::new(&config.data_dir)),
+            config: watch::Sender::new(Arc::new(config)),
+            transport,
+            health: watch::Sender::new(Health { links, ..Health::default() }),
+            live: watch::Sender::default(),
+            actors: Mutex::default(),
+            outbox: Notify::new(),
+            timers: Notify::new(),
+            next_timer: AtomicI64::new(i64::MAX),
+            journal: watch::Sender::new(()),
+            commits: watch::Sender::new(()),
+            counts: Mutex::default(),
+            stopping: CancellationToken::new(),
+        }))
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone()
+    }
+
+    pub fn read<T>(&self, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
+        self.readers.read(job)
+    }
+
+    /// Applies one input, and returns once it is on disk.
+    pub async fn apply<T: Send + 'static>(
+        self: &Arc<Self>,
+        input: impl FnOnce(&mut Cx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (before, after) = (self.clone(), self.clone());
+        let job = move |db: Db<'_>| {
+            let (config, unavailable) = (before.config(), before.health.borrow().unavailable());
+            let new_id = || uuid::Uuid::new_v4().simple().to_string();
+            let link = |room: &_, event: &_| before.transport.link(room, event);
+            apply::run(
+                db,
+                &World { config: &config, now: now(), new_id: &new_id, link: &link, unavailable: &unavailable },
+                input,
+            )
+        };
+        self.writer.write(job, move |result| after.committed(result)).await
+    }
+
+    /// The same for a fact that must not be lost: while the store can't be written, it waits.
+    pub async fn report<T: Send + 'static>(
+        self: &Arc<Self>,
+        input: impl FnOnce(&mut Cx<'_>) -> Result<T> + Clone + Send + 'static,
+    ) -> Result<T> {
+        loop {
+            match self.apply(input.clone()).await {
+                Err(error) if is_store_fault(&error) && !self.stopping.is_cancelled() => {
+                    self.stopping.run_until_cancelled(self.until(|health| health.unwritable.is_none())).await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn committed<T>(&self, result: Result<(T, Vec<Nudge>)>) -> Result<T> {
+        let (value, nudges) = result.inspect_err(|error| {
+            if is_store_fault(error) && self.health.borrow().unwritable.is_none() {
+                tracing::error!(%error, "all work waits for the store");
+                self.health.send_modify(|health| health.unwritable = Some(error.clone()));
+            } else if error.code == Code::Internal {
+                tracing::error!(%error, "a change to the store was undone");
+            }
+        })?;
+        let actors = locked(&self.actors).clone();
+        for nudge in nudges {
+            match nudge {
+                Nudge::Outbox => self.outbox.notify_one(),
+                Nudge::Timer(at) if at.0 < self.next_timer.load(Ordering::SeqCst) => self.timers.notify_one(),
+                Nudge::Timer(_) => {}
+                Nudge::Journal => self.journal.send_replace(()),
+                Nudge::Count(family, label, amount) => self.count(family, label, amount),
+                nudge => {
+                    if nudge == Nudge::Released {
+                        self.timers.notify_one();
+                    }
+                    actors.iter().for_each(|actors| actors(nudge.clone()));
+                }
+            }
+        }
+        self.commits.send_replace(());
+        Ok(value)
+    }
+
+    pub fn count(&self, family: &'static str, label: String, amount: f64) {
+        let mut counts = locked(&self.counts);
+        let (times, sum) = counts.entry((family, label)).or_default();
+        (*times, *sum) = (*times + 1, *sum + amount);
+    }
+
+    pub async fn until(&self, condition: impl FnMut(&Health) -> bool) {
+        self.health.subscribe().wait_for(condition).await.ok();
+    }
+
+    pub fn change_link(&self, agent: &str, change: impl FnOnce(&mut Link)) {
+        self.health.send_modify(|health| {
+            if let Some(link) = health.links.get_mut(agent) {
+                change(link);
+            }
+            health.ready |= health.links.values().all(|link| link.caught_up || link.blocker.is_some());
+        });
+    }
+
+    pub fn account(&self, agent: &str) -> Result<Arc<dyn Account>> {
+        let health = self.health.borrow();
+        let link = health.links.get(agent);
+        let absent =
+            || Error::new(Code::HomeserverUnreachable, format!("{agent} is not connected yet."), "Try again shortly.");
+        link.and_then(|link| link.account.clone())
+            .ok_or_else(|| link.and_then(|link| link.blocker.clone()).unwrap_or_else(absent))
+    }
+
+    /// Lets work go on whenever a store that could not be written takes writes again.
+    pub async fn watch_store(self: Arc<Self>) {
+        loop {
+            self.until(|health| health.unwritable.is_some()).await;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            if self.apply(|cx| cx.probe()).await.is_ok() {
+                tracing::info!("the store can be written again");
+                self.health.send_modify(|health| health.unwritable = None);
+            }
+        }
+    }
+}
+
+fn is_store_fault(error: &Error) -> bool {
+    matches!(error.code, Code::StoreUnwritable | Code::StoreDamaged)
+}

@@ -1,0 +1,51 @@
+//! Tries undecryptable events again: whenever keys arrive, and in between with back-off, since key backup announces
+//! nothing.
+
+use std::{convert::Infallible, time::Duration};
+
+use taskloom_transports::{self as chat, Content};
+
+use super::{Failure, Reader, lookup};
+use crate::{decide::back_off, model::Room};
+
+const AT_ONCE: usize = 50;
+
+pub(super) async fn retry(reader: &Reader<'_>) -> Infallible {
+    reader.hub.until(|health| health.links.get(reader.agent).is_some_and(|link| link.online)).await;
+    let mut tries = 0;
+    loop {
+        let pause = match try_all(reader).await {
+            Ok(0) => Duration::from_hours(24),
+            _ => back_off(Duration::from_secs(1), tries, Duration::from_hours(1)),
+        };
+        tries = match tokio::time::timeout(pause, reader.keys.notified()).await {
+            Ok(()) => 0,
+            Err(_) => tries + 1,
+        };
+    }
+}
+
+/// Returns how many are left.
+async fn try_all(reader: &Reader<'_>) -> Result<usize, Failure> {
+    let mut left = 0;
+    for deferred in reader.hub.read(|db| db.undecrypted(AT_ONCE))? {
+        let (room, id) = (deferred.incoming.event.room, deferred.incoming.event.id);
+        if !reader.hub.read(|db| db.find::<Room>(&room))?.is_some_and(|room| room.agents.contains(reader.agent)) {
+            continue;
+        }
+        match reader.account.event(&room, &id).await {
+            Ok(event) if matches!(event.content, Content::Undecryptable { .. }) => left += 1,
+            Ok(event) => {
+                let (agent, incoming) = (reader.agent.to_owned(), lookup::incoming(reader, &[event]).await?.pop());
+                let input = move |cx: &mut crate::apply::Cx<'_>| match incoming {
+                    Some(incoming) => cx.take_event(&agent, incoming, true),
+                    None => cx.forget_deferred(&id),
+                };
+                reader.hub.apply(input).await?;
+            }
+            Err(chat::Error::NotFound(_)) => reader.hub.apply(move |cx| cx.forget_deferred(&id)).await?,
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(left)
+}

@@ -1,0 +1,25 @@
+//! File locks, which the system frees when their process dies.
+
+use std::{
+    fs::{File, TryLockError},
+    path::Path,
+    time::Duration,
+};
+
+use crate::{Error, Result};
+
+/// An exclusive lock on `path`, held until the file is dropped. `None` if another holds it for longer than `patience`.
+pub async fn acquire(path: &Path, patience: Duration) -> Result<Option<File>> {
+    let failed = |error| Error::io(format!("locking {}", path.display()), error);
+    path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
+    let file = File::options().create(true).append(true).open(path).map_err(failed)?;
+    let deadline = tokio::time::Instant::now() + patience;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::Error(error)) => return Err(failed(error)),
+            Err(TryLockError::WouldBlock) if tokio::time::Instant::now() >= deadline => return Ok(None),
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! What outlives an actor's process: its session, its turn and its inbox.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use taskloom_context_mcp::SpawnId;
+use taskloom_transports::{Attachment, EventId, UserId};
+
+use super::{ClaimId, PostId, RunId, TaskId, ThreadKey, Time, TurnId};
+use crate::Error;
+
+/// One agent in one thread.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ActorKey {
+    pub thread: ThreadKey,
+    pub agent: String,
+}
+
+impl ActorKey {
+    pub fn new(thread: &ThreadKey, agent: &str) -> Self {
+        Self { thread: thread.clone(), agent: agent.to_owned() }
+    }
+
+    pub fn id(&self) -> String {
+        format!("{}/{}", self.thread, self.agent)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Actor {
+    pub key: ActorKey,
+    #[serde(flatten)]
+    pub state: ActorState,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ActorState {
+    pub session: Option<String>,
+    pub memory: Memory,
+    pub turn: Option<Turn>,
+    /// Set while a turn could start.
+    pub ready: Option<Ready>,
+    /// Whether it has a turn, or awaits anything.
+    pub busy: bool,
+    pub blocked: Option<Blocked>,
+    /// A person stopped one of its tasks, so it may start no more until a person writes.
+    pub barred: bool,
+    pub handoff: Option<Handoff>,
+    /// What its last turn carried, if that failed: `!retry` delivers it again.
+    pub failed: Vec<Letter>,
+    pub received: u64,
+    pub delivered: u64,
+    pub answered: u64,
+    pub model: Option<String>,
+    pub mode: Option<String>,
+    pub offers: Offers,
+    /// The progress message of the turn that runs, or waits for a slot.
+    pub progress: Option<PostId>,
+    pub worktree: Option<Worktree>,
+}
+
+/// What an actor's ACP session knows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Memory {
+    /// Perhaps nothing, so its prompt gives the instructions and the thread.
+    #[default]
+    Empty,
+    /// Nothing, as a person asked.
+    Cleared,
+    /// It has finished a turn.
+    Primed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ready {
+    pub rank: Rank,
+    pub since: Time,
+}
+
+/// The order in which waiting actors get a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Rank {
+    // The store sorts by these names.
+    #[serde(rename = "0-person")]
+    Person,
+    #[serde(rename = "1-result")]
+    Result,
+    #[serde(rename = "2-task")]
+    Task,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub id: TurnId,
+    /// The attempt that is under way.
+    pub run: Option<RunId>,
+    /// The process that the attempt has prompted.
+    pub spawn: Option<SpawnId>,
+    /// Whether any attempt got as far as the prompt.
+    pub prompted: bool,
+    pub crashes: u32,
+    /// What it did through the context tools.
+    pub effects: Vec<String>,
+    /// The newest of the agent's own tool calls.
+    pub steps: Vec<String>,
+    pub began: Time,
+}
+
+/// A cause outside the daemon, or a pause after a crash.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blocked {
+    /// `None` after a crash, which is no blocker.
+    pub error: Option<Error>,
+    pub tries: u32,
+    /// False once the next try is due.
+    pub waiting: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handoff {
+    pub to: String,
+    pub prompt: String,
+    pub approved: bool,
+}
+
+/// What an agent's program says that it can do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Offers {
+    pub models: Choices,
+    pub modes: Choices,
+    pub commands: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choices {
+    pub current: Option<String>,
+    /// Ids, with their names.
+    pub all: Vec<(String, String)>,
+}
+
+impl Choices {
+    /// The id of the choice with this id or name, in any letter case.
+    pub fn find(&self, wanted: &str) -> Option<&str> {
+        let same =
+            |(id, name): &&(String, String)| id.eq_ignore_ascii_case(wanted) || name.eq_ignore_ascii_case(wanted);
+        self.all.iter().find(same).map(|(id, _)| id.as_str())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Worktree {
+    pub path: PathBuf,
+    pub branch: String,
+}
+
+/// A row of an inbox.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Item {
+    pub id: String,
+    pub actor: ActorKey,
+    pub state: ItemState,
+    pub letter: Letter,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ItemState {
+    Waiting,
+    /// A result that waits for the other tasks of its call.
+    Held,
+    /// The actor's turn carries it.
+    Carried,
+}
+
+/// Something for an actor to hear.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Letter {
+    Message(Said),
+    /// One of the agent's own slash commands, which must be a whole prompt.
+    Slash(Said),
+    Task(TaskId),
+    Result(TaskId),
+    Handoff {
+        from: String,
+        prompt: String,
+    },
+    Grant(ClaimId),
+    /// A claim of higher priority waits for this one.
+    Yield(ClaimId),
+    /// Words of the daemon's own.
+    Note(String),
+    Catchup {
+        since: Time,
+        person: UserId,
+    },
+}
+
+impl Letter {
+    pub fn said(&self) -> Option<&Said> {
+        match self {
+            Self::Message(said) | Self::Slash(said) => Some(said),
+            _ => None,
+        }
+    }
+}
+
+/// A person's message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Said {
+    pub event: EventId,
+    pub sender: UserId,
+    pub at: Time,
+    pub text: String,
+    pub attachment: Option<Attachment>,
+    /// Where it stands, if that is not the actor's own thread, or what it answers.
+    pub context: Option<String>,
+}
+
+/// What an attempt at a turn took.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Spent {
+    pub time: Duration,
+    pub tokens: Option<u64>,
+    /// An amount and its currency.
+    pub cost: Option<(f64, String)>,
+}

@@ -1,0 +1,63 @@
+//! A message that waits for a person's answer.
+
+use serde::{Deserialize, Serialize};
+use taskloom_transports::UserId;
+
+use super::{ActorKey, PostId, Time};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Card {
+    /// The id of its post.
+    pub id: PostId,
+    pub actor: ActorKey,
+    pub subject: Subject,
+    /// What it shows, without the words on how to answer.
+    pub text: String,
+    /// Whether it has come back in the timeline, so that what is routed from now on stands after it.
+    pub shown: bool,
+    pub closed: Option<Closed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// An ACP permission request, by the digest that `always` remembers.
+    Permission(String),
+    Handoff,
+    /// From `ask`: the answer is the next turn.
+    Question(Vec<String>),
+    /// An ACP elicitation: the turn waits for the answer.
+    Elicitation(Vec<String>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Closed {
+    pub at: Time,
+    pub by: Option<UserId>,
+}
+
+/// How a card closed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    Approved,
+    ApprovedAlways,
+    Denied,
+    Answered(String),
+    TimedOut,
+    /// Its turn or its thread ended first.
+    Withdrawn,
+}
+
+impl Subject {
+    pub fn dies_with_turn(&self) -> bool {
+        matches!(self, Self::Permission(_) | Self::Elicitation(_))
+    }
+
+    /// The options, if it is a question of either kind.
+    pub fn options(&self) -> Option<&[String]> {
+        match self {
+            Self::Question(options) | Self::Elicitation(options) => Some(options),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The records that the store keeps. Each is stored as JSON, so a change to one is a change of format: add fields with
+//! a default, or write a migration.
+
+mod actor;
+mod capacity;
+mod card;
+mod post;
+mod room;
+mod task;
+mod thread;
+mod time;
+
+use serde::{Deserialize, Serialize};
+use taskloom_transports::{RoomId, UserId, string_id};
+
+pub use self::{actor::*, capacity::*, card::*, post::*, room::*, task::*, thread::*, time::Time};
+
+string_id! {
+    /// The store's own key for a thread. Its root's event id can come later.
+    ThreadKey
+}
+string_id! {
+    /// A task's id.
+    TaskId
+}
+string_id! {
+    /// An outbox row's id, which is also its mark's and its transaction's.
+    PostId
+}
+string_id! {
+    /// A turn, through all its interruptions.
+    TurnId
+}
+string_id! {
+    /// One attempt at a turn.
+    RunId
+}
+string_id! {
+    /// A claim on a shared resource.
+    ClaimId
+}
+
+/// A deadline as a row.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timer {
+    pub at: Time,
+    /// The room whose backlog must be routed before this fires.
+    pub room: Option<RoomId>,
+    pub due: Due,
+}
+
+/// What a timer is for. There is at most one timer for each value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Due {
+    /// The task's turns have run for its deadline.
+    Deadline(TaskId),
+    /// The task has been open for `max_backlog_age`, or only the rooms know it.
+    Expiry(TaskId),
+    Card(PostId),
+    Retry(ActorKey),
+    Resource(String),
+    /// An undecryptable event has held this room for long enough.
+    Backlog(RoomId),
+    /// A schedule, by a digest of all that it says.
+    Schedule(String),
+    Brief(RoomId, UserId),
+    Sweep,
+}
+
+/// The first result of a call that must not take effect twice.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    pub id: String,
+    pub arguments: String,
+    pub result: serde_json::Value,
+    pub at: Time,
+}
+
+/// Whose doing a change was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// A person's, or their script's.
+    Human,
+    /// An agent's or a peer's.
+    Agent,
+    /// The daemon's own.
+    System,
+}
+
+/// What one requester's turns with one agent took on one day.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The UTC day, as `2026-12-25`.
+    pub day: String,
+    /// The requester, or `automation` for scripts, schedules and hooks.
+    pub person: String,
+    /// The agent.
+    pub agent: String,
+    /// The turns that were started.
+    pub turns: u64,
+    /// The tokens that the agent reported.
+    pub tokens: u64,
+    /// The cost that the agent reported, by currency.
+    pub cost: std::collections::BTreeMap<String, f64>,
+}

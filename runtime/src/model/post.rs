@@ -1,0 +1,200 @@
+//! An outbox row, and the mark that every message carries.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use taskloom_transports::{Attachment, EventId, RoomId, UserId};
+
+use super::{Outcome, PostId, Reason, TaskId, TaskStatus, ThreadKey, Time, Verdict};
+
+/// The version of the peer protocol.
+pub const MARK_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Post {
+    pub id: PostId,
+    pub agent: String,
+    pub room: RoomId,
+    pub place: Place,
+    /// The posts of one lane leave in order.
+    pub lane: String,
+    /// Whether it yields to all others under a rate limit.
+    pub quiet: bool,
+    /// A post that must have left first, whoever sends it.
+    pub after: Option<PostId>,
+    pub state: PostState,
+    pub event: Option<EventId>,
+    /// Dropped once it is sent.
+    pub draft: Option<Draft>,
+    pub created: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    /// It starts this thread.
+    Root(ThreadKey),
+    Thread(ThreadKey),
+    /// The main timeline, or a thread that the store doesn't know.
+    Room(Option<EventId>),
+    Edit(PostId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PostState {
+    Pending,
+    Sent,
+    /// It was outdated before it left.
+    Dropped,
+    /// The server refuses it, for this reason.
+    Failed(String),
+}
+
+/// A message before it is rendered for a transport.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    pub mark: Mark,
+    /// Markdown.
+    pub text: String,
+    pub mentions: Vec<UserId>,
+    pub file: Option<File>,
+    /// A thread to link to, once its root is known.
+    pub link: Option<ThreadKey>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum File {
+    Text {
+        name: String,
+        text: String,
+    },
+    /// A copy, by its path within the data folder. It goes when it has been sent.
+    Copy {
+        name: String,
+        path: PathBuf,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Answer,
+    Message,
+    Task,
+    Result,
+    Cancel,
+    Progress,
+    Approval,
+    Question,
+    Handoff,
+    #[default]
+    Notice,
+}
+
+/// The `dev.taskloom` field. `docs/peers.md` describes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    pub v: u32,
+    pub id: String,
+    pub kind: Kind,
+    pub code: Option<String>,
+    /// The messages that an answer answers.
+    pub answers: Option<Vec<EventId>>,
+    /// The tasks whose results its turn carried.
+    pub results: Option<Vec<TaskId>>,
+    pub to: Option<UserId>,
+    pub task_id: Option<TaskId>,
+    pub assignee: Option<UserId>,
+    pub requester: Option<UserId>,
+    pub depth: Option<u32>,
+    pub max_depth: Option<u32>,
+    pub deadline_seconds: Option<u64>,
+    /// How many more tasks the request may start.
+    pub budget: Option<u32>,
+    pub status: Option<TaskStatus>,
+    pub reason: Option<Reason>,
+    pub verdict: Option<Verdict>,
+    /// From 2 on, for the later parts of a long text.
+    pub part: Option<u32>,
+    /// For a peer, the prompt or summary without the words around it.
+    pub text: Option<String>,
+    /// The same, where it is too long for an event.
+    pub text_file: Option<Attachment>,
+}
+
+impl Mark {
+    pub fn of(kind: Kind) -> Self {
+        Self { v: MARK_VERSION, kind, ..Self::default() }
+    }
+
+    /// A mark of this protocol version, if it is well formed.
+    pub fn parse(mark: &Value) -> Option<Self> {
+        let mark = Self::deserialize(mark).ok()?;
+        let plain = |id: &TaskId| {
+            let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte);
+            (1..=128).contains(&id.as_str().len()) && id.as_str().bytes().all(allowed)
+        };
+        (mark.v == MARK_VERSION && mark.task_id.as_ref().is_none_or(plain)).then_some(mark)
+    }
+
+    /// The outcome that a `result` reports.
+    pub fn outcome(&self, summary: Option<String>) -> Outcome {
+        let status = self.status.filter(|status| status.has_ended()).unwrap_or(TaskStatus::Failed);
+        Outcome { verdict: self.verdict, ..Outcome::new(status, self.reason, summary) }
+    }
+
+    pub fn to_json(&self) -> Value {
+        let mut json = serde_json::json!(self);
+        json.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        json
+    }
+}
+
+impl Draft {
+    pub fn new(mark: Mark, text: impl Into<String>) -> Self {
+        Self { mark, text: text.into(), mentions: Vec::new(), file: None, link: None }
+    }
+
+    pub fn notice(code: impl ToString, text: impl Into<String>) -> Self {
+        Self::new(Mark { code: Some(code.to_string()), ..Mark::of(Kind::Notice) }, text)
+    }
+
+    pub fn mentioning(self, mentions: impl IntoIterator<Item = UserId>) -> Self {
+        Self { mentions: mentions.into_iter().collect(), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    fn any_json() -> impl Strategy<Value = Value> {
+        let plain = prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), ".{0,12}".prop_map(Value::from)];
+        prop_oneof![plain.clone(), prop::collection::vec(plain, 0..3).prop_map(Value::from), Just(json!(1.5))]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_mark_with_any_value_in_any_field_is_refused_or_survives_a_round_trip(
+            field in "v|id|kind|task_id|depth|status|reason|answers|text|text_file|unknown", value in any_json()
+        ) {
+            let mut json = json!({"v": 1, "id": "x", "kind": "task", "task_id": "t-1"});
+            json[&field] = value;
+            if let Some(mark) = Mark::parse(&json) {
+                prop_assert_eq!(mark.v, MARK_VERSION);
+                prop_assert!(mark.task_id.as_ref().is_none_or(|id| id.as_str().is_ascii()));
+                prop_assert_eq!(Mark::parse(&mark.to_json()), Some(mark));
+            } else {
+                prop_assert_ne!(field, "unknown", "a field from a later version must be ignored");
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! What the store knows of rooms, their events and the people in them.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use taskloom_transports::{Event, EventId, RoomId, UserId};
+
+use super::{ThreadKey, Time};
+use crate::config::{Config, RoomRules};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Room {
+    pub id: RoomId,
+    pub name: Option<String>,
+    pub aliases: Vec<String>,
+    /// The names by which the config led an agent here, or to the room that this one replaced.
+    pub configured: BTreeSet<String>,
+    pub encrypted: bool,
+    pub successor: Option<RoomId>,
+    /// Whether it began as a direct message.
+    pub direct: bool,
+    /// The agents whose own accounts have joined.
+    pub agents: BTreeSet<String>,
+}
+
+impl Room {
+    pub fn new(id: RoomId) -> Self {
+        let (configured, agents) = Default::default();
+        Self {
+            id,
+            name: None,
+            aliases: Vec::new(),
+            configured,
+            encrypted: false,
+            successor: None,
+            direct: false,
+            agents,
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.configured.iter().chain(&self.aliases).map(String::as_str).chain([self.id.as_str()])
+    }
+
+    pub fn title(&self) -> &str {
+        self.name.as_deref().or(self.aliases.first().map(String::as_str)).unwrap_or(self.id.as_str())
+    }
+
+    pub fn rules<'a>(&self, config: &'a Config) -> Option<&'a RoomRules> {
+        self.names().find_map(|name| config.rooms.get(name))
+    }
+}
+
+/// An event that has been routed, so that it acts once, and so that replies to it and edits of it find their place.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Seen {
+    pub id: EventId,
+    pub room: RoomId,
+    pub sender: UserId,
+    /// The root of the thread that it is in, or that it continued.
+    pub root: Option<EventId>,
+    /// Its thread, where no root leads to that: a catch-up's.
+    pub thread: Option<ThreadKey>,
+    /// The agents that it woke or mentioned.
+    pub woke: Vec<String>,
+    pub at: Time,
+}
+
+impl Seen {
+    pub fn of(event: &Event, now: Time) -> Self {
+        let root = event.message().and_then(|message| message.thread.clone());
+        Self {
+            id: event.id.clone(),
+            room: event.room.clone(),
+            sender: event.sender.clone(),
+            root,
+            thread: None,
+            woke: Vec::new(),
+            at: now,
+        }
+    }
+}
+
+/// An event that waits to be routed: it can't be decrypted yet, or stands behind one that can't.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Deferred {
+    pub incoming: Incoming,
+    /// The agent whose account saw it.
+    pub agent: String,
+    /// Its place among routed events.
+    pub order: i64,
+    /// False once its room has gone on without it.
+    pub holds: bool,
+    pub since: Time,
+}
+
+/// An event, with what ingest looked up for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Incoming {
+    pub event: Event,
+    /// The event that it replies to, edits or reacts to, where the store might not know that.
+    pub target: Option<Seen>,
+    /// The text of a peer's `text_file`.
+    pub text: Option<String>,
+}
+
+impl From<Event> for Incoming {
+    fn from(event: Event) -> Self {
+        Self { event, target: None, text: None }
+    }
+}
+
+/// What a person has said about themselves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Person {
+    pub id: UserId,
+    pub language: Option<String>,
+    pub time_zone: Option<String>,
+    pub briefs: Vec<DailyBrief>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DailyBrief {
+    pub room: RoomId,
+    pub agent: String,
+    pub at: jiff::civil::Time,
+    /// When the last one was started.
+    pub last: Option<Time>,
+}

@@ -1,0 +1,95 @@
+//! A thread: the unit of work.
+
+use serde::{Deserialize, Serialize};
+use taskloom_transports::{EventId, RoomId, UserId};
+
+use super::{PostId, TaskId, ThreadKey, Time};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Thread {
+    pub key: ThreadKey,
+    pub room: RoomId,
+    pub kind: ThreadKind,
+    pub root: Option<EventId>,
+    /// The post that is, or will be, its root.
+    pub root_post: Option<PostId>,
+    /// The thread of its task's caller.
+    pub parent: Option<ThreadKey>,
+    /// The thread at the top of its request, which holds the request's budget and approvals.
+    pub request: ThreadKey,
+    pub requester: Option<UserId>,
+    /// The person who last wrote here, or in the caller's thread when this one began.
+    pub speaker: Option<UserId>,
+    /// The agent that was last addressed.
+    pub agent: Option<String>,
+    /// Its newest task.
+    pub task: Option<TaskId>,
+    pub depth: u32,
+    pub stopped: bool,
+    /// The place of the last stop among routed events. It covers an earlier one that is decrypted late.
+    pub stopped_at: i64,
+    /// When its turns of the last hour began.
+    pub turns: Vec<Time>,
+    /// Whether it ran out of turns for the hour, and waits for a person.
+    pub paused: bool,
+    pub budget: Budget,
+    /// The actions that an approver has allowed for the whole request, as digests.
+    pub always: Vec<String>,
+    pub touched: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ThreadKind {
+    InRoom,
+    /// The main timeline of a direct message.
+    Direct,
+    /// It reads `room`, and posts in this person's direct message.
+    Catchup(UserId),
+}
+
+/// What a request has spent since a person last wrote in it, and the limits that a peer sent along.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Budget {
+    pub tasks: u32,
+    /// Whether the thread has been told that it is spent.
+    pub told: bool,
+    pub max_tasks: Option<u32>,
+    pub max_depth: Option<u32>,
+}
+
+impl Thread {
+    /// A thread at the top of a request.
+    pub fn new(key: ThreadKey, room: RoomId, kind: ThreadKind, now: Time) -> Self {
+        Self {
+            request: key.clone(),
+            key,
+            room,
+            kind,
+            root: None,
+            root_post: None,
+            parent: None,
+            requester: None,
+            speaker: None,
+            agent: None,
+            task: None,
+            depth: 0,
+            stopped: false,
+            stopped_at: 0,
+            turns: Vec::new(),
+            paused: false,
+            budget: Budget::default(),
+            always: Vec::new(),
+            touched: now,
+        }
+    }
+
+    pub fn is_catchup(&self) -> bool {
+        matches!(self.kind, ThreadKind::Catchup(_))
+    }
+
+    /// The people on whose authority its agents act.
+    pub fn people(&self) -> impl Iterator<Item = &UserId> {
+        self.requester.iter().chain(&self.speaker)
+    }
+}

@@ -1,0 +1,183 @@
+//! Which posts leave next. It is told what happened and then asked; it has no clock and does no I/O.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    time::Duration,
+};
+
+use crate::{
+    decide::back_off,
+    model::{Post, PostId},
+};
+
+/// Synapse handles one room's events one at a time, so more only helps across rooms.
+const IN_FLIGHT: usize = 4;
+/// After a rate limit, progress leaves the next few sends to what matters.
+const QUIET_PAUSE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    seq: i64,
+    pub id: PostId,
+    pub agent: String,
+    lane: String,
+    quiet: bool,
+    after: Option<PostId>,
+    /// How often it has failed in a row while its account was online.
+    pub failures: u32,
+}
+
+impl Entry {
+    pub fn new(seq: i64, post: &Post) -> Self {
+        let Post { id, agent, lane, quiet, after, .. } = post.clone();
+        Self { seq, id, agent, lane, quiet, after, failures: 0 }
+    }
+}
+
+#[derive(Debug)]
+pub enum Sent {
+    /// It is no longer pending, for whatever reason.
+    Done,
+    Later,
+    RateLimited(Duration),
+}
+
+#[derive(Default)]
+struct Lane {
+    entries: VecDeque<Entry>,
+    busy: bool,
+    not_before: Duration,
+}
+
+#[derive(Default)]
+struct Sender {
+    in_flight: usize,
+    /// The end of its last rate limit.
+    limited_until: Option<Duration>,
+}
+
+/// Times are since any fixed moment.
+#[derive(Default)]
+pub struct Queue {
+    lanes: BTreeMap<String, Lane>,
+    senders: HashMap<String, Sender>,
+    pending: HashSet<PostId>,
+}
+
+impl Queue {
+    pub fn len(&self) -> usize {
+        self.pending.len()
+    }
+
+    pub fn push(&mut self, entry: Entry) {
+        self.pending.insert(entry.id.clone());
+        self.lanes.entry(entry.lane.clone()).or_default().entries.push_back(entry);
+    }
+
+    /// The posts to send now. An agent that is not `online` holds up nobody else's, unless they need its post.
+    pub fn take(&mut self, now: Duration, online: impl Fn(&str) -> bool) -> Vec<Entry> {
+        let free = self.lanes.values().filter(|lane| !lane.busy && lane.not_before <= now);
+        let heads = free.filter_map(|lane| lane.entries.iter().find(|entry| online(&entry.agent)));
+        let mut heads: Vec<_> =
+            heads.filter(|it| it.after.as_ref().is_none_or(|after| !self.pending.contains(after))).collect();
+        heads.sort_by_key(|entry| (entry.quiet, entry.seq));
+        let mut taken = Vec::new();
+        for entry in heads {
+            let sender = self.senders.entry(entry.agent.clone()).or_default();
+            let calm = sender.limited_until.is_none_or(|until| now >= until + QUIET_PAUSE);
+            let has_room = match entry.quiet {
+                true => calm && sender.in_flight == 0,
+                false if calm => sender.in_flight < IN_FLIGHT,
+                false => sender.in_flight == 0 && sender.limited_until <= Some(now),
+            };
+            if has_room {
+                sender.in_flight += 1;
+                taken.push(entry.clone());
+            }
+        }
+        for entry in &taken {
+            self.lanes.entry(entry.lane.clone()).or_default().busy = true;
+        }
+        taken
+    }
+
+    pub fn finish(&mut self, entry: Entry, sent: Sent, now: Duration) {
+        let (sender, lane) =
+            (self.senders.entry(entry.agent).or_default(), self.lanes.entry(entry.lane.clone()).or_default());
+        (sender.in_flight, lane.busy) = (sender.in_flight.saturating_sub(1), false);
+        match sent {
+            Sent::Done => {
+                lane.entries.retain(|it| it.id != entry.id);
+                self.pending.remove(&entry.id);
+            }
+            Sent::Later => {
+                lane.not_before = now + back_off(Duration::from_millis(250), entry.failures, Duration::from_secs(30));
+                lane.entries.iter_mut().filter(|it| it.id == entry.id).for_each(|it| it.failures += 1);
+            }
+            Sent::RateLimited(pause) => sender.limited_until = Some(now + pause.min(Duration::from_mins(10))),
+        }
+        if lane.entries.is_empty() {
+            self.lanes.remove(&entry.lane);
+        }
+    }
+
+    /// An account has gone or come back, so earlier failures say nothing about any one post.
+    pub fn forget_outage(&mut self) {
+        for lane in self.lanes.values_mut() {
+            lane.not_before = Duration::ZERO;
+            lane.entries.iter_mut().for_each(|entry| entry.failures = 0);
+        }
+    }
+
+    /// The next time that a pause ends.
+    pub fn next_change(&self, now: Duration) -> Option<Duration> {
+        let limits = self
+            .senders
+            .values()
+            .filter_map(|sender| sender.limited_until)
+            .flat_map(|until| [until, until + QUIET_PAUSE]);
+        self.lanes.values().map(|lane| lane.not_before).chain(limits).filter(|at| *at > now).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn queue(entries: &[(&str, &str, &str)]) -> Queue {
+        let mut queue = Queue::default();
+        for (seq, (id, agent, lane)) in (0..).zip(entries) {
+            let (agent, lane, quiet) = (agent.to_string(), lane.to_string(), id.starts_with("progress"));
+            queue.push(Entry { seq, id: (*id).into(), agent, lane, quiet, after: None, failures: 0 });
+        }
+        queue
+    }
+
+    fn ids(entries: &[Entry]) -> Vec<&str> {
+        entries.iter().map(|entry| entry.id.as_str()).collect()
+    }
+
+    #[test]
+    fn a_thread_keeps_its_order_and_holds_up_no_other() {
+        let mut queue = queue(&[("one", "lead", "a"), ("two", "reviewer", "a"), ("other", "lead", "b")]);
+        let taken = queue.take(Duration::ZERO, |_| true);
+        assert_eq!(ids(&taken), ["one", "other"]);
+        queue.finish(taken[0].clone(), Sent::Later, Duration::ZERO);
+        assert!(queue.take(Duration::ZERO, |_| true).is_empty());
+        assert_eq!(ids(&queue.take(Duration::from_secs(1), |agent| agent != "lead")), ["two"]);
+    }
+
+    #[test]
+    fn progress_yields_under_a_rate_limit() {
+        let second = Duration::from_secs;
+        let mut queue = queue(&[("progress", "lead", "p"), ("answer", "lead", "a")]);
+        let answer = queue.take(second(0), |_| true).remove(0);
+        queue.finish(answer, Sent::RateLimited(second(5)), second(0));
+        assert!(queue.take(second(4), |_| true).is_empty());
+        let answer = queue.take(second(5), |_| true).remove(0);
+        assert_eq!(answer.id.as_str(), "answer");
+        queue.finish(answer, Sent::Done, second(5));
+        assert_eq!(queue.next_change(second(5)), Some(second(15)));
+        assert_eq!(ids(&queue.take(second(15), |_| true)), ["progress"]);
+    }
+}

@@ -1,0 +1,166 @@
+//! Turns one outbox row into an event.
+
+use std::sync::Arc;
+
+use taskloom_transports::{self as chat, Account, Content, EventId, Message, RoomId, UserId};
+
+use super::{Entry, Sent};
+use crate::{Result, apply::MARK_TEXT_BYTES, hub::Hub, model::*, render::markdown, store::Db};
+
+/// About an hour of failures, while the same account's syncs work, is the post's own fault.
+const MAX_FAILURES: u32 = 120;
+
+/// Where a post goes, now that what it waited for has left.
+#[derive(Debug, PartialEq)]
+pub enum Addressed {
+    Room(Option<EventId>),
+    Edit(EventId),
+    /// This person's direct message with the agent.
+    Direct(UserId),
+    /// It edits a post that never left.
+    Nowhere,
+}
+
+pub fn address(db: Db<'_>, post: &Post) -> Result<Addressed> {
+    Ok(match &post.place {
+        Place::Root(_) => Addressed::Room(None),
+        Place::Room(root) => Addressed::Room(root.clone()),
+        Place::Edit(original) => {
+            db.find::<Post>(original)?.and_then(|it| it.event).map_or(Addressed::Nowhere, Addressed::Edit)
+        }
+        Place::Thread(thread) => match db.get::<Thread>(thread)? {
+            Thread { kind: ThreadKind::Catchup(person), .. } => Addressed::Direct(person),
+            thread => Addressed::Room(thread.root),
+        },
+    })
+}
+
+pub async fn send(hub: &Arc<Hub>, entry: &Entry) -> Sent {
+    attempt(hub, entry).await.unwrap_or_else(|error| {
+        tracing::warn!(%error, "a post waits");
+        Sent::Later
+    })
+}
+
+async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Sent> {
+    let post = hub.read(|db| db.find::<Post>(&entry.id))?.filter(|post| post.state == PostState::Pending);
+    let Some((mut draft, post)) = post.and_then(|mut post| Some((post.draft.take()?, post))) else {
+        return Ok(Sent::Done);
+    };
+    let (id, account, addressed) = (post.id.clone(), hub.account(&post.agent)?, hub.read(|db| address(db, &post))?);
+    let room = match &addressed {
+        Addressed::Nowhere => return hub.apply(move |cx| cx.drop_post(&id)).await.map(|()| Sent::Done),
+        Addressed::Direct(person) => direct_room(hub, &*account, &post, person).await?,
+        _ => Ok(post.room.clone()),
+    };
+    let mut copy = None;
+    if let Some(File::Copy { path, .. }) = &mut draft.file {
+        *path = copy.insert(hub.config().data_dir.join(&*path)).clone();
+    }
+    let link = draft.link.as_ref().map(|thread| hub.read(|db| db.find::<Thread>(thread))).transpose()?.flatten();
+    let link = link.and_then(|thread| hub.transport.link(&thread.room, &thread.root?));
+    let sending = async {
+        let room = room?;
+        let message = message(&*account, &room, draft, link).await?;
+        let content = match addressed {
+            Addressed::Edit(target) => Content::Edit { target, message },
+            Addressed::Room(root) => Content::Message(message.in_thread(root)),
+            _ => Content::Message(message),
+        };
+        account.send(&room, id.as_str(), &content).await.map(|event| (room, event))
+    };
+    match sending.await {
+        Ok((room, event)) => hub.report(move |cx| cx.posted(&id, &room, &event)).await?,
+        Err(chat::Error::RateLimited(pause)) => {
+            hub.count("rate_limits", post.agent, 1.0);
+            return Ok(Sent::RateLimited(pause));
+        }
+        Err(error) if entry.failures < MAX_FAILURES && (error.is_temporary() || is_joining(hub, &post)?) => {
+            tracing::debug!(%error, "a send failed, and will be tried again");
+            return Ok(Sent::Later);
+        }
+        Err(error) => {
+            tracing::warn!(%error, post = %id, "a post can't be delivered");
+            hub.report(move |cx| cx.undeliverable(&id, &error.to_string())).await?;
+        }
+    }
+    if let Some(path) = copy {
+        tokio::fs::remove_file(path).await.ok();
+    }
+    Ok(Sent::Done)
+}
+
+/// Whether the agent is invited to the post's room, and its own account has not seen itself there yet.
+fn is_joining(hub: &Hub, post: &Post) -> Result<bool> {
+    let user = hub.config().user_of(&post.agent);
+    hub.read(|db| {
+        let has_joined = db.find::<Room>(&post.room)?.is_some_and(|room| room.agents.contains(&post.agent));
+        Ok(!has_joined && db.members(&post.room)?.iter().any(|member| Some(&member.id) == user.as_ref()))
+    })
+}
+
+async fn message(account: &dyn Account, room: &RoomId, draft: Draft, link: Option<String>) -> chat::Result<Message> {
+    let Draft { mut mark, mut text, mentions, file, .. } = draft;
+    if let Some(long) = mark.text.take_if(|text| serde_json::json!(text).to_string().len() > MARK_TEXT_BYTES) {
+        mark.text_file = Some(account.upload(room, "text.md", "text/markdown", long.into_bytes()).await?);
+    }
+    if let Some(url) = link {
+        text.push_str(&format!("\n\n{}", markdown::link("Asked for in this thread", Some(&url))));
+    }
+    let mut message = Message::default();
+    (message.notice, message.mentions) = (matches!(mark.kind, Kind::Notice | Kind::Progress), mentions);
+    message.mark = Some(mark.to_json());
+    let (name, data) = match file {
+        None => {
+            (message.html, message.text) = (Some(markdown::html(&text)), text);
+            return Ok(message);
+        }
+        Some(File::Text { name, text }) => (name, text.into_bytes()),
+        Some(File::Copy { name, path }) => {
+            let gone = |error| chat::Error::NotFound(format!("the copy of {name} is gone: {error}"));
+            let data = tokio::fs::read(path).await.map_err(gone)?;
+            (name, data)
+        }
+    };
+    let mime = mime_guess::from_path(&name).first_or_octet_stream();
+    message.attachment = Some(account.upload(room, &name, mime.as_ref(), data).await?);
+    message.text = if text.is_empty() { name } else { text };
+    Ok(message)
+}
+
+/// A direct message of the agent with this person alone, encrypted if the post's own room is.
+async fn direct_room(
+    hub: &Arc<Hub>,
+    account: &dyn Account,
+    post: &Post,
+    person: &UserId,
+) -> Result<chat::Result<RoomId>> {
+    let user = hub.config().user_of(&post.agent);
+    let (encrypted, known) = hub.read(|db| {
+        let encrypted = db.get::<Room>(&post.room)?.encrypted;
+        for room in db
+            .rooms()?
+            .into_iter()
+            .rev()
+            .filter(|it| it.direct && it.successor.is_none() && (it.encrypted || !encrypted))
+        {
+            let members: Vec<_> = db.members(&room.id)?.into_iter().map(|member| member.id).collect();
+            if members.len() == 2
+                && members.contains(person)
+                && user.as_ref().is_some_and(|user| members.contains(user))
+            {
+                return Ok((encrypted, Some(room.id)));
+            }
+        }
+        Ok((encrypted, None))
+    })?;
+    if let Some(room) = known {
+        return Ok(Ok(room));
+    }
+    let made = account.create_direct(person, encrypted).await;
+    if let Ok(room) = made.clone() {
+        let (agent, person) = (post.agent.clone(), person.clone());
+        hub.report(move |cx| cx.made_direct(&room, &agent, &person, encrypted)).await?;
+    }
+    Ok(made)
+}

@@ -1,0 +1,36 @@
+//! All the words that taskloom shows to people and models. Pure: values go in, text comes out.
+
+pub mod card;
+pub mod markdown;
+pub mod notice;
+pub mod progress;
+pub mod prompt;
+#[cfg(test)]
+mod snapshots;
+pub mod split;
+pub mod task;
+
+use std::time::Duration;
+
+/// At most `limit` bytes of `text`, with an ellipsis if that is not all.
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.len() <= limit {
+        true => text.to_owned(),
+        false => format!("{}…", &text[..text.floor_char_boundary(limit)]),
+    }
+}
+
+/// Text as one short line.
+pub fn one_line(text: &str, limit: usize) -> String {
+    clip(&clip(text, limit * 4).split_whitespace().collect::<Vec<_>>().join(" "), limit)
+}
+
+/// A duration to the second.
+pub fn span(duration: Duration) -> String {
+    humantime::format_duration(Duration::from_secs(duration.as_secs())).to_string()
+}
+
+/// `1 task`, `2 tasks`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,150 @@
+//! What the daemon says in its own voice.
+
+use std::time::Duration;
+
+use taskloom_transports::UserId;
+
+use super::{
+    clip, counted,
+    markdown::{code, plain},
+    span,
+};
+use crate::{
+    Code, Error,
+    decide::{command::COMMANDS, turn::Notice},
+    model::{Choices, Draft},
+};
+
+/// An error's message can hold what an agent printed, so it is kept from being markup.
+pub fn failure(error: &Error) -> Draft {
+    Draft::notice(error.code, format!("⚠️ {}\n\n{}", plain(&clip(&error.message, 2000)), error.fix))
+}
+
+pub fn blocked(error: &Error) -> Draft {
+    let mut draft = failure(error);
+    draft.text += " The work is kept, and is tried again by itself.";
+    draft
+}
+
+pub fn turn_over(agent: &str, notice: &Notice) -> Draft {
+    match notice {
+        Notice::Failure(error) => failure(error),
+        Notice::Silence => Draft::notice(
+            "no_answer",
+            format!("{agent} ended its turn without an answer. Type `!retry`, or ask again."),
+        ),
+        Notice::Limit => {
+            Draft::notice("limit", format!("{agent} hit a token or step limit. Reply here to have it go on."))
+        }
+    }
+}
+
+/// What a stop ended.
+#[derive(Default)]
+pub struct Stopped {
+    pub turns: usize,
+    pub messages: usize,
+    pub tasks: usize,
+    /// The folders and branches where turns were cut short.
+    pub places: Vec<String>,
+}
+
+pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
+    let by = by.map_or("from the command line".into(), |user| format!("by {}", plain(user.as_str())));
+    let counts = [(what.turns, "turn"), (what.messages, "waiting message"), (what.tasks, "task")];
+    let counts: Vec<_> =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count, noun)).collect();
+    let mut text = format!(
+        "🛑 Stopped {by}: {}.",
+        if counts.is_empty() { "nothing was running".into() } else { counts.join(", ") }
+    );
+    if !what.places.is_empty() {
+        let places: Vec<_> = what.places.iter().take(10).map(|place| code(place)).collect();
+        text.push_str(&format!(" Unfinished changes stay in {}.", places.join(", ")));
+    }
+    Draft::notice(Code::Stopped, text + " Write here to go on.")
+}
+
+pub fn help(own_commands: &[String]) -> Draft {
+    let lines = COMMANDS.iter().map(|(name, arguments, does)| format!("\n- `!{name}{arguments}`: {does}"));
+    let mut text =
+        format!("Mention an agent to start a thread, and reply there to go on.\n{}", lines.collect::<String>());
+    if !own_commands.is_empty() {
+        let names: Vec<_> = own_commands.iter().map(|name| code(&format!("!/{name}"))).collect();
+        text.push_str(&format!("\n\nThis agent's own commands: {}", names.join(", ")));
+    }
+    Draft::notice("help", text)
+}
+
+pub fn mistyped(typed: &str, nearest: &str) -> Draft {
+    Draft::notice(
+        "unknown_command",
+        format!("There is no `!{typed}`. Did you mean `!{nearest}`? `!help` lists all commands."),
+    )
+}
+
+/// `what` is `model` or `mode`.
+pub fn choices(what: &str, agent: &str, offered: &Choices, current: Option<&str>) -> Draft {
+    if offered.all.is_empty() {
+        return Draft::notice(what, format!("{agent} has offered no choice of {what} in this thread."));
+    }
+    let line = |(id, name): &(String, String)| {
+        format!("\n- {} {}{}", code(id), plain(name), if Some(id.as_str()) == current { " (in use)" } else { "" })
+    };
+    Draft::notice(
+        what,
+        format!(
+            "{agent} offers these; choose with `!{what} NAME`:\n{}",
+            offered.all.iter().map(line).collect::<String>()
+        ),
+    )
+}
+
+/// A heading with lines of a list under it, or `empty`.
+pub fn list(code: &str, heading: &str, lines: &[String], empty: &str) -> Draft {
+    let more = (lines.len() > 30).then(|| format!("- and {} more", lines.len() - 30));
+    let shown: Vec<_> = lines.iter().take(30).cloned().chain(more).collect();
+    Draft::notice(code, if lines.is_empty() { empty.to_owned() } else { format!("{heading}\n\n{}", shown.join("\n")) })
+}
+
+pub fn too_old(limit: Duration) -> Draft {
+    let text = format!(
+        "This was written while taskloom was away, over {} ago, so it was not started. Ask again if it still matters.",
+        span(limit)
+    );
+    Draft::notice("backlog_too_old", text)
+}
+
+pub fn undecryptable() -> Draft {
+    Draft::notice(
+        "undecryptable",
+        "I could not decrypt a message here: its key has not arrived. If it was for an agent, please send it again.",
+    )
+}
+
+pub fn not_encrypted() -> Draft {
+    Draft::notice(
+        "not_encrypted",
+        "This room is encrypted and that message was not, so it was ignored. Send it from a client that encrypts.",
+    )
+}
+
+pub fn not_signed() -> Draft {
+    Draft::notice(
+        "unsigned_device",
+        "That came from a device that you have not verified, so it was ignored. Verify the device, and send it again.",
+    )
+}
+
+pub fn no_approver(agent: &str) -> Draft {
+    Draft::notice(
+        "no_approver",
+        format!(
+            "{agent} asked for an approval, and no approver is in this room, so the answer was no. Invite one, and ask again."
+        ),
+    )
+}
+
+pub fn budget(what: &str, go_on: &str) -> Draft {
+    Draft::notice(Code::BudgetExhausted, format!("⏸️ {what} {go_on}"))
+}

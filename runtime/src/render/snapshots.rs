@@ -1,0 +1,1 @@
+//! Pins what people and models read.

@@ -1,0 +1,93 @@
+//! The truth: one SQLite file in WAL mode, with one writer and any number of readers.
+//!
+//! All SQL is in this module. A crash leaves the last commit, whole.
+
+mod journal;
+mod open;
+mod queries;
+mod records;
+mod retention;
+mod writer;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use rusqlite::{Connection, ErrorCode};
+
+#[cfg(test)]
+pub use self::open::open_for_writing;
+pub use self::{
+    journal::{Entry, JournalEvent, JournalPage},
+    open::FILE,
+    records::Db,
+    writer::{Writer, in_savepoint},
+};
+use crate::{Code, Error, Result};
+
+/// Readers run on the runtime's threads, and few of those read at the same moment.
+const IDLE_READERS: usize = 4;
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use ErrorCode::*;
+        match error.sqlite_error_code() {
+            Some(DatabaseCorrupt | NotADatabase) => damaged(error),
+            Some(
+                DiskFull
+                | ReadOnly
+                | SystemIoFailure
+                | CannotOpen
+                | PermissionDenied
+                | DatabaseBusy
+                | DatabaseLocked
+                | OutOfMemory
+                | FileLockingProtocolFailed,
+            ) => Self::new(
+                Code::StoreUnwritable,
+                format!("The store can't be written: {error}."),
+                "Free some disk space, or make `data_dir` writable. Work then goes on by itself.",
+            ),
+            _ => Self::internal(format!("The store failed: {error}.")),
+        }
+    }
+}
+
+fn damaged(why: impl std::fmt::Display) -> Error {
+    let fix = "Point `data_dir` at a backup, or move the file away to start with an empty store.";
+    Error::new(Code::StoreDamaged, format!("The store, {FILE} in `data_dir`, is damaged: {why}."), fix)
+}
+
+/// Read-only connections. A read goes by index and waits for no writer, so it needs no thread of its own.
+pub struct Readers {
+    file: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Readers {
+    pub fn new(data_dir: &Path) -> Self {
+        Self { file: data_dir.join(FILE), idle: Mutex::default() }
+    }
+
+    /// Runs `job` on one snapshot of the store.
+    pub fn read<T>(&self, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let taken = idle().pop();
+        let connection = taken.map_or_else(|| open::open_for_reading(&self.file), Ok)?;
+        connection.prepare_cached("BEGIN")?.execute([])?;
+        let result = job(Db(&connection));
+        connection.prepare_cached("COMMIT")?.execute([])?;
+        if idle().len() < IDLE_READERS {
+            idle().push(connection);
+        }
+        result
+    }
+
+    /// Writes a consistent copy of the store into `folder`.
+    pub fn copy_to(&self, folder: &Path) -> Result<()> {
+        let copy = folder.join(FILE);
+        open::open_for_reading(&self.file)?.execute("VACUUM INTO ?", [copy.to_string_lossy()])?;
+        std::fs::File::open(&copy).and_then(|file| file.sync_all()).map_err(|error| Error::io(copy.display(), error))
+    }
+}

@@ -1,0 +1,68 @@
+//! Opens the store, and brings an older one up to date. One that is newer or damaged is named, and left as it is.
+
+use std::{path::Path, time::Duration};
+
+use rusqlite::{Connection, OpenFlags};
+
+use crate::{Code, Error, Result};
+
+pub const FILE: &str = "taskloom.db";
+/// The format's version is the number of these that have run. A released one never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+
+fn connect(file: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
+    let connection = Connection::open_with_flags(file, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(Duration::from_secs(5))?;
+    connection.set_prepared_statement_cache_capacity(128);
+    let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version > MIGRATIONS.len() {
+        let message = format!("{} has format {version}, and this taskloom knows {}.", file.display(), MIGRATIONS.len());
+        return Err(Error::new(Code::StoreTooNew, message, "Run the newer taskloom that wrote it."));
+    }
+    // In KiB. The system caches the file anyway, and this keeps memory the same for a store of any size.
+    connection.pragma_update(None, "cache_size", -512)?;
+    Ok((connection, version))
+}
+
+pub fn open_for_reading(file: &Path) -> Result<Connection> {
+    Ok(connect(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?.0)
+}
+
+pub fn open_for_writing(file: &Path) -> Result<Connection> {
+    let (mut connection, version) = connect(file, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+    let tables: u32 = connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
+    if version == 0 && tables > 0 {
+        return Err(super::damaged("it is some other program's database"));
+    }
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;
+         PRAGMA temp_store = MEMORY;",
+    )?;
+    for (done, migration) in MIGRATIONS.iter().enumerate().skip(version) {
+        let transaction = connection.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", done + 1)?;
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        transaction.execute("INSERT OR IGNORE INTO settings VALUES ('store', ?)", [id])?;
+        transaction.commit()?;
+    }
+    Ok(connection)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_or_damaged_store_is_named_and_left_untouched() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join(FILE);
+        open_for_writing(&file).unwrap().pragma_update(None, "user_version", 99).unwrap();
+        let newer = std::fs::read(&file).unwrap();
+        for (bytes, code) in [(newer, Code::StoreTooNew), (b"not a database".repeat(400), Code::StoreDamaged)] {
+            std::fs::write(&file, &bytes).unwrap();
+            assert_eq!(open_for_writing(&file).unwrap_err().code, code);
+            assert_eq!(std::fs::read(&file).unwrap(), bytes);
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Every lookup that is not by id. None reads finished history, except by index and within a limit.
+
+use rusqlite::params;
+use taskloom_transports::{EventId, Member, RoomId, UserId};
+
+use super::{Db, records::decode};
+use crate::{Result, model::*};
+
+/// The ids that start with `prefix/`, as a range: `0` is the character after `/`.
+fn under(prefix: &str) -> [String; 2] {
+    [format!("{prefix}/"), format!("{prefix}0")]
+}
+
+impl Db<'_> {
+    pub fn rooms(self) -> Result<Vec<Room>> {
+        self.select("ORDER BY seq", [])
+    }
+
+    /// A room with an agent in it, by id or alias. Of an upgraded room and its successor, the newer.
+    pub fn room_named(self, name: &str) -> Result<Option<Room>> {
+        if let Some(room) = self.find::<Room>(&name.into())?.filter(|room| room.successor.is_none()) {
+            return Ok(Some(room));
+        }
+        let named = self.rooms()?.into_iter().filter(|room| room.names().any(|it| it == name));
+        Ok(named.max_by_key(|room| (!room.agents.is_empty(), room.successor.is_none())))
+    }
+
+    pub fn members(self, room: &RoomId) -> Result<Vec<Member>> {
+        let rows = self.rows("SELECT user, name, joined FROM members WHERE room = ?", [room.as_str()])?;
+        let member = |(user, name, joined): (String, _, _)| Member { id: user.into(), name, joined };
+        Ok(rows.into_iter().map(member).collect())
+    }
+
+    pub fn has_joined(self, room: &RoomId, user: &UserId) -> Result<bool> {
+        let sql = "SELECT joined FROM members WHERE room = ? AND user = ?";
+        Ok(self.value(sql, [room.as_str(), user.as_str()])?.unwrap_or(false))
+    }
+
+    pub fn set_members(self, room: &RoomId, members: &[Member]) -> Result<()> {
+        self.execute("DELETE FROM members WHERE room = ?", [room.as_str()])?;
+        for member in members {
+            let row = params![room.as_str(), member.id.as_str(), member.name, member.joined];
+            self.execute("INSERT OR REPLACE INTO members VALUES (?, ?, ?, ?)", row)?;
+        }
+        Ok(())
+    }
+
+    pub fn remove_member(self, room: &RoomId, user: &UserId) -> Result<()> {
+        self.execute("DELETE FROM members WHERE room = ? AND user = ? AND joined", [room.as_str(), user.as_str()])
+            .map(drop)
+    }
+
+    /// The first event that holds up a room.
+    pub fn first_held(self, room: &RoomId) -> Result<Option<Deferred>> {
+        Ok(self.select("WHERE room = ? AND holds = 1 ORDER BY seq LIMIT 1", [room.as_str()])?.pop())
+    }
+
+    pub fn undecrypted(self, limit: usize) -> Result<Vec<Deferred>> {
+        let clause =
+            "WHERE data -> '$.incoming.event.content.undecryptable' IS NOT NULL ORDER BY holds DESC, seq DESC LIMIT ?";
+        self.select(clause, [limit])
+    }
+
+    pub fn thread_at(self, room: &RoomId, root: &EventId) -> Result<Option<Thread>> {
+        Ok(self.select("WHERE root = ? AND +room = ? LIMIT 1", [root.as_str(), room.as_str()])?.pop())
+    }
+
+    pub fn direct_thread(self, room: &RoomId) -> Result<Option<Thread>> {
+        Ok(self.select("WHERE room = ? AND kind = 'direct'", [room.as_str()])?.pop())
+    }
+
+    pub fn children(self, thread: &ThreadKey) -> Result<Vec<Thread>> {
+        self.select("WHERE parent = ? ORDER BY seq", [thread.as_str()])
+    }
+
+    pub fn actors_in(self, thread: &ThreadKey) -> Result<Vec<Actor>> {
+        self.select("WHERE id >= ? AND id < ?", under(thread.as_str()))
+    }
+
+    pub fn busy_actors(self) -> Result<Vec<Actor>> {
+        self.select("WHERE busy ORDER BY seq", [])
+    }
+
+    /// The first of these agents' actors that could start a turn.
+    pub fn ready_actors(self, agents: &[String], limit: usize) -> Result<Vec<Actor>> {
+        let clause =
+            "WHERE rank IS NOT NULL AND agent IN (SELECT value FROM json_each(?)) ORDER BY rank, since LIMIT ?";
+        self.select(clause, params![serde_json::json!(agents), limit])
+    }
+
+    pub fn inbox(self, actor: &ActorKey) -> Result<Vec<Item>> {
+        self.select("WHERE actor = ? ORDER BY seq", [actor.id()])
+    }
+
+    /// For each kind of item that an actor has: its state, whether a person said it, whether it is a result, and
+    /// how many there are. It reads no item's text.
+    pub fn inbox_counts(self, actor: &ActorKey) -> Result<Vec<(String, bool, bool, usize)>> {
+        let sql =
+            "SELECT state, said IS NOT NULL, result IS NOT NULL, count(*) FROM inbox WHERE actor = ? GROUP BY 1, 2, 3";
+        self.rows(sql, [actor.id()])
+    }
+
+    pub fn items_saying(self, event: &EventId) -> Result<Vec<Item>> {
+        self.select("WHERE said = ?", [event.as_str()])
+    }
+
+    pub fn open_tasks_of(self, caller: &ActorKey) -> Result<Vec<Task>> {
+        self.select("WHERE caller = ? AND ended IS NULL ORDER BY seq", [caller.id()])
+    }
+
+    pub fn awaits_tasks(self, caller: &ActorKey) -> Result<bool> {
+        let sql = "SELECT 1 FROM tasks WHERE caller = ? AND ended IS NULL AND notify != 'none' LIMIT 1";
+        Ok(self.value::<i64>(sql, [caller.id()])?.is_some())
+    }
+
+    /// The newest first.
+    pub fn tasks_of(self, caller: &ActorKey, limit: usize) -> Result<Vec<Task>> {
+        self.select("WHERE caller = ? ORDER BY seq DESC LIMIT ?", params![caller.id(), limit])
+    }
+
+    /// The newest first.
+    pub fn newest_tasks(self, limit: Option<usize>) -> Result<Vec<Task>> {
+        self.select("ORDER BY seq DESC LIMIT ?", [limit.map_or(-1, |limit| limit as i64)])
+    }
+
+    /// The open tasks of an agent or peer or, with `None`, those that wait for an assignee.
+    pub fn open_tasks_for(self, assignee: Option<&str>) -> Result<Vec<Task>> {
+        self.select("INDEXED BY tasks_open WHERE ended IS NULL AND assignee IS ? ORDER BY seq", [assignee])
+    }
+
+    pub fn load_of(self, assignee: &str) -> Result<usize> {
+        Ok(self.value("SELECT count(*) FROM tasks WHERE ended IS NULL AND assignee = ?", [assignee])?.unwrap_or(0))
+    }
+
+    pub fn open_task_counts(self) -> Result<Vec<(String, u64)>> {
+        self.rows(
+            "SELECT data ->> 'status', count(*) FROM tasks INDEXED BY tasks_open WHERE ended IS NULL GROUP BY 1",
+            [],
+        )
+    }
+
+    /// Pending posts in the order that they were written, with their places in it.
+    pub fn pending_posts(self, after: i64, limit: usize) -> Result<Vec<(i64, Post)>> {
+        let sql = "SELECT seq, data FROM posts INDEXED BY posts_pending WHERE state = 'pending' AND seq > ? ORDER BY seq LIMIT ?";
+        let rows: Vec<(i64, String)> = self.rows(sql, params![after, limit])?;
+        rows.iter().map(|(seq, data)| Ok((*seq, decode(data)?))).collect()
+    }
+
+    pub fn pending_in(self, lane: &str) -> Result<Vec<Post>> {
+        self.select("WHERE state = 'pending' AND lane = ?", [lane])
+    }
+
+    pub fn outbox_depth(self) -> Result<u64> {
+        Ok(self.value("SELECT count(*) FROM posts WHERE state = 'pending'", [])?.unwrap_or(0))
+    }
+
+    pub fn post_of(self, event: &EventId) -> Result<Option<Post>> {
+        Ok(self.select("WHERE event = ?", [event.as_str()])?.pop())
+    }
+
+    /// The oldest first.
+    pub fn open_cards_in(self, thread: &ThreadKey) -> Result<Vec<Card>> {
+        self.select("WHERE thread = ? AND closed IS NULL ORDER BY seq", [thread.as_str()])
+    }
+
+    pub fn cards_closed_since(self, thread: &ThreadKey, since: Time) -> Result<Vec<Card>> {
+        self.select("WHERE thread = ? AND closed >= ?", params![thread.as_str(), since.0])
+    }
+
+    pub fn open_cards(self) -> Result<Vec<Card>> {
+        self.select("WHERE closed IS NULL ORDER BY seq", [])
+    }
+
+    /// The claims that have not ended, in the order of arrival.
+    pub fn claims_on(self, resource: &str) -> Result<Vec<Claim>> {
+        self.select("WHERE resource = ? AND ended IS NULL ORDER BY seq", [resource])
+    }
+
+    pub fn claims_ended_since(self, resource: &str, since: Time) -> Result<Vec<Claim>> {
+        self.select("WHERE resource = ? AND ended >= ?", params![resource, since.0])
+    }
+
+    pub fn claims_of(self, actor: &ActorKey) -> Result<Vec<Claim>> {
+        self.select("WHERE actor = ? AND ended IS NULL", [actor.id()])
+    }
+
+    pub fn timers_due(self, now: Time) -> Result<Vec<Timer>> {
+        self.select("WHERE at <= ? ORDER BY at", [now.0])
+    }
+
+    pub fn next_timer(self, after: Time) -> Result<Option<Time>> {
+        Ok(self.value("SELECT at FROM timers WHERE at > ? ORDER BY at LIMIT 1", [after.0])?.map(Time))
+    }
+
+    pub fn turns_on(self, day: &str, person: &str) -> Result<u64> {
+        let rows: Vec<Usage> = self.select("WHERE id >= ? AND id < ?", under(&format!("{day}/{person}")))?;
+        Ok(rows.iter().filter(|usage| usage.person == person).map(|usage| usage.turns).sum())
+    }
+
+    pub fn usage_since(self, day: &str) -> Result<Vec<Usage>> {
+        self.select("WHERE id >= ? ORDER BY id", [day])
+    }
+}

@@ -1,0 +1,84 @@
+//! The one writer. It commits whatever has queued up together, so one sync of the disk serves many changes, and it
+//! tells nobody of a change before that.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
+};
+
+use rusqlite::Connection;
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Db, FILE, open};
+use crate::{Error, Result};
+
+const QUEUE: usize = 256;
+
+/// Runs in the transaction, and returns what to do once the commit has succeeded or failed.
+type Job = Box<dyn FnOnce(Result<&Connection>) -> Box<dyn FnOnce(Result<()>)> + Send>;
+
+/// A handle to the writer's thread, which ends when this is dropped.
+pub struct Writer(mpsc::Sender<Job>);
+
+/// Runs `job` so that all of its writes stay, or none.
+pub fn in_savepoint<T>(connection: &Connection, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
+    let run = |sql| connection.prepare_cached(sql).and_then(|mut statement| statement.execute([]));
+    run("SAVEPOINT input")?;
+    let result = catch_unwind(AssertUnwindSafe(|| job(Db(connection))));
+    let result = result.unwrap_or_else(|_| Err(Error::internal("A change to the store panicked.")));
+    if result.is_err() && connection.is_autocommit() {
+        return result; // SQLite has rolled everything back, as it can on a full disk
+    }
+    if result.is_err() {
+        run("ROLLBACK TO input")?;
+    }
+    run("RELEASE input")?;
+    result
+}
+
+impl Writer {
+    pub fn open(data_dir: &Path) -> Result<Self> {
+        let connection = open::open_for_writing(&data_dir.join(FILE))?;
+        let (jobs, mut queue) = mpsc::channel(QUEUE);
+        let thread = std::thread::Builder::new().name("taskloom-store".into()).spawn(move || {
+            let mut batch = Vec::new();
+            while queue.blocking_recv_many(&mut batch, QUEUE) > 0 {
+                commit(&connection, batch.drain(..));
+            }
+        });
+        thread.map(|_| Self(jobs)).map_err(|error| Error::io("starting the store's thread", error))
+    }
+
+    /// Runs `job`, and after the commit gives its result to `then`. That happens even if the caller has stopped
+    /// waiting, so that no committed change goes unannounced.
+    pub async fn write<T: 'static, R: Send + 'static>(
+        &self,
+        job: impl FnOnce(Db<'_>) -> Result<T> + Send + 'static,
+        then: impl FnOnce(Result<T>) -> Result<R> + Send + 'static,
+    ) -> Result<R> {
+        let (reply, replied) = oneshot::channel();
+        let job: Job = Box::new(move |connection| {
+            let result = connection.and_then(|connection| in_savepoint(connection, job));
+            Box::new(move |committed| drop(reply.send(then(result.and_then(|value| committed.map(|()| value))))))
+        });
+        self.0.send(job).await.map_err(|_| Error::shutting_down())?;
+        replied.await.map_err(|_| Error::shutting_down())?
+    }
+}
+
+fn commit(connection: &Connection, jobs: impl Iterator<Item = Job>) {
+    let mut open: Result<()> = connection.execute_batch("BEGIN IMMEDIATE").map_err(Error::from);
+    let mut waiting = Vec::new();
+    for job in jobs {
+        waiting.push(job(open.clone().map(|()| connection)));
+        if open.is_ok() && connection.is_autocommit() {
+            let full = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_IOERR);
+            open = Err(rusqlite::Error::SqliteFailure(full, Some("a write failed, and undid its batch".into())).into());
+        }
+    }
+    let committed = open.and_then(|()| Ok(connection.execute_batch("COMMIT")?));
+    if !connection.is_autocommit() {
+        connection.execute_batch("ROLLBACK").ok();
+    }
+    waiting.into_iter().for_each(|then| then(committed.clone()));
+}

@@ -1,0 +1,63 @@
+//! Sleeps until the earliest timer row, and fires it. A timer waits while its room's backlog is not routed, so that a
+//! `!stop` or an approval typed in time wins over a deadline that passed while the daemon was away.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use crate::{
+    Result,
+    hub::{Hub, now},
+    model::{Due, Room, Time, Timer},
+    store::Db,
+};
+
+/// Sleeping is by the monotonic clock and timers are by the wall clock, which can jump, as after a suspend.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+pub async fn run(hub: Arc<Hub>) {
+    let mut health = hub.health.subscribe();
+    loop {
+        hub.next_timer.store(i64::MAX, Ordering::SeqCst);
+        let started = now();
+        let next = fire_due(&hub, started).await.unwrap_or_else(|error| {
+            tracing::warn!(%error, "a timer could not fire");
+            Some(now() + Duration::from_secs(5))
+        });
+        hub.next_timer.store(next.map_or(i64::MAX, |next| next.0), Ordering::SeqCst);
+        let sleep = next.map_or(LONGEST_SLEEP, |next| next.since(now()).min(LONGEST_SLEEP));
+        tokio::select! {
+            () = tokio::time::sleep(sleep) => {}
+            () = hub.timers.notified() => {}
+            _ = health.changed() => {}
+        }
+    }
+}
+
+/// Returns when the next one is due.
+async fn fire_due(hub: &Arc<Hub>, now: Time) -> Result<Option<Time>> {
+    let mut first_error = None;
+    for timer in hub.read(|db| db.timers_due(now))? {
+        if hub.read(|db| may_fire(hub, db, &timer))? {
+            let due = timer.due.clone();
+            first_error = first_error.or(hub.apply(move |cx| cx.fire(&due)).await.err());
+            if timer.due == Due::Sweep {
+                crate::handle::remove_forgotten_files(hub).await;
+            }
+        }
+    }
+    first_error.map_or_else(|| hub.read(|db| db.next_timer(now)), Err)
+}
+
+fn may_fire(hub: &Hub, db: Db<'_>, timer: &Timer) -> Result<bool> {
+    let room = timer.room.as_ref().map(|room| db.find::<Room>(room)).transpose()?.flatten();
+    let health = hub.health.borrow();
+    // With no agent of the config left in the room, no backlog will ever come.
+    let readers: Vec<_> =
+        room.iter().flat_map(|room| &room.agents).filter(|it| health.links.contains_key(*it)).collect();
+    Ok(match readers.is_empty() {
+        true => health.links.keys().any(|agent| health.may_continue(agent)),
+        false => readers.iter().any(|agent| health.may_continue(agent)),
+    })
+}
