@@ -1,0 +1,84 @@
+//! `dispatch`: gives each of some agents the request as a task, and merges their results and verdicts.
+//!
+//! It keeps nothing between turns, so a restart loses nothing. An agent that could not be asked is therefore found
+//! again at the end, as one with no result, and never counts as a pass.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Play, Played, Turn};
+use crate::{Task, TaskStatus, Verdict};
+
+/// What is left of a summary's limit, beside the headings.
+const SUMMARY_BYTES: usize = 240 << 10;
+
+pub fn player(addresses: Vec<String>) -> Play {
+    Arc::new(move |turn| Box::pin(play(addresses.clone(), turn)))
+}
+
+async fn play(addresses: Vec<String>, turn: Turn) -> Played {
+    let (mut asked, mut refused) = (Vec::new(), Vec::new());
+    if !turn.request().is_empty() {
+        let tasks: Vec<_> = addresses.iter().map(|agent| json!({"agent": agent, "prompt": turn.request()})).collect();
+        let started = turn.call("start_task_threads", json!({"tasks": tasks, "notify": "all"})).await?;
+        for entry in started["results"].as_array().into_iter().flatten() {
+            let text = |key: &str| entry[key].as_str().unwrap_or_default();
+            // A resumed turn can hold both the request and its results.
+            match text("status") {
+                "refused" => refused.push(format!("{} could not be asked: {}", text("agent"), text("message"))),
+                _ if turn.results().iter().any(|task| task.task_id == text("task_id")) => {}
+                _ => asked.push(text("agent").to_owned()),
+            }
+        }
+    }
+    let news = (!asked.is_empty())
+        .then(|| format!("Asked {}.", asked.join(", ")))
+        .into_iter()
+        .chain(refused)
+        .collect::<Vec<_>>();
+    if turn.results().is_empty() {
+        return if asked.is_empty() { Err(news.join("\n").into()) } else { Ok(news.join("\n\n")) };
+    }
+    let missing = missing(&addresses, &turn).await?;
+    let passed = missing.is_empty() && turn.results().iter().all(Task::passed);
+    let mut parts = vec![headline(turn.results(), missing.len())];
+    parts.extend(turn.results().iter().map(|task| section(task, SUMMARY_BYTES / turn.results().len())));
+    parts.extend(missing.iter().map(|address| format!("**{address}**: could not be asked")));
+    if !asked.is_empty() || turn.awaits_tasks() {
+        return Ok([parts, news].concat().join("\n\n"));
+    }
+    Ok(turn.complete(parts.join("\n\n"), if passed { Verdict::Pass } else { Verdict::ChangesRequested }).await?)
+}
+
+/// The addresses that no result came from.
+async fn missing<'a>(addresses: &'a [String], turn: &Turn) -> Result<Vec<&'a String>, crate::ToolError> {
+    let team = turn.call("who", json!({})).await?;
+    let answers_to = |task: &Task, target: &str| {
+        let agent = team["agents"].as_array().into_iter().flatten().find(|agent| agent["name"] == task.assignee);
+        task.assignee == target
+            || agent.and_then(|it| it["roles"].as_array()).is_some_and(|roles| roles.contains(&Value::from(target)))
+    };
+    let target = |address: &'a str| address.trim_start_matches("all:").split('@').next().unwrap_or_default();
+    Ok(addresses
+        .iter()
+        .filter(|address| !turn.results().iter().any(|task| answers_to(task, target(address))))
+        .collect())
+}
+
+fn headline(results: &[Task], missing: usize) -> String {
+    format!("{} of {} reviews passed.", results.iter().filter(|task| task.passed()).count(), results.len() + missing)
+}
+
+fn section(task: &Task, limit: usize) -> String {
+    let outcome = match (task.status, task.verdict) {
+        (TaskStatus::Complete, Some(Verdict::ChangesRequested)) => "changes requested".into(),
+        (TaskStatus::Complete, _) => "pass".into(),
+        (status, _) => format!("{status:?}").to_lowercase(),
+    };
+    let summary = task.summary.as_deref().unwrap_or_default();
+    let rest = if summary.len() > limit { "\n\n(The rest is in the task's thread.)" } else { "" };
+    format!("**{}**: {outcome}\n{}{rest}", task.assignee, &summary[..summary.floor_char_boundary(limit)])
+        .trim_end()
+        .to_owned()
+}

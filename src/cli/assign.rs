@@ -1,0 +1,71 @@
+//! `assign`.
+
+use std::{process::ExitCode, time::Duration};
+
+use taskloom::{Assignment, Code, Config, Records, Result, Task};
+
+use super::{Format, exit_code, print_json, printable};
+use crate::control::{Request, ask};
+
+/// How long `--wait` waits for a daemon that has gone away, as for an upgrade.
+const PATIENCE: Duration = Duration::from_mins(10);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An agent's name, or a role
+    agent: String,
+    /// What it should do
+    prompt: String,
+    /// The room for the task's thread, by alias or id
+    #[arg(long)]
+    room: String,
+    /// Print the task when it has ended, and exit 0 only if it is complete and asks for no changes
+    #[arg(long)]
+    wait: bool,
+    /// A key that makes a repeat of this command return the first task
+    #[arg(long, value_name = "ID")]
+    operation_id: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn run(config: &Config, arguments: Arguments) -> Result<ExitCode> {
+    let assignment = Assignment::new(arguments.agent, arguments.prompt, arguments.room).once(arguments.operation_id);
+    let mut task: Task = ask(config, Request::Assign(assignment)).await?;
+    if arguments.wait {
+        let replayed = task.replayed;
+        task = wait(config, &task.task_id).await?;
+        task.replayed = replayed;
+    }
+    if arguments.format.json {
+        print_json(&task);
+    } else {
+        out!(
+            "{}{}",
+            super::tasks::line(&task),
+            task.summary.as_ref().map(|it| format!("\n\n{}", printable(it))).unwrap_or_default()
+        );
+    }
+    Ok(exit_code(!arguments.wait || task.passed()))
+}
+
+/// The task outlives a restart of the daemon, and so does the wait.
+async fn wait(config: &Config, id: &str) -> Result<Task> {
+    let mut away = Duration::ZERO;
+    loop {
+        let asked = tokio::time::Instant::now();
+        match ask(config, Request::Wait(id.to_owned())).await {
+            Err(error) if error.code == Code::NotRunning && away < PATIENCE => {
+                if let Some(task) =
+                    Records::open(config).and_then(|it| it.task(id)).ok().filter(|task| task.status.has_ended())
+                {
+                    return Ok(task);
+                }
+                let pause = Duration::from_millis(500);
+                away = if asked.elapsed() > pause { Duration::ZERO } else { away + pause };
+                tokio::time::sleep(pause).await;
+            }
+            result => return result,
+        }
+    }
+}

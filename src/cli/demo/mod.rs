@@ -1,0 +1,90 @@
+//! `demo`: a whole review on the embedded transport, with no config, account or model.
+
+mod reviewers;
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
+
+use taskloom::{
+    Agent, Assignment, Builder, Error, Handle, Helpers, Result, Task,
+    config::{Permissions, Preset},
+};
+
+pub use self::reviewers::{NAMES, git, with_reviewers};
+use super::{exit_code, invalid, parse_preset, timeline::Timeline};
+
+const ROOM: &str = "#demo:local";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The git repository
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    repo: PathBuf,
+    /// Have a real coding agent review too: claude, codex, gemini or opencode
+    #[arg(long, value_name = "NAME", value_parser = parse_preset)]
+    preset: Option<Preset>,
+}
+
+/// Exits 1 if the review asks for changes.
+pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
+    let no_commit = |why| {
+        invalid(format!("{} has no commit to review: {why}", repo.display()), "Name a git repository with --repo DIR.")
+    };
+    let commit = git(&repo, &["log", "-1", "--format=%h: %s"]).await.map_err(no_commit)?;
+    let data = tempfile::tempdir().map_err(|error| Error::io("making a temporary folder", error))?;
+    let team = team(data.path(), &repo, preset)?.start().await?;
+    let reviewed = tokio::select! {
+        task = review(&team, commit.trim()) => task.map(Some),
+        _ = tokio::signal::ctrl_c() => Ok(None),
+    };
+    team.shutdown().await;
+    std::fs::remove_dir(team.config().socket_dir()).ok();
+    let Some(task) = reviewed? else { return Ok(ExitCode::FAILURE) };
+    out!("\n{}", console::style(if task.passed() { "Verdict: pass" } else { "Verdict: changes requested" }).bold());
+    Ok(exit_code(task.passed()))
+}
+
+fn team(data: &Path, repo: &Path, preset: Option<Preset>) -> Result<Builder> {
+    let mut reviewers =
+        NAMES.iter().map(|name| Ok(((*name).to_owned(), Helpers::agent_named(name)?))).collect::<Result<Vec<_>>>()?;
+    if let Some(preset) = preset {
+        let mut agent = Agent::preset(preset);
+        // Nobody is there to approve, and a demo changes nothing.
+        agent.permissions = Permissions::Deny;
+        agent.allow = ["read", "search", "execute:git show", "execute:git log"].map(String::from).into();
+        agent.can_delegate = Some(false);
+        agent.instructions =
+            Some("Read the commit with `git show`, and change nothing. Give each fault with its file and line.".into());
+        reviewers.push((preset.name(), agent));
+    }
+    let lead = ("lead".to_owned(), Agent::dispatch(reviewers.iter().map(|(name, _)| name)));
+    let add = |team: Builder, (name, agent): (String, Agent)| team.agent(name, agent.in_room(ROOM).in_folder(repo));
+    Ok(reviewers.into_iter().chain([lead]).fold(Builder::new(data), add))
+}
+
+/// Shows the room until the lead's result is in it.
+async fn review(team: &Handle, commit: &str) -> Result<Task> {
+    team.ready().await;
+    let (you, mut timeline) = (team.person("@you:local").await?, Timeline::default());
+    you.join(ROOM).await?;
+    let mut cursor = you.sync(None, Duration::ZERO).await?.cursor;
+    let task = team.assign(Assignment::new("lead", format!("Review commit {commit}"), ROOM)).await?;
+    loop {
+        let batch = you.sync(Some(&cursor), Duration::from_secs(30)).await?;
+        for event in &batch.events {
+            timeline.show(event);
+            let Some(mark) = event.message().and_then(|message| message.mark.as_ref()) else { continue };
+            if mark["kind"] == "result" && mark["task_id"] == task.task_id {
+                return team.records().task(&task.task_id);
+            }
+        }
+        // The daemon would wait for the cause to go; a demo had better say what it is.
+        if let Some(blocker) = team.status()?.blockers.pop() {
+            return Err(Error::new(blocker.code, blocker.message, blocker.fix));
+        }
+        cursor = batch.cursor;
+    }
+}

@@ -1,0 +1,65 @@
+//! `dev`: a private Synapse on loopback, with a ready team.
+
+use std::path::PathBuf;
+
+use taskloom::{Config, Error, Result, config::Preset, synapse::Synapse};
+
+use super::{init, parse_preset};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where the server, the config and the store are kept
+    #[arg(long, value_name = "DIR", default_value = ".taskloom-dev")]
+    dir: PathBuf,
+    /// The server's port on 127.0.0.1
+    #[arg(long, default_value_t = 8008)]
+    port: u16,
+    /// The folder that the agents work in
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    repo: PathBuf,
+    /// The coding agent to use [default: one that is installed, or else built-in checks]
+    #[arg(long, value_name = "NAME", value_parser = parse_preset)]
+    preset: Option<Preset>,
+}
+
+pub async fn run(Arguments { dir, port, repo, preset }: Arguments) -> Result<()> {
+    let dir = std::path::absolute(&dir).map_err(|error| Error::io(dir.display(), error))?;
+    init::write_private(&dir.join(".gitignore"), "*\n")?;
+    let (file, password_file) = (dir.join("taskloom.toml"), dir.join("password"));
+    let password = std::fs::read_to_string(&password_file)
+        .unwrap_or_else(|_| format!("{:.12}", uuid::Uuid::new_v4().simple().to_string()));
+    init::write_private(&password_file, &password)?;
+    let start = async {
+        eprintln!("Starting Synapse on 127.0.0.1:{port}.");
+        let synapse = Synapse::start(&dir.join("synapse"), port, serde_json::json!({})).await?;
+        let you = synapse.account("you", &password).await?;
+        if !file.exists() {
+            let (homeserver, users, shared_secret) =
+                (Some(synapse.server.url().to_owned()), vec![you.user().to_string()], Some(synapse.secret.clone()));
+            let team = init::Arguments {
+                homeserver,
+                users,
+                shared_secret,
+                preset,
+                workdir: Some(repo),
+                unencrypted: true,
+                yes: true,
+                ..Default::default()
+            };
+            init::set_up(&file, team).await?;
+        }
+        you.join("#agents:localhost").await?;
+        you.log_out().await?;
+        Ok::<_, Error>(synapse)
+    };
+    let synapse = tokio::select! { synapse = start => synapse?, _ = tokio::signal::ctrl_c() => return Ok(()) };
+    let mut config = Config::load(&file)?;
+    config.matrix.iter_mut().for_each(|matrix| matrix.homeserver = synapse.server.url().to_owned());
+    out!(
+        "\nLog in with any Matrix client on this machine:\n  homeserver  {}\n  user        @you:localhost\n  password    {password}",
+        synapse.server.url()
+    );
+    out!("Then write in #agents:localhost: @lead review the newest commit");
+    out!("Other commands reach this team with --config {}. Ctrl-C stops it.\n", file.display());
+    super::run::run(config).await
+}

@@ -1,0 +1,61 @@
+//! `events`. It reads the store itself, so it works while the daemon is down, and follows it through a restart.
+
+use std::time::Duration;
+
+use taskloom::{Config, JournalPage, Records, Result};
+
+use super::{Format, name_of, print_json, printable};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Start after this cursor, not at the oldest row
+    #[arg(long, value_name = "CURSOR")]
+    after: Option<String>,
+    /// Go on printing rows as they come
+    #[arg(long)]
+    follow: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// JSON is one page or, with `--follow`, a page a line.
+pub async fn run(config: &Config, Arguments { mut after, follow, format }: Arguments) -> Result<()> {
+    let records = Records::open(config)?;
+    loop {
+        let page = records.events(after.as_deref())?;
+        let is_empty = matches!(&page, JournalPage::Ok { events, .. } if events.is_empty());
+        if format.json && !(follow && is_empty) {
+            print_json(&page);
+        }
+        let (cursor, has_more) = match page {
+            _ if format.json && !follow => return Ok(()),
+            JournalPage::CursorTooOld { resume_cursor } => {
+                eprintln!("cursor_too_old: rows after that cursor are gone; going on from the oldest that is left");
+                (resume_cursor, true)
+            }
+            JournalPage::Ok { events, next_cursor, has_more } => {
+                for it in events.iter().filter(|_| !format.json) {
+                    out!(
+                        "{:>6} {:.0} {:6} {:17} {}  {}",
+                        it.seq,
+                        it.at,
+                        name_of(&it.origin),
+                        it.kind,
+                        printable(&it.summary),
+                        printable(&it.subject)
+                    );
+                }
+                (next_cursor, has_more)
+            }
+        };
+        match (has_more, follow) {
+            (true, _) => {}
+            (false, true) => tokio::time::sleep(Duration::from_millis(250)).await,
+            (false, false) => {
+                eprintln!("next cursor: {cursor}");
+                return Ok(());
+            }
+        }
+        after = Some(cursor);
+    }
+}

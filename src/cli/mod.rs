@@ -1,0 +1,200 @@
+//! The command line. Results go to standard output, and logs and errors to standard error.
+
+/// Prints a line, and ends quietly when nobody reads any more, as behind `| head`.
+macro_rules! out {
+    ($($format:tt)*) => {
+        if std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($format)*))).is_err() {
+            std::process::exit(1)
+        }
+    };
+}
+
+mod assign;
+mod capacity;
+mod chat;
+pub mod demo;
+#[cfg(feature = "matrix")]
+mod dev;
+mod doctor;
+mod events;
+mod init;
+mod operate;
+mod run;
+mod status;
+mod tasks;
+mod timeline;
+
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use clap::{CommandFactory, Parser, Subcommand};
+use taskloom::{Code, Config, Error, Result};
+use tracing_subscriber::EnvFilter;
+
+const EXAMPLES: &str = "Examples:
+  taskloom demo                 Review this repository's newest commit, with no set-up
+  taskloom dev                  Try a team on a private homeserver
+  taskloom init                 Set up accounts, a room and a config on your own homeserver
+  taskloom run                  Run the daemon
+  taskloom assign reviewer 'Review main' --room '#dev:example.org' --wait
+
+Exit status: 0 done, 1 failed, 2 bad usage or config.";
+
+/// Coding agents in your Matrix rooms.
+#[derive(Parser)]
+#[command(name = "taskloom", version, after_help = EXAMPLES)]
+struct Arguments {
+    /// The config file
+    #[arg(long, global = true, value_name = "FILE", default_value = "taskloom.toml")]
+    config: PathBuf,
+    /// Write logs as JSON lines; RUST_LOG sets their level
+    #[arg(long, global = true)]
+    log_json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Review a repository's newest commit with a lead and several reviewers; needs no config
+    Demo(demo::Arguments),
+    /// Write a config, by questions or flags; can register the agents and create their room
+    Init(Box<init::Arguments>),
+    /// Start a private Synapse on loopback with a ready team
+    #[cfg(feature = "matrix")]
+    Dev(dev::Arguments),
+    /// Check the config, the accounts, the rooms and each agent
+    Doctor(Format),
+    /// Run the daemon
+    Run,
+    /// Chat with the agents in the terminal (embedded transport)
+    Chat(chat::Arguments),
+    /// Start a task from a script
+    Assign(assign::Arguments),
+    /// Show agents, active threads and blockers
+    Status(Format),
+    /// List the newest 50 tasks as a tree
+    Tasks(tasks::Arguments),
+    /// Stop a task and all that descends from it
+    Stop {
+        task_id: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print the journal
+    Events(events::Arguments),
+    /// List, hold, plan and book shared resources
+    Capacity(capacity::Arguments),
+    /// Copy all state into DIR, which then works as a data_dir
+    Backup { dir: PathBuf },
+    /// Take a changed config, with no turn interrupted
+    Reload,
+    /// Let the running turns end, then stop the daemon
+    Drain,
+    /// Show turns, tokens and cost by person and agent
+    Usage {
+        /// How many days to cover, today included
+        #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..=400))]
+        days: u16,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Remove finished threads' worktrees and files, and name those with unsaved work
+    Gc(Format),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    start_logging(&arguments);
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::io("starting threads", error));
+    let result = runtime.and_then(|runtime| {
+        let result = runtime.block_on(dispatch(arguments));
+        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+        result
+    });
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::from(if matches!(error.code, Code::InvalidConfig | Code::RunDirTooLong | Code::InvalidArguments) {
+            2
+        } else {
+            1
+        })
+    })
+}
+
+fn start_logging(arguments: &Arguments) {
+    // The libraries' own logs can hold what people wrote, so they are off unless asked for.
+    let level = if matches!(arguments.command, Command::Run) { "taskloom=info" } else { "taskloom=warn" };
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    if arguments.log_json { logs.json().init() } else { logs.with_ansi(std::io::stderr().is_terminal()).init() }
+}
+
+async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<ExitCode> {
+    let config = || Config::load(&file);
+    match command {
+        Command::Demo(arguments) => return demo::run(arguments).await,
+        Command::Doctor(format) => return doctor::run(&file, format.json).await,
+        Command::Assign(arguments) => return assign::run(&config()?, arguments).await,
+        Command::Capacity(arguments) => return capacity::run(&config()?, arguments).await,
+        Command::Init(arguments) => init::run(&file, *arguments).await?,
+        #[cfg(feature = "matrix")]
+        Command::Dev(arguments) => dev::run(arguments).await?,
+        Command::Run => run::run(config()?).await?,
+        Command::Chat(arguments) => chat::run(config()?, arguments).await?,
+        Command::Status(format) => status::run(&config()?, format.json).await?,
+        Command::Tasks(arguments) => tasks::run(&config()?, &arguments)?,
+        Command::Stop { task_id, format } => operate::stop(&config()?, task_id, format.json).await?,
+        Command::Events(arguments) => events::run(&config()?, arguments).await?,
+        Command::Backup { dir } => operate::backup(&config()?, &dir).await?,
+        Command::Reload => operate::reload(&config()?).await?,
+        Command::Drain => operate::drain(&config()?).await?,
+        Command::Usage { days, format } => operate::usage(&config()?, days, format.json)?,
+        Command::Gc(format) => operate::gc(&config()?, format.json).await?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "taskloom", &mut script);
+            out!("{}", String::from_utf8_lossy(&script));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_json(value: &impl serde::Serialize) {
+    out!("{}", serde_json::json!(value));
+}
+
+/// A plain enum value, by its name in JSON.
+fn name_of(value: &impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+/// Text from a chat or an agent, without the characters that would command a terminal.
+fn printable(text: &str) -> String {
+    text.chars().filter(|it| !it.is_control() || matches!(it, '\n' | '\t')).collect()
+}
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn invalid(message: impl Into<String>, fix: impl Into<String>) -> Error {
+    Error::new(Code::InvalidArguments, message, fix)
+}
+
+fn parse_preset(name: &str) -> Result<taskloom::config::Preset, String> {
+    serde_json::from_value(name.trim().to_lowercase().into())
+        .map_err(|_| "choose claude, codex, gemini or opencode".into())
+}

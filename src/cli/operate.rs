@@ -1,0 +1,82 @@
+//! The operator's one-line commands: `stop`, `backup`, `reload`, `drain`, `usage` and `gc`.
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use taskloom::{Collected, Config, Error, Records, Result, Task, Usage};
+
+use super::print_json;
+use crate::control::{Connection, Request, ask};
+
+pub async fn stop(config: &Config, task_id: String, json: bool) -> Result<()> {
+    let task: Task = ask(config, Request::Stop(task_id)).await?;
+    if json {
+        print_json(&task);
+    } else {
+        out!("{}", super::tasks::line(&task));
+    }
+    Ok(())
+}
+
+pub async fn backup(config: &Config, folder: &Path) -> Result<()> {
+    let folder = std::path::absolute(folder).map_err(|error| Error::io(folder.display(), error))?;
+    ask::<()>(config, Request::Backup(folder.clone())).await?;
+    out!("Backed up to {}. It holds encryption keys, so keep it private.", folder.display());
+    Ok(())
+}
+
+pub async fn reload(config: &Config) -> Result<()> {
+    ask::<()>(config, Request::Reload).await?;
+    out!("The new config is in use.");
+    Ok(())
+}
+
+pub async fn drain(config: &Config) -> Result<()> {
+    let mut connection = Connection::open(config, &Request::Drain).await?;
+    connection.reply::<()>().await?;
+    eprintln!("Waiting for the running turns to end.");
+    connection.reply::<()>().await.ok();
+    out!("The daemon has stopped.");
+    Ok(())
+}
+
+pub fn usage(config: &Config, days: u16, json: bool) -> Result<()> {
+    let since = jiff::Timestamp::now() - Duration::from_hours(24 * (u64::from(days) - 1));
+    let mut totals = BTreeMap::<_, Usage>::new();
+    for day in Records::open(config)?.usage(since)? {
+        let total = totals.entry((day.person, day.agent)).or_default();
+        (total.turns, total.tokens) = (total.turns + day.turns, total.tokens.saturating_add(day.tokens));
+        day.cost.into_iter().for_each(|(currency, amount)| *total.cost.entry(currency).or_default() += amount);
+    }
+    if json {
+        let row = |((person, agent), it): (_, Usage)| serde_json::json!({"person": person, "agent": agent, "turns": it.turns, "tokens": it.tokens, "cost": it.cost});
+        print_json(&serde_json::json!({"days": days, "usage": totals.into_iter().map(row).collect::<Vec<_>>()}));
+        return Ok(());
+    }
+    out!("{:32} {:16} {:>7} {:>12}  cost, over {days} days", "person", "agent", "turns", "tokens");
+    for ((person, agent), total) in totals {
+        let cost: Vec<_> = total.cost.iter().map(|(currency, amount)| format!("{amount:.2} {currency}")).collect();
+        out!(
+            "{}",
+            super::printable(&format!(
+                "{person:32} {agent:16} {:>7} {:>12}  {}",
+                total.turns,
+                total.tokens,
+                cost.join(", ")
+            ))
+        );
+    }
+    Ok(())
+}
+
+pub async fn gc(config: &Config, json: bool) -> Result<()> {
+    let collected: Collected = ask(config, Request::Gc).await?;
+    if json {
+        print_json(&collected);
+        return Ok(());
+    }
+    out!("Removed {} worktrees and folders.", collected.removed.len());
+    for path in &collected.unsaved {
+        out!("Kept, with unsaved work: {}", path.display());
+    }
+    Ok(())
+}

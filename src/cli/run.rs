@@ -1,0 +1,65 @@
+//! `run`: the daemon.
+
+use std::io::Write;
+
+use sd_notify::NotifyState;
+use taskloom::{Builder, Config, Error, Handle, Result};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{control, http};
+
+/// A team with its control socket and HTTP server.
+pub struct Daemon {
+    pub team: Handle,
+    _servers: (control::Server, Option<http::Server>),
+}
+
+impl Daemon {
+    pub async fn start(config: Config) -> Result<Self> {
+        let listen = config.http.as_ref().map(|http| http.listen.clone());
+        let team = Builder::from_config(config).start().await?;
+        let http = match listen {
+            Some(listen) => Some(http::Server::start(&team, &listen).await?),
+            None => None,
+        };
+        let control = control::Server::start(&team, http.as_ref().map(|http| http.page.clone()))?;
+        Ok(Self { team, _servers: (control, http) })
+    }
+}
+
+pub async fn run(config: Config) -> Result<()> {
+    let listen = |kind| signal(kind).map_err(|error| Error::io("listening for signals", error));
+    let (mut terminate, mut interrupt, mut hangup) =
+        (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?, listen(SignalKind::hangup())?);
+    // Past a limit on file size, a write should fail as on a full disk, not kill the daemon.
+    let _file_too_large = listen(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+    let daemon = Daemon::start(config).await?;
+    let (team, mut is_ready) = (&daemon.team, false);
+    loop {
+        tokio::select! {
+            () = team.ready(), if !is_ready => {
+                is_ready = true;
+                announce(team)?;
+            }
+            _ = hangup.recv() => match control::reload(team).await {
+                Ok(()) => tracing::info!("the new config is in use"),
+                Err(error) => tracing::error!(%error, "the old config stays"),
+            },
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            () = team.stopping() => break,
+        }
+    }
+    sd_notify::notify(&[NotifyState::Stopping]).ok();
+    team.shutdown().await;
+    Ok(())
+}
+
+fn announce(team: &Handle) -> Result<()> {
+    let status = team.status()?;
+    let names: Vec<_> = status.agents.iter().map(|agent| agent.name.as_str()).collect();
+    let blockers = if status.blockers.is_empty() { "" } else { "; `taskloom status` shows what is blocked" };
+    writeln!(std::io::stdout(), "ready: {}{blockers}", names.join(", ")).ok();
+    sd_notify::notify(&[NotifyState::Ready]).ok();
+    Ok(())
+}

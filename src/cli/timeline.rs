@@ -1,0 +1,64 @@
+//! Shows a room's events in a terminal, with a number for each thread.
+
+use std::collections::HashMap;
+
+use console::style;
+use taskloom::transports::{Content, Event, EventId, Message, RoomId};
+
+use super::printable;
+
+#[derive(Default)]
+pub struct Timeline {
+    /// Each thread's room and root. A thread's number is its place here, from 1.
+    threads: Vec<(RoomId, EventId)>,
+    /// The thread of each approval and question, whose edits say how it was answered.
+    cards: HashMap<EventId, usize>,
+}
+
+impl Timeline {
+    pub fn thread(&self, number: usize) -> Option<&(RoomId, EventId)> {
+        self.threads.get(number.checked_sub(1)?)
+    }
+
+    pub fn number(&mut self, room: &RoomId, root: &EventId) -> usize {
+        self.threads.iter().position(|(_, known)| known == root).unwrap_or_else(|| {
+            self.threads.push((room.clone(), root.clone()));
+            self.threads.len() - 1
+        }) + 1
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        match &event.content {
+            Content::Message(message) => {
+                let number = self.number(&event.room, message.thread.as_ref().unwrap_or(&event.id));
+                if matches!(message.kind(), Some("approval" | "question")) {
+                    self.cards.insert(event.id.clone(), number);
+                }
+                print(number, event, message, &message.text);
+            }
+            Content::Edit { target, message } => {
+                if let Some(number) = self.cards.remove(target) {
+                    print(number, event, message, message.text.lines().last().unwrap_or_default());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn print(number: usize, event: &Event, message: &Message, text: &str) {
+    let is_reply = message.thread.is_some() || matches!(event.content, Content::Edit { .. });
+    let (label, sender) =
+        (format!("[{number}]{}", if is_reply { " └" } else { "" }), printable(event.sender.local_part()));
+    let file = message.attachment.as_ref().map(|file| format!(" (file: {})", file.name)).unwrap_or_default();
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("```")).collect();
+    let text = printable(&format!("{}{file}", lines.join("\n        ")));
+    // In a card, every character of a command counts.
+    let text = if message.kind() == Some("approval") { text } else { text.replace("**", "") };
+    out!(
+        "{} {}: {}",
+        style(label).cyan(),
+        style(sender).bold(),
+        if message.notice { style(text).dim() } else { style(text) }
+    );
+}

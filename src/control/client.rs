@@ -1,0 +1,50 @@
+//! The command line's end of the control socket.
+
+use futures::{SinkExt, StreamExt};
+use serde::de::DeserializeOwned;
+use taskloom::{Code, Config, Error, Result};
+use tokio::net::UnixStream;
+use tokio_util::codec::{Framed, LinesCodec};
+
+use super::{LINE_LIMIT, Request, address_file};
+
+pub struct Connection(Framed<UnixStream, LinesCodec>);
+
+fn not_running(message: String) -> Error {
+    Error::new(Code::NotRunning, message, "Start it with `taskloom run`, as this user and with this config.")
+}
+
+impl Connection {
+    pub async fn open(config: &Config, request: &Request) -> Result<Self> {
+        let absent = |_| not_running(format!("No daemon runs for {}.", config.data_dir.display()));
+        let socket = UnixStream::connect(std::fs::read_to_string(address_file(config)).map_err(absent)?)
+            .await
+            .map_err(absent)?;
+        let mut lines = Framed::new(socket, LinesCodec::new_with_max_length(LINE_LIMIT));
+        let request = serde_json::to_string(request)
+            .map_err(|error| Error::new(Code::InvalidArguments, error.to_string(), "Use UTF-8 names."))?;
+        lines.send(request).await.map_err(|error| not_running(format!("The daemon went away: {error}.")))?;
+        Ok(Self(lines))
+    }
+
+    pub async fn reply<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let line = self
+            .0
+            .next()
+            .await
+            .and_then(Result::ok)
+            .ok_or_else(|| not_running("The daemon went away before it answered.".into()))?;
+        let unreadable = |error| {
+            Error::new(
+                Code::Internal,
+                format!("The daemon's reply makes no sense: {error}."),
+                "Use the daemon's own version of taskloom.",
+            )
+        };
+        serde_json::from_str::<Result<T>>(&line).map_err(unreadable)?
+    }
+}
+
+pub async fn ask<T: DeserializeOwned>(config: &Config, request: Request) -> Result<T> {
+    Connection::open(config, &request).await?.reply().await
+}

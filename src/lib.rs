@@ -1,0 +1,45 @@
+//! Coding agents in a team's chat rooms, with work that is never lost, never doubled and always under a person's
+//! control.
+//!
+//! A program gets a team from a [`Builder`], and then uses its [`Handle`]. The team runs on the program's own tokio
+//! runtime, and installs no logger and no signal handler. taskloom starts the program's own binary again for its small
+//! helper processes, so `main` must begin with [`Helpers::run`].
+//!
+//! ```
+//! use taskloom::{Agent, Assignment, Builder, Helpers};
+//!
+//! fn main() -> taskloom::Result<()> {
+//!     Helpers::new().run();
+//!     let data = tempfile::tempdir().expect("a folder for the store");
+//!     tokio::runtime::Runtime::new().expect("a runtime").block_on(async {
+//!         let team = Builder::new(data.path())
+//!             .agent("lead", Agent::dispatch(["counter"]).in_room("#dev:local"))
+//!             .agent("counter", Agent::run(["wc", "-w"]).in_room("#dev:local"))
+//!             .start()
+//!             .await?;
+//!         let task = team.assign(Assignment::new("lead", "count these four words", "#dev:local")).await?;
+//!         let task = team.wait(&task.task_id).await?;
+//!         assert!(task.passed() && task.summary.unwrap_or_default().ends_with('4'));
+//!         team.shutdown().await;
+//!         Ok(())
+//!     })
+//! }
+//! ```
+
+mod builder;
+mod builtin;
+mod helpers;
+#[cfg(feature = "matrix")]
+#[doc(hidden)]
+pub mod synapse;
+
+pub use taskloom_context_mcp::{Audience, Binding, Call, Tool, ToolError};
+pub use taskloom_runtime::{
+    AgentStatus, Assignment, Blocker, Capacity, Claim, ClaimState, Code, Collected, Error, Figures, Handle, Hold,
+    JournalEvent, JournalPage, Origin, PermissionRequest, Priority, Reason, Records, Resource, Result, Ruling, Status,
+    Task, TaskStatus, ThreadStatus, Usage, Verdict,
+    config::{self, Agent, Config},
+};
+pub use taskloom_transports as transports;
+
+pub use self::{builder::Builder, builtin::Turn, helpers::Helpers};

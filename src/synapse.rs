@@ -1,0 +1,169 @@
+//! A private Synapse on loopback, for `taskloom dev`, the tests and the benchmark.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use taskloom_transports::matrix::{Registration, Server, Session};
+use tokio::process::{Child, Command};
+
+use crate::{Code, Error, Result};
+
+const PACKAGE: &str = "matrix-synapse==1.163.2";
+const INSTALL_TIME: Duration = Duration::from_mins(20);
+
+/// A running Synapse. Dropping it kills the server.
+pub struct Synapse {
+    /// Its client API.
+    pub server: Server,
+    /// Its server name.
+    pub name: String,
+    /// Its `registration_shared_secret`.
+    pub secret: String,
+    folder: PathBuf,
+    python: PathBuf,
+    process: Option<Child>,
+}
+
+fn failed(doing: &str, why: impl std::fmt::Display) -> Error {
+    let fix = "Synapse needs Python 3.10 or later with its venv module (Debian: python3-venv), and a free port.";
+    Error::new(Code::HomeserverUnreachable, format!("{doing} failed: {why}"), fix)
+}
+
+async fn run(doing: &str, command: &mut Command) -> Result<()> {
+    let (mut output, started) =
+        (std::pin::pin!(command.stdin(Stdio::null()).kill_on_drop(true).output()), std::time::Instant::now());
+    while started.elapsed() < INSTALL_TIME {
+        match tokio::time::timeout(Duration::from_secs(10), &mut output).await {
+            Ok(Ok(output)) if output.status.success() => return Ok(()),
+            Ok(Ok(output)) => {
+                return Err(failed(doing, String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim()));
+            }
+            Ok(Err(error)) => return Err(failed(doing, error)),
+            Err(_) => eprintln!("  {doing}: {} s", started.elapsed().as_secs()),
+        }
+    }
+    Err(failed(doing, "it took over 20 minutes"))
+}
+
+/// The Python of a private environment with the pinned Synapse, in the user's cache folder.
+pub async fn install() -> Result<PathBuf> {
+    let cache =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let folder = cache.unwrap_or_else(std::env::temp_dir).join("taskloom").join(PACKAGE.replace("==", "-"));
+    let (python, done, doing) = (folder.join("bin/python"), folder.join("installed"), "Installing Synapse");
+    std::fs::create_dir_all(&folder).map_err(|error| failed(doing, error))?;
+    let lock = File::create(folder.join("lock")).map_err(|error| failed(doing, error))?;
+    let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await;
+    if !done.exists() {
+        eprintln!("Installing {PACKAGE} into {}. This happens once, and takes about a minute.", folder.display());
+        run(doing, Command::new("python3").args(["-m", "venv"]).arg(&folder)).await?;
+        run(doing, Command::new(&python).args(["-m", "pip", "install", "--quiet", PACKAGE])).await?;
+        std::fs::write(done, "").map_err(|error| failed(doing, error))?;
+    }
+    Ok(python)
+}
+
+/// A port that is free just now.
+pub fn free_port() -> Result<u16> {
+    let address = std::net::TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
+    address.map(|address| address.port()).map_err(|error| failed("Finding a port", error))
+}
+
+impl Synapse {
+    /// Starts a server that keeps its state in `folder`, has no rate limits and federates with nobody. `settings`
+    /// replace those of its config, and a null leaves one at Synapse's default.
+    pub async fn start(folder: &Path, port: u16, settings: Value) -> Result<Self> {
+        let (python, doing) = (install().await?, "Starting Synapse");
+        taskloom_context_mcp::make_private_dir(folder).map_err(|error| failed(doing, error))?;
+        let file = folder.join("homeserver.yaml");
+        let earlier: Value =
+            std::fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let secret = earlier["registration_shared_secret"]
+            .as_str()
+            .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
+        let free = json!({"per_second": 100_000, "burst_count": 100_000});
+        let mut config = json!({
+            "server_name": "localhost", "report_stats": false, "trusted_key_servers": [], "federation_domain_whitelist": [],
+            "listeners": [{"port": port, "bind_addresses": ["127.0.0.1"], "type": "http", "resources": [{"names": ["client"]}]}],
+            "database": {"name": "sqlite3", "args": {"database": "homeserver.db"}},
+            "media_store_path": "media", "signing_key_path": "signing.key", "bcrypt_rounds": 4,
+            "registration_shared_secret": secret, "macaroon_secret_key": secret,
+            "rc_message": free, "rc_registration": free, "rc_room_creation": free, "rc_media_create": free,
+            "rc_joins_per_room": free, "rc_joins": {"local": free, "remote": free}, "rc_login": {"address": free, "account": free},
+            "rc_invites": {"per_room": free, "per_user": free, "per_issuer": free},
+        });
+        if let (Some(config), Value::Object(settings)) = (config.as_object_mut(), settings) {
+            config.extend(settings);
+            config.retain(|_, value| !value.is_null());
+        }
+        std::fs::write(file, config.to_string()).map_err(|error| failed(doing, error))?;
+        let server = Server::find(&format!("http://127.0.0.1:{port}"), None).await?;
+        let name = config["server_name"].as_str().unwrap_or_default().to_owned();
+        let mut synapse = Self { server, name, secret, folder: folder.to_owned(), python, process: None };
+        if !folder.join("signing.key").exists() {
+            run(doing, synapse.command().arg("--generate-keys")).await?;
+        }
+        if synapse.server.ping().await.is_ok() {
+            return Err(failed(doing, format!("another server answers on port {port}")));
+        }
+        synapse.resume().await.map(|()| synapse)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.python);
+        command.args(["-m", "synapse.app.homeserver", "-c", "homeserver.yaml"]).current_dir(&self.folder);
+        for proxy in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
+            command.env_remove(proxy);
+        }
+        command
+    }
+
+    /// Starts it again after [`kill`](Self::kill).
+    pub async fn resume(&mut self) -> Result<()> {
+        let (doing, log_file) = ("Starting Synapse", self.folder.join("log"));
+        let log = File::create(&log_file).map_err(|error| failed(doing, error))?;
+        // In a group of its own, so that Ctrl-C reaches the daemon first, which still has things to post.
+        let child = self
+            .command()
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(log)
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn();
+        let child = self.process.insert(child.map_err(|error| failed(doing, error))?);
+        for _ in 0..1200 {
+            if self.server.ping().await.is_ok() {
+                return Ok(());
+            }
+            if tokio::time::timeout(Duration::from_millis(100), child.wait()).await.is_ok() {
+                break;
+            }
+        }
+        let log = std::fs::read_to_string(&log_file).unwrap_or_default();
+        Err(failed(
+            doing,
+            format!("its log, {}, ends with: {}", log_file.display(), log.lines().last().unwrap_or_default()),
+        ))
+    }
+
+    /// Kills it, as a crash would.
+    pub async fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            process.kill().await.ok();
+        }
+    }
+
+    /// Registers an account, or logs in to it if it is there.
+    pub async fn account(&self, name: &str, password: &str) -> Result<Session> {
+        match self.server.register(name, password, &Registration::SharedSecret(self.secret.clone())).await? {
+            Some(session) => Ok(session),
+            None => Ok(self.server.password_login(&format!("@{name}:{}", self.name).into(), password, None).await?),
+        }
+    }
+}
