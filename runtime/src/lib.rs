@@ -14,6 +14,7 @@ mod error;
 mod handle;
 mod hub;
 mod ingest;
+mod leftovers;
 mod lock;
 mod model;
 mod outbox;

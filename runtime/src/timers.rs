@@ -43,7 +43,7 @@ async fn fire_due(hub: &Arc<Hub>, now: Time) -> Result<Option<Time>> {
             let due = timer.due.clone();
             first_error = first_error.or(hub.apply(move |cx| cx.fire(&due)).await.err());
             if timer.due == Due::Sweep {
-                crate::handle::remove_forgotten_files(hub).await;
+                crate::leftovers::remove_forgotten_files(hub).await;
             }
         }
     }

@@ -51,19 +51,17 @@ async fn play(addresses: Vec<String>, turn: Turn) -> Played {
     Ok(turn.complete(parts.join("\n\n"), if passed { Verdict::Pass } else { Verdict::ChangesRequested }).await?)
 }
 
-/// The addresses that no result came from.
+/// The addresses that no result came from or, for `all:`, that lack the result of one holder.
 async fn missing<'a>(addresses: &'a [String], turn: &Turn) -> Result<Vec<&'a String>, crate::ToolError> {
     let team = turn.call("who", json!({})).await?;
-    let answers_to = |task: &Task, target: &str| {
-        let agent = team["agents"].as_array().into_iter().flatten().find(|agent| agent["name"] == task.assignee);
-        task.assignee == target
-            || agent.and_then(|it| it["roles"].as_array()).is_some_and(|roles| roles.contains(&Value::from(target)))
+    let has_answered = |agent: &Value| turn.results().iter().any(|task| agent["name"] == task.assignee);
+    let is_answered = |address: &str| {
+        let target = Value::from(address.trim_start_matches("all:"));
+        let holds = |agent: &&Value| agent["addresses"].as_array().is_some_and(|addresses| addresses.contains(&target));
+        let holders: Vec<_> = team["agents"].as_array().into_iter().flatten().filter(holds).map(has_answered).collect();
+        holders.contains(&true) && !(address.starts_with("all:") && holders.contains(&false))
     };
-    let target = |address: &'a str| address.trim_start_matches("all:").split('@').next().unwrap_or_default();
-    Ok(addresses
-        .iter()
-        .filter(|address| !turn.results().iter().any(|task| answers_to(task, target(address))))
-        .collect())
+    Ok(addresses.iter().filter(|address| !is_answered(address)).collect())
 }
 
 fn headline(results: &[Task], missing: usize) -> String {

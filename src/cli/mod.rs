@@ -91,7 +91,7 @@ enum Command {
     Events(events::Arguments),
     /// List, hold, plan and book shared resources
     Capacity(capacity::Arguments),
-    /// Copy all state into DIR, which then works as a data_dir
+    /// Copy the store and the keys into DIR, which then works as a data_dir
     Backup { dir: PathBuf },
     /// Take a changed config, with no turn interrupted
     Reload,

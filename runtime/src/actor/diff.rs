@@ -22,7 +22,7 @@ async fn draft(hub: &Hub, key: &ActorKey) -> Result<Draft> {
     let Some(worktree) = hub.read(|db| db.get::<Actor>(key))?.state.worktree.filter(|it| it.path.exists()) else {
         return Ok(Draft::notice("diff", "This thread's worktree has been removed. It had no unsaved work."));
     };
-    let (summary, patch) = worktree::diff(&worktree).await?;
+    let (summary, patch) = worktree::diff(&hub.config(), &worktree).await?;
     refuse_credentials("The diff", &patch)?;
     let headline =
         format!("`{}`: {}", worktree.branch, if patch.is_empty() { "nothing has changed" } else { summary.trim() });

@@ -1,27 +1,22 @@
 //! Runs an actor's turns: from `begin_turn`, through all that can happen while the agent works, to `end_turn`.
 
-use std::{collections::HashMap, path::Path, pin::pin, time::Duration};
+use std::{collections::HashMap, pin::pin, time::Duration};
 
 use futures::future::{BoxFuture, OptionFuture};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Live, Signals, prompting, session, session::Session};
+use super::{Live, Signals, asking, prompting, session, session::Session};
 use crate::{
     Result,
     agent::{
-        acp::{self, Ask, Block, Question},
-        files, launch,
+        acp::{self, Ask, Block},
+        launch,
     },
-    apply::{Asked, Report, TurnPlan},
-    decide::{
-        approval::{self, Request, Ruling},
-        slots::Use,
-        turn::Ending,
-    },
+    apply::{Report, TurnPlan},
+    decide::{slots::Use, turn::Ending},
     hub::locked,
-    model::{self, Decision, PostId, RunId, Spent},
-    policy::PermissionRequest,
+    model::{self, PostId, RunId, Spent},
     render::{self, notice, progress::Activity, prompt::Preface},
 };
 
@@ -196,7 +191,10 @@ impl Turn<'_> {
                     continue;
                 }
                 ask = session.running.acp.next_ask() => {
-                    self.take_ask(session, ask).await;
+                    if let Some((card, ask)) = asking::take(self.actor, self.plan, session, ask).await {
+                        self.asks.insert(card, ask);
+                        self.actor.now(Use::AwaitingPerson);
+                    }
                     continue;
                 }
                 Some(turned_down) = OptionFuture::from(steering.as_mut()) => {
@@ -290,7 +288,12 @@ impl Turn<'_> {
         if items.is_empty() {
             return Ok(None);
         }
-        let blocks = prompting::blocks(self.actor, session, &Preface::default(), &deliveries).await;
+        // A file can take minutes to fetch, and a stop must not wait for that.
+        let preface = Preface::default();
+        let blocks = tokio::select! {
+            blocks = prompting::blocks(self.actor, session, &preface, &deliveries) => blocks,
+            () = interrupted(self.actor, &self.plan.run, self.signals.cancelled.clone()) => return Ok(None),
+        };
         let sent =
             OptionFuture::from(blocks.ok().map(|blocks| session.running.acp.steer(&session.warm.session, &blocks)));
         Ok(Some(Box::pin(async move { if sent.await == Some(true) { Vec::new() } else { items } })))
@@ -301,55 +304,6 @@ impl Turn<'_> {
             let key = self.actor.key.clone();
             self.actor.stage.hub.report(move |cx| cx.unsteer(&key, &items)).await.ok();
         }
-    }
-
-    async fn take_ask(&mut self, session: &Session, ask: Ask) {
-        let (hub, key, run) = (&self.actor.stage.hub, self.actor.key.clone(), self.plan.run.clone());
-        let asked = match &ask.question {
-            Question::Permission(request, claimed) => {
-                let mut request = request.clone();
-                request.is_context_tool |= claimed.as_ref().is_some_and(|tool| session.socket.serves(tool));
-                match self.rule(session, &mut request) {
-                    Ruling::Allow => Ok(Asked::Decided(Decision::Approved)),
-                    Ruling::Reject => Ok(Asked::Decided(Decision::Denied)),
-                    Ruling::Ask => hub.apply(move |cx| cx.ask_permission(&key, &run, &request)).await,
-                }
-            }
-            Question::Elicitation { .. } if self.plan.role.reads_only => Ok(Asked::Decided(Decision::Denied)),
-            Question::Elicitation { text, options } => {
-                let (text, options) = (text.clone(), options.clone());
-                hub.apply(move |cx| cx.elicit(&key, &run, &text, options)).await
-            }
-        };
-        match asked {
-            Ok(Asked::Card(card)) => {
-                self.asks.insert(card, ask);
-                self.actor.now(Use::AwaitingPerson);
-            }
-            Ok(Asked::Decided(decision)) => ask.answer(&decision),
-            Err(_) => {}
-        }
-    }
-
-    fn rule(&self, session: &Session, request: &mut Request) -> Ruling {
-        let (config, agent) = (self.actor.stage.hub.config(), &self.actor.key.agent);
-        request.paths_are_own = request.paths.iter().all(|path| files::is_own(&config, &session.cwd, Path::new(path)));
-        let by_config =
-            approval::rule(config.agents.get(agent).unwrap_or(&session.settings), self.plan.role.reads_only, request);
-        let Some(policy) =
-            self.actor.stage.policy.as_ref().filter(|_| !request.is_context_tool && !self.plan.role.reads_only)
-        else {
-            return by_config;
-        };
-        let Request { kind, title, command, paths, .. } = request.clone();
-        policy(&PermissionRequest {
-            agent: agent.clone(),
-            kind,
-            title,
-            command,
-            paths: paths.iter().map(Into::into).collect(),
-            by_config,
-        })
     }
 }
 

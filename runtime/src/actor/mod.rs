@@ -4,6 +4,7 @@
 //! permission requests. It reports facts to `apply`, and decides no task's state. Its turns run in a task of their
 //! own, so that it still hears a stop or an approval meanwhile.
 
+mod asking;
 mod diff;
 mod live_turn;
 mod prompting;

@@ -58,7 +58,8 @@ impl Session {
         let (worktree, cwd, mut reach) = match workspace(actor, plan, settings).await? {
             Some(Prepared { worktree, cwd, reach }) => (Some(worktree), cwd, reach),
             None => {
-                let readable = ["config", "hooks"].map(|part| plan.workdir.join(".git").join(part)).into();
+                // Whoever can write there can make the next `git` outside the sandbox run anything.
+                let readable = vec![plan.workdir.join(".git")];
                 (None, plan.workdir.clone(), Reach { writable: vec![plan.workdir.clone()], readable })
             }
         };

@@ -15,7 +15,6 @@ use crate::{
     Code, Error, Result,
     agent::{files, worktree},
     apply::{Calling, Outgoing},
-    config::Workspace,
     decide::slots::Use,
     handle,
     hub::{Hub, locked},
@@ -162,15 +161,10 @@ impl Host {
             Ok((posts, complete))
         };
         let posts = self.when_posted(&binding.agent, read).await?;
-        if let Some(PostState::Failed(why)) =
+        if let Some(PostState::Failed(error)) =
             posts.iter().map(|post| &post.state).find(|state| matches!(state, PostState::Failed(_)))
         {
-            let code = if why.contains("too large") || why.contains("M_TOO_LARGE") {
-                Code::TooLarge
-            } else {
-                Code::ServerRefused
-            };
-            return Err(Error::new(code, format!("The server refused the message: {why}"), "Go on without it."));
+            return Err(error.clone());
         }
         let mut result = match posts.first().and_then(|post| post.event.as_ref()) {
             Some(event) => json!({"event_id": event}),
@@ -215,11 +209,7 @@ impl Host {
 
     async fn start_tasks(&self, calling: Calling, call: StartTasks) -> Result<Value> {
         let (agent, cwd) = (calling.actor.agent.clone(), self.cwd(&calling)?);
-        let is_wanted = self.hub.config().agents.values().any(|agent| agent.workspace == Workspace::Worktree);
-        let snapshot = match is_wanted && worktree::check_repository(&cwd).await.is_ok() {
-            true => Some(worktree::snapshot(&cwd).await?),
-            false => None,
-        };
+        let snapshot = worktree::snapshot_for_assignees(&self.hub.config(), &cwd).await?;
         let result = self.hub.apply(move |cx| cx.start_tasks(&calling, &call, snapshot)).await?;
         let read = |db: Db<'_>| {
             let (mut result, mut complete) = (result.clone(), true);

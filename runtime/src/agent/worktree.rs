@@ -2,6 +2,7 @@
 //! `refs/taskloom/saved/`, and a worktree with changes is never removed.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsStr,
     path::{Path, PathBuf},
     process::Stdio,
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     Code, Error, Result,
-    config::{Agent, Config},
+    config::{Agent, Config, Workspace},
     model::{Snapshot, ThreadKey, Worktree},
     render::one_line,
 };
@@ -78,12 +79,54 @@ async fn git_path(folder: &Path, which: &str) -> Result<PathBuf> {
     git(folder, &["rev-parse", "--path-format=absolute", which]).await.map(PathBuf::from)
 }
 
-/// A commit of all that is in a folder's repository now, untracked files too. It changes neither index nor branch.
-pub async fn snapshot(folder: &Path) -> Result<Snapshot> {
+/// A snapshot of a caller's folder, if some agent could start a worktree from it.
+pub async fn snapshot_for_assignees(config: &Config, folder: &Path) -> Result<Option<Snapshot>> {
+    let users =
+        config.agents.values().filter(|agent| agent.workspace == Workspace::Worktree).map(|agent| &agent.workdir);
+    let workdirs: BTreeSet<_> = users.collect();
+    if workdirs.is_empty() || check_repository(folder).await.is_err() {
+        return Ok(None);
+    }
+    let own = git_path(folder, "--git-common-dir").await?;
+    for workdir in workdirs.into_iter().chain(config.rooms.values().filter_map(|rules| rules.workdir.as_ref())) {
+        if git_path(workdir, "--git-common-dir").await.is_ok_and(|repository| repository == own) {
+            return snapshot(config, folder).await.map(Some);
+        }
+    }
+    Ok(None)
+}
+
+/// A commit of all that is in a folder's repository now, untracked files too, but none of the daemon's own. It changes
+/// neither index nor branch.
+async fn snapshot(config: &Config, folder: &Path) -> Result<Snapshot> {
     let scratch = tempfile::tempdir().map_err(|error| Error::io("making a temporary folder", error))?;
-    let index = scratch.path().join("index");
-    git_with(folder, Some(&index), &["read-tree", "--reset", "HEAD"]).await?;
-    git_with(folder, Some(&index), &["add", "--all", ":/"]).await?;
+    let (index, own_index) = (scratch.path().join("index"), git_path(folder, "--git-dir").await?.join("index"));
+    // The copy spares git from reading every file. It keeps its time, by which git knows what may have changed since.
+    let copy = || {
+        let modified = own_index.metadata()?.modified()?;
+        std::fs::copy(&own_index, &index).and_then(|_| std::fs::File::open(&index)?.set_modified(modified))
+    };
+    if copy().is_err() {
+        git_with(folder, Some(&index), &["read-tree", "--reset", "HEAD"]).await?;
+    }
+    let top = git_path(folder, "--show-toplevel").await?;
+    let mut add = vec!["add".to_owned(), "--all".into(), ":/".into()];
+    for private in
+        config.private_files().into_iter().chain([config.data_dir.clone()]).filter_map(|it| it.canonicalize().ok())
+    {
+        // git refuses to exclude what is ignored anyway.
+        if let Ok(inside) = private.strip_prefix(&top).map(Path::to_string_lossy)
+            && git(&top, &["check-ignore", "--quiet", "--", &inside]).await.is_err()
+        {
+            add.push(format!(":(top,literal,exclude){inside}"));
+        }
+    }
+    // Nor can it add a nested repository that has no commit.
+    let untracked = git_with(&top, Some(&index), &["ls-files", "--others", "--exclude-standard", "-z"]).await?;
+    add.extend(
+        untracked.split('\0').filter(|name| name.ends_with('/')).map(|name| format!(":(top,literal,exclude){name}")),
+    );
+    git_with(folder, Some(&index), &add.iter().map(String::as_str).collect::<Vec<_>>()).await?;
     let tree = git_with(folder, Some(&index), &["write-tree"]).await?;
     let commit = match tree == git(folder, &["rev-parse", "HEAD^{tree}"]).await? {
         true => git(folder, &["rev-parse", "HEAD"]).await?,
@@ -134,7 +177,7 @@ pub async fn prepare(
         super::files::write(&made, b"")?;
     }
     if let Some(commit) = given.filter(|commit| base.as_deref().is_some_and(|base| base != *commit)) {
-        let own = snapshot(&path).await?.commit;
+        let own = snapshot(config, &path).await?.commit;
         if base != Some(own.clone()) {
             git(&path, &["update-ref", &format!("refs/taskloom/saved/{own}"), &own]).await?;
         }
@@ -177,8 +220,8 @@ async fn start_of(workdir: &Path, settings: &Agent) -> Result<String> {
 }
 
 /// What a worktree has changed since it started, committed or not: a summary, and the patch.
-pub async fn diff(worktree: &Worktree) -> Result<(String, String)> {
-    let (base, now) = (base_ref(&worktree.branch), snapshot(&worktree.path).await?.commit);
+pub async fn diff(config: &Config, worktree: &Worktree) -> Result<(String, String)> {
+    let (base, now) = (base_ref(&worktree.branch), snapshot(config, &worktree.path).await?.commit);
     let arguments = |form| ["diff", "--no-ext-diff", "--no-textconv", "--no-color", form, &base, &now];
     Ok((git(&worktree.path, &arguments("--shortstat")).await?, git(&worktree.path, &arguments("--patch")).await?))
 }

@@ -56,7 +56,7 @@ impl Cx<'_> {
         if is_undecryptable(event) && !from_user {
             // A card counts as shown from here on, even to an account that can't read it yet.
             if let Some(post) = self.db.post_of(&event.id)? {
-                self.card_shown(&post.id)?;
+                self.card_shown(&post.id, order)?;
             }
             if self.config.name_of(&event.sender).is_none() {
                 return Ok(());

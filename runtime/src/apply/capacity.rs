@@ -16,6 +16,7 @@ use crate::{
 /// How long a command's claim outlives the last word from its process.
 pub const HEARTBEAT_GRACE: Duration = Duration::from_secs(60);
 const LONGEST: Duration = Duration::from_mins(MAX_CLAIM_MINUTES as u64);
+const OFFER_TIME: Duration = Duration::from_secs(30);
 const MAX_OPEN: usize = 1_000;
 
 impl<'a> Cx<'a> {
@@ -206,6 +207,7 @@ impl<'a> Cx<'a> {
         self.count("capacity_wait", &claim.resource, self.now.since(claim.since).as_secs_f64());
         self.db.put(&Claim {
             state: ClaimState::Granted,
+            offered: None,
             granted: Some(self.now),
             until: Some(self.now + claim.length()),
             ..claim
@@ -216,12 +218,17 @@ impl<'a> Cx<'a> {
     pub(super) fn review_claims(&mut self, name: &str, asking: Option<&ClaimId>) -> Result<()> {
         let (now, resource) = (self.now, self.config.resources.get(name));
         let mut can_start = Vec::new();
-        for mut claim in self.db.claims_on(name)? {
+        let claims = self.db.claims_on(name)?;
+        let commands_wait = claims.iter().any(|claim| claim.state == ClaimState::Queued && claim.actor.is_none());
+        for mut claim in claims {
             if resource.is_none() || claim.until.into_iter().chain(claim.heard_until).any(|end| end <= now) {
                 self.end_claim(Claim { expired: true, ..claim })?;
                 continue;
             }
+            // An offer that finds no process must not keep the slot from a command that one of the live agents waits in.
+            let passed_over = commands_wait && claim.offered.is_some_and(|at| now >= at + OFFER_TIME);
             let free = match &claim.actor {
+                _ if passed_over => false,
                 Some(key) if asking != Some(&claim.id) => {
                     let actor = self.actor(key)?;
                     self.could_start(&actor, &self.thread(&key.thread)?)?
@@ -232,7 +239,7 @@ impl<'a> Cx<'a> {
             let taken_back = claim.state == ClaimState::Offered && (!free || asking == Some(&claim.id));
             if taken_back || (claim.state == ClaimState::Booked && claim.since <= now) {
                 self.withdraw_claim_letters(&claim)?;
-                claim.state = ClaimState::Queued;
+                (claim.state, claim.offered) = (ClaimState::Queued, None);
                 self.db.put(&claim)?;
             }
             can_start.extend(free.then_some(claim.id));
@@ -243,7 +250,7 @@ impl<'a> Cx<'a> {
         for claim in grants(&mut calendar, &claims, |claim| can_start.contains(&claim.id), now) {
             match claim.actor.as_ref().filter(|_| asking != Some(&claim.id)) {
                 Some(actor) => {
-                    self.db.put(&Claim { state: ClaimState::Offered, ..claim.clone() })?;
+                    self.db.put(&Claim { state: ClaimState::Offered, offered: Some(now), ..claim.clone() })?;
                     self.deliver(actor, Letter::Grant(claim.id.clone()), ItemState::Waiting)?;
                 }
                 None => self.grant(claim.clone())?,

@@ -98,7 +98,7 @@ impl Cx<'_> {
         let reactions = !self.needs_signature(&self.room(&thread.room)?);
         let id =
             self.say_as(actor, Draft::new(Mark::of(kind), card::open(&text, &subject, reactions)).mentioning(people))?;
-        self.db.put(&Card { id: id.clone(), actor: actor.clone(), subject, text, shown: false, closed: None })?;
+        self.db.put(&Card { id: id.clone(), actor: actor.clone(), subject, text, shown: None, closed: None })?;
         self.set_timer(Due::Card(id.clone()), self.now + self.config.limits.approval_timeout, Some(&thread.room))?;
         self.touched.insert(actor.clone());
         let kind = crate::error::name_of(&kind);
@@ -111,8 +111,10 @@ impl Cx<'_> {
         Ok(Some(id))
     }
 
-    pub(super) fn card_shown(&self, id: &PostId) -> Result<()> {
-        self.db.find::<Card>(id)?.map_or(Ok(()), |card| self.db.put(&Card { shown: true, ..card }))
+    pub(super) fn card_shown(&self, id: &PostId, order: i64) -> Result<()> {
+        self.db
+            .find::<Card>(id)?
+            .map_or(Ok(()), |card| self.db.put(&Card { shown: card.shown.or(Some(order)), ..card }))
     }
 
     pub(super) fn close_cards(&mut self, actor: &ActorKey, which: impl Fn(&Subject) -> bool) -> Result<()> {
@@ -184,9 +186,10 @@ impl Cx<'_> {
         actor: &ActorKey,
         mut said: Said,
         reply_to: Option<&EventId>,
+        order: i64,
     ) -> Result<Option<Said>> {
         let is_open = |card: &Card| {
-            card.actor == *actor && card.closed.is_none() && card.shown && card.subject.options().is_some()
+            card.actor == *actor && card.closed.is_none() && card.precedes(order) && card.subject.options().is_some()
         };
         let chosen = reply_to.map(|event| self.card_at(event)).transpose()?.flatten().filter(is_open);
         let Some(card) = chosen.or(self.db.open_cards_in(&actor.thread)?.into_iter().find(is_open)) else {
@@ -194,15 +197,22 @@ impl Cx<'_> {
         };
         let number =
             said.text.trim().rsplit(": ").next().and_then(|it| it.trim_end_matches(['.', ')']).parse::<usize>().ok());
-        let option = number
-            .filter(|_| said.text.len() < 80)
-            .and_then(|number| card.subject.options()?.get(number.checked_sub(1)?));
+        let options = card.subject.options().unwrap_or_default();
+        let numbered = number.filter(|_| said.text.len() < 80).and_then(|number| options.get(number.checked_sub(1)?));
+        let option = numbered.or(options.iter().find(|option| option.eq_ignore_ascii_case(said.text.trim())));
         let answer = option.cloned().unwrap_or_else(|| said.text.clone());
         said.context = Some("in answer to your question".into());
-        said.text = option.map_or(said.text.clone(), |option| format!("{} (that is: {option})", said.text.trim()));
-        let turn_waits = card.subject.dies_with_turn();
+        said.text = numbered.map_or(said.text.clone(), |option| format!("{} (that is: {option})", said.text.trim()));
+        // A form takes a file nowhere, and where it has options, nothing else.
+        let turn_takes_it =
+            card.subject.dies_with_turn() && said.attachment.is_none() && (option.is_some() || options.is_empty());
         self.close_card(card, Decision::Answered(answer), Some(&said.sender))?;
-        Ok((!turn_waits).then_some(said))
+        if !turn_takes_it {
+            return Ok(Some(said));
+        }
+        // The turn carries it from now on, so that it is there again if the turn is interrupted.
+        self.deliver(actor, Letter::Message(said), ItemState::Carried)?;
+        self.change_actor(actor, |actor| actor.delivered += 1).map(|()| None)
     }
 
     /// `!approve` or `!deny`.
@@ -218,12 +228,12 @@ impl Cx<'_> {
             Some(thread) => self.db.open_cards_in(&thread.key)?,
             None => self.db.open_cards()?,
         };
-        open.retain(|card| {
-            is_approval(card) && self.thread(&card.actor.thread).is_ok_and(|it| it.room == scene.room.id)
-        });
+        let is_here =
+            |card: &Card| is_approval(card) && self.thread(&card.actor.thread).is_ok_and(|it| it.room == scene.room.id);
+        open.retain(is_here);
         let replied_to =
-            scene.message.reply_to.as_ref().map(|event| self.card_at(event)).transpose()?.flatten().filter(is_approval);
-        let oldest = open.iter().find(|card| card.shown && scene.thread.is_some()).cloned();
+            scene.message.reply_to.as_ref().map(|event| self.card_at(event)).transpose()?.flatten().filter(is_here);
+        let oldest = open.iter().find(|card| card.precedes(scene.arrival.order) && scene.thread.is_some()).cloned();
         let closed =
             scene.thread.as_ref().map(|it| self.db.cards_closed_since(&it.key, self.now - AMBIGUOUS)).transpose()?;
         let by_another =
@@ -291,7 +301,7 @@ impl Cx<'_> {
         let (text, at) = ((index + 1).to_string(), event.at.into());
         let said = Said { event: event.id.clone(), sender: sender.clone(), at, text, attachment: None, context: None };
         self.person_wrote(&actor, sender)?;
-        self.answer_question(&actor, said, Some(target))?
+        self.answer_question(&actor, said, Some(target), arrival.order)?
             .map_or(Ok(()), |said| self.deliver(&actor, Letter::Message(said), ItemState::Waiting))
     }
 }

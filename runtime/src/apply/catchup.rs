@@ -1,42 +1,15 @@
 //! Private summaries of a room, on request or once a day.
 
-use std::time::Duration;
-
-use jiff::{Timestamp, civil, tz::TimeZone};
+use jiff::{civil, tz::TimeZone};
 use taskloom_transports::{RoomId, UserId};
 
 use super::{Cx, message::Scene};
-use crate::{Result, model::*, render::markdown::code};
-
-const DAY: Duration = Duration::from_hours(24);
-
-fn zone_of(person: &Person) -> TimeZone {
-    person.time_zone.as_deref().and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC)
-}
-
-/// The next time that the person's clock shows the brief's time, on a later day than the last brief's.
-fn next_brief(brief: &DailyBrief, zone: &TimeZone, now: Time) -> Option<Time> {
-    let date_of = |time: Time| time.timestamp().to_zoned_datetime(zone.clone()).date();
-    let days = std::iter::successors(Some(date_of(now)), |day| day.tomorrow().ok());
-    let days = days.filter(|day| brief.last.is_none_or(|last| *day > date_of(last)));
-    let times = days.take(3).filter_map(|day| zone.to_timestamp(day.to_datetime(brief.at)).ok());
-    times.map(Time::from).find(|time| *time > now)
-}
-
-/// `2h`, `yesterday`, `2026-12-24` or an RFC 3339 time.
-fn since(text: &str, zone: &TimeZone, now: Time) -> Option<Time> {
-    let text = text.trim_start_matches("since ").trim_end_matches(" ago");
-    let today = now.timestamp().to_zoned_datetime(zone.clone()).date();
-    let day = match text.to_lowercase().as_str() {
-        "" => return Some(now - DAY),
-        "today" => Some(today),
-        "yesterday" => today.yesterday().ok(),
-        _ => text.parse::<civil::Date>().ok(),
-    };
-    let start_of_day = || zone.to_timestamp(day?.to_datetime(civil::Time::MIN)).ok();
-    let ago = || humantime::parse_duration(text).ok().map(|ago| (now - ago).max(Time(0)));
-    text.parse::<Timestamp>().ok().or_else(start_of_day).map(Time::from).or_else(ago)
-}
+use crate::{
+    Result,
+    decide::brief::{DAY, next_brief, since, zone_of},
+    model::*,
+    render::markdown::code,
+};
 
 impl Cx<'_> {
     pub(super) fn person(&self, id: &UserId) -> Result<Person> {
@@ -134,25 +107,5 @@ impl Cx<'_> {
             Letter::Catchup { since, person: person.clone() },
             ItemState::Waiting,
         )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn time(text: &str) -> Time {
-        text.parse::<Timestamp>().unwrap().into()
-    }
-
-    #[test]
-    fn a_brief_comes_once_a_day_when_the_clocks_change() {
-        let next = |hour, last: &str| {
-            let at = civil::Time::new(hour, 30, 0, 0).unwrap();
-            let brief = DailyBrief { room: "!r".into(), agent: "lead".into(), at, last: Some(time(last)) };
-            next_brief(&brief, &TimeZone::get("America/Toronto").unwrap(), time(last)).unwrap()
-        };
-        assert_eq!(next(1, "2026-11-01T05:30:00Z"), time("2026-11-02T06:30:00Z"), "01:30 comes twice that night");
-        assert_eq!(next(2, "2026-03-07T07:30:00Z"), time("2026-03-08T07:30:00Z"), "02:30 is skipped that night");
     }
 }

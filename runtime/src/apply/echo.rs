@@ -28,7 +28,7 @@ impl Cx<'_> {
                 seen.thread = self.db.find::<Thread>(thread)?.filter(Thread::is_catchup).map(|thread| thread.key);
             }
             self.posted(&post.id, &event.room, &event.id)?;
-            return self.card_shown(&post.id);
+            return self.card_shown(&post.id, arrival.order);
         }
         let room = self.room(&event.room)?;
         if mark.part.is_some() || (room.encrypted && event.protection == taskloom_transports::Protection::Clear) {

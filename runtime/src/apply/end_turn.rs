@@ -59,33 +59,39 @@ impl Cx<'_> {
             too_old: self.now.since(turn.began) > self.config.limits.max_backlog_age,
         };
         let text = report.text.trim();
-        let (error, pause) = match turn::next(report.ending, text, &situation) {
-            Next::Over(over) => {
-                self.journal(
-                    "turn_ended",
-                    turn.id.as_str(),
-                    Some(&thread.room),
-                    &format!("{} ended its turn", key.agent),
-                )?;
-                self.end_progress(&mut actor, "Worked for", &report.spent)?;
-                if turn.prompted && actor.state.session.is_some() {
-                    actor.state.memory = Memory::Primed;
+        let (error, pause) =
+            match turn::next(report.ending, text, &situation) {
+                Next::Over(over) => {
+                    self.journal(
+                        "turn_ended",
+                        turn.id.as_str(),
+                        Some(&thread.room),
+                        &format!("{} ended its turn", key.agent),
+                    )?;
+                    self.end_progress(&mut actor, "Worked for", &report.spent)?;
+                    // A slash command is a whole prompt, so it brings no instructions.
+                    if turn.prompted && actor.state.session.is_some() && !matches!(carried[..], [Letter::Slash(_)]) {
+                        actor.state.memory = Memory::Primed;
+                    }
+                    let for_requester = !situation.awaited && task.is_none() && thread.task.is_none();
+                    return self.turn_over(actor, over, text, carried, for_requester);
                 }
-                let for_requester = !situation.awaited && task.is_none() && thread.task.is_none();
-                return self.turn_over(actor, over, text, carried, for_requester);
-            }
-            Next::Resume => (None, None),
-            Next::Restart(pause) => {
-                turn.crashes += 1;
-                self.count("restarts", &key.agent, 1.0);
-                (None, Some(pause))
-            }
-            Next::Wait(error) => {
-                let tries = actor.state.blocked.as_ref().map_or(0, |blocked| blocked.tries);
-                self.release_claims(key, |claim| claim.state == ClaimState::Granted)?;
-                (Some(error), Some(back_off(Duration::from_secs(5), tries, Duration::from_mins(5))))
-            }
-        };
+                Next::Resume => (None, None),
+                Next::Restart(pause) => {
+                    turn.crashes += 1;
+                    self.count("restarts", &key.agent, 1.0);
+                    (None, Some(pause))
+                }
+                Next::Wait(error) => {
+                    let tries = actor.state.blocked.as_ref().map_or(0, |blocked| blocked.tries);
+                    let held = self.db.claims_of(key)?.into_iter().filter(|claim| claim.state == ClaimState::Granted);
+                    turn.effects.extend(held.map(|claim| {
+                        format!("{} has ended: claim {} again before you use it", claim.id, claim.resource)
+                    }));
+                    self.release_claims(key, |claim| claim.state == ClaimState::Granted)?;
+                    (Some(error), Some(back_off(Duration::from_secs(5), tries, Duration::from_mins(5))))
+                }
+            };
         let cause = error
             .as_ref()
             .map_or(if pause.is_some() { "a crash".into() } else { "the daemon".into() }, |it| it.code.to_string());

@@ -48,6 +48,9 @@ impl Cx<'_> {
                 "Wait for them, or cancel them.",
             )));
         }
+        if self.work_of(key)?.is_some_and(|task| task.recorded.is_some()) {
+            return Ok(Err(Error::new(Code::NotAccepted, "You have completed this task.", "End your turn.")));
+        }
         let mut live = self.candidates(&thread.room)?;
         live.retain(|it| it.name != key.agent && self.config.agents.contains_key(&it.name));
         let asker = Asker { agent: Some(&key.agent), thread: Some(&thread) };

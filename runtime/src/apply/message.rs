@@ -289,10 +289,14 @@ impl Cx<'_> {
             )?;
             if slash.is_some() {
                 self.deliver(&actor, Letter::Slash(said), ItemState::Waiting)?;
-            } else if let Some(said) = self.answer_question(&actor, said, scene.message.reply_to.as_ref())? {
+            } else if let Some(said) =
+                self.answer_question(&actor, said, scene.message.reply_to.as_ref(), scene.arrival.order)?
+            {
                 self.deliver(&actor, Letter::Message(said), ItemState::Waiting)?;
             }
-            if let Some(error) = self.world.unavailable.get(agent) {
+            if let Some(error) = self.world.unavailable.get(agent)
+                && self.awaited(&self.actor(&actor)?)?.waiting_messages == 1
+            {
                 self.say(scene.arrival.agent, &here, notice::blocked(error))?;
             }
         }

@@ -61,19 +61,23 @@ impl Cx<'_> {
         let root = event.message().and_then(|message| message.thread.clone()).unwrap_or_else(|| event.id.clone());
         let known = self.db.thread_at(&event.room, &root)?;
         let caller = Caller::Peer(peer.to_owned());
-        // A further round may use the peer's own earlier thread, and no other thread with a task in it.
-        if let Some(earlier) = known.as_ref().map(|thread| self.task_of(thread)).transpose()?.flatten() {
-            if earlier.caller != caller && earlier.caller != Caller::Lost {
-                return Ok(());
+        // A further round may use the peer's own earlier thread, and no other that this daemon knows. One with no task
+        // and no actor holds nothing but a stop that came before this event was decrypted.
+        if let Some(thread) = &known {
+            match self.task_of(thread)? {
+                Some(earlier) if earlier.caller == caller || earlier.caller == Caller::Lost => {
+                    self.end_task(earlier, Outcome::cancelled(Reason::CallerCancelled))?
+                }
+                None if self.db.actors_in(&thread.key)?.is_empty() => {}
+                _ => return Ok(()),
             }
-            self.end_task(earlier, Outcome::cancelled(Reason::CallerCancelled))?;
         }
         let new = || Thread {
             root: Some(root),
             ..Thread::new(self.new_id(), event.room.clone(), ThreadKind::InRoom, self.now)
         };
         let mut thread = known.unwrap_or_else(new);
-        let stopped_since = arrival.order < thread.stopped_at;
+        let stopped_since = thread.stopped || arrival.order < thread.stopped_at;
         (thread.task, thread.depth, thread.touched) = (Some(id.clone()), mark.depth.unwrap_or(1).max(1), self.now);
         (thread.requester, thread.stopped) = (mark.requester.clone(), stopped_since);
         thread.budget = Budget { max_tasks: mark.budget, max_depth: mark.max_depth, ..Budget::default() };
@@ -86,6 +90,9 @@ impl Cx<'_> {
         let refuse = |why: &str| Some(Outcome::failed(Reason::NotAccepted, why));
         let refusal = match check_accepts(self.config, agent, &Asker { agent: Some(peer), thread: Some(&thread) }) {
             Err(error) => refuse(&error.message),
+            _ if thread.requester.is_none() && self.config.agents.get(agent).is_some_and(|it| it.users.is_some()) => {
+                refuse("The task names no requester, and this agent works for certain people alone.")
+            }
             _ if stopped_since => Some(Outcome::cancelled(Reason::HumanStopped)),
             _ if thread.depth > limits.max_task_depth => {
                 refuse("The task is nested deeper than `max_task_depth` allows here.")

@@ -136,12 +136,13 @@ impl Cx<'_> {
     }
 
     /// The server will never take a post. The thread hears of that, and what stood behind it goes on.
-    pub fn undeliverable(&mut self, id: &PostId, why: &str) -> Result<()> {
+    pub fn undeliverable(&mut self, id: &PostId, error: crate::Error) -> Result<()> {
+        let why = &error.message;
         let Some(post) = self.db.find::<Post>(id)?.filter(|post| post.state == PostState::Pending) else {
             return Ok(());
         };
         // The draft stays, so that its text can still be read from the store.
-        self.db.put(&Post { state: PostState::Failed(why.to_owned()), ..post.clone() })?;
+        self.db.put(&Post { state: PostState::Failed(error.clone()), ..post.clone() })?;
         let summary = format!("a message of {} could not be posted: {why}", post.agent);
         self.journal("post_failed", id.as_str(), Some(&post.room), &summary)?;
         let Some(mark) = post.draft.map(|draft| draft.mark) else { return Ok(()) };

@@ -31,11 +31,27 @@ impl Cx<'_> {
     pub fn configured(&mut self) -> Result<()> {
         for actor in self.db.busy_actors()? {
             self.unblock(&actor.key)?;
+            if !self.config.agents.contains_key(&actor.key.agent)
+                && actor.state.turn.is_none_or(|turn| turn.run.is_none())
+            {
+                self.dismiss(&actor.key)?;
+            }
             self.touched_resources.extend(self.db.claims_of(&actor.key)?.into_iter().map(|claim| claim.resource));
         }
         self.touched_resources.extend(self.config.resources.keys().cloned());
         self.start_wanted_tasks()?;
         self.plan_schedules()
+    }
+
+    /// Ends the work of an agent that has left the config, so that its callers don't wait for it.
+    fn dismiss(&mut self, actor: &ActorKey) -> Result<()> {
+        if let Some(task) = self.work_of(actor)? {
+            self.end_task(
+                task,
+                Outcome::failed(Reason::AgentError, format!("{} is not in the config any more.", actor.agent)),
+            )?;
+        }
+        self.stop_actor(actor)
     }
 
     /// A write that shows whether the store takes writes again. It is as large as a turn's usual ones together.

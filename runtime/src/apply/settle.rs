@@ -61,6 +61,7 @@ impl Cx<'_> {
     pub(super) fn could_start(&self, actor: &Actor, thread: &Thread) -> Result<bool> {
         Ok(actor.state.turn.as_ref().is_none_or(|turn| turn.run.is_none())
             && !actor.state.blocked.as_ref().is_some_and(|blocked| blocked.waiting)
+            && self.config.agents.contains_key(&actor.key.agent)
             && !thread.paused
             && !thread.stopped
             && self.room(&thread.room)?.agents.contains(&actor.key.agent))

@@ -136,6 +136,13 @@ impl Cx<'_> {
         let newest = task.map(|task| self.task_of(&self.thread(&task.thread)?)).transpose()?.flatten();
         let message = format!("`follows` names {id}, which is no task of yours, or has a round that is still open.");
         let refusal = || Error::new(Code::TaskNotFound, message, "Name an ended task, or leave `follows` out.");
+        if newest.as_ref().map(|task| self.thread(&task.thread)).transpose()?.is_some_and(|thread| thread.stopped) {
+            return Ok(Err(Error::new(
+                Code::Stopped,
+                "A person stopped that task's thread.",
+                "Leave `follows` out, or ask a person to write there.",
+            )));
+        }
         Ok(newest.filter(|task| !task.is_open()).map(Some).ok_or_else(refusal))
     }
 
@@ -201,6 +208,9 @@ impl Cx<'_> {
                 "Put it in a file.",
             )));
         }
+        if self.actor(caller)?.state.handoff.is_some() {
+            return Ok(Err(Error::new(Code::NotAccepted, "You have handed this thread on.", "End your turn.")));
+        }
         let accepted =
             check_accepts(self.config, assignee.name(), &Asker { agent: Some(&caller.agent), thread: Some(&parent) });
         if let Err(refusal) = if accepted.is_ok() { self.spend_budget(caller)? } else { accepted } {
@@ -217,8 +227,7 @@ impl Cx<'_> {
             },
         };
         let mut task = Task::new(self.short_id("task"), &thread, Caller::Actor(caller.clone()), assignee, self.now);
-        (thread.task, thread.speaker, thread.stopped, thread.touched) =
-            (Some(task.id.clone()), parent.speaker, false, self.now);
+        (thread.task, thread.speaker, thread.touched) = (Some(task.id.clone()), parent.speaker, self.now);
         self.db.put(&thread)?;
         let limit = self.config.limits.task_deadline;
         let asked = new.deadline_minutes.and_then(|minutes| Duration::try_from_secs_f64(minutes * 60.0).ok());

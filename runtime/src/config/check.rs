@@ -151,6 +151,8 @@ impl Config {
             let one = settings.command.as_ref().is_some_and(|it| !it.is_empty()) != settings.url.is_some();
             require(one, &key, "needs exactly one of `command` and `url`", "Set one of them.")?;
         }
+        let has_its_tools = agent.tool_set == super::ToolSet::Full || (agent.run.is_none() && agent.dispatch.is_none());
+        require(has_its_tools, &key("tool_set"), "does not suit `run` or `dispatch`", "Leave it out.")?;
         let in_worktree = agent.workspace == Workspace::Worktree || (agent.base.is_none() && agent.setup.is_none());
         require(in_worktree, &table, "has `base` or `setup`, and no worktree", "Set workspace = \"worktree\".")?;
         let fix = "Remove one: a sandbox is made for one thread, so it can't be started ahead.";

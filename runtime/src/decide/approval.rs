@@ -15,7 +15,7 @@ pub struct Request {
     pub command: Option<String>,
     pub paths: Vec<String>,
     pub diff: Option<String>,
-    /// The tool's arguments, where no command or diff shows them.
+    /// The tool's arguments, beside the command.
     pub input: Option<String>,
     /// Whether the agent's program vouches that it is a call of a context tool.
     pub is_context_tool: bool,
@@ -39,7 +39,7 @@ impl Request {
     pub fn action(&self, agent: &str) -> String {
         let by_files = FILE_KINDS.contains(&self.kind.as_str()) && !self.paths.is_empty() && self.command.is_none();
         let what = match &self.command {
-            Some(command) => serde_json::json!([command, self.paths]),
+            Some(command) => serde_json::json!([command, self.paths, self.input]),
             None if by_files => serde_json::json!(self.paths),
             None => serde_json::json!([self.title, self.input, self.diff]),
         };

@@ -126,7 +126,7 @@ mod tests {
         let nightly = Window { cron: "0 2 * * *".into(), minutes: 90, time_zone: "UTC".into(), ..Window::default() };
         let resource = Resource { slots: 1, windows: vec![nightly] };
         let booking = Claim { state: ClaimState::Booked, ..claim("booked", Priority::Pr, 220) };
-        let calendar = Calendar::new(&resource, &[booking], minute(100), minute(100) + HORIZON);
+        let calendar = Calendar::new(&resource, &[booking], minute(100), minute(2000) + HORIZON);
         let earliest = |minutes| calendar.earliest(minute(100), Duration::from_mins(minutes));
         assert_eq!([earliest(20), earliest(21), earliest(1400)], [Some(minute(100)), Some(minute(250)), None]);
     }

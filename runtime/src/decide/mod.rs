@@ -3,6 +3,7 @@
 
 pub mod address;
 pub mod approval;
+pub mod brief;
 pub mod capacity;
 pub mod command;
 pub mod credentials;

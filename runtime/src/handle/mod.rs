@@ -11,7 +11,6 @@ use std::sync::Arc;
 use futures::Stream;
 use taskloom_transports::{Account, Content, Credential, EventId, Login, Message, RoomId, UserId};
 
-pub(crate) use self::upkeep::remove_forgotten_files;
 pub use self::{
     capacity::{Capacity, Claim, Figures, Hold, Resource},
     records::{Records, Task},

@@ -230,6 +230,7 @@ async fn flush(hub: &Hub, patience: Duration) {
 /// Lets an agent that has left the config finish its turns and posts, and then disconnects it.
 async fn dismiss(hub: Arc<Hub>, running: std::sync::Weak<Running>, agent: String) {
     hub.stopping.run_until_cancelled(turns_ended(&hub, |it| it == agent)).await;
+    hub.apply(|cx| cx.configured()).await.ok();
     flush(&hub, DRAIN_FLUSH_TIME).await;
     if let Some(running) = running.upgrade().filter(|_| !hub.config().agents.contains_key(&agent)) {
         locked(&running.accounts).remove(&agent);

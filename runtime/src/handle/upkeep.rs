@@ -1,9 +1,6 @@
 //! Backups, and clearing away what finished threads leave on disk.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use taskloom_context_mcp::make_private_dir;
@@ -12,8 +9,8 @@ use super::Handle;
 use crate::{
     Code, Error, Result,
     agent::{files, worktree},
-    hub::Hub,
-    model::{Thread, ThreadKey},
+    leftovers::{entries, thread_folders},
+    model::ThreadKey,
 };
 
 /// What [`Handle::gc`] did.
@@ -24,17 +21,6 @@ pub struct Collected {
     pub removed: Vec<PathBuf>,
     /// The worktrees of finished threads that it left, since they have unsaved work.
     pub unsaved: Vec<PathBuf>,
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
-}
-
-/// The folders under `name` in the data folder, with the threads that they belong to.
-fn thread_folders(hub: &Hub, name: &str) -> Vec<(PathBuf, ThreadKey)> {
-    let thread = |path: &Path| Some(ThreadKey::from(path.file_name()?.to_str()?.split('-').next()?));
-    let folders = entries(&hub.config().data_dir.join(name)).into_iter().filter(|path| path.is_dir());
-    folders.filter_map(|path| thread(&path).map(|thread| (path, thread))).collect()
 }
 
 impl Handle {
@@ -90,24 +76,5 @@ impl Handle {
             }
         }
         Ok(collected)
-    }
-}
-
-/// Removes the files of threads that the store has forgotten, and copies that no post is waiting to send.
-pub async fn remove_forgotten_files(hub: &Hub) {
-    for (path, thread) in thread_folders(hub, files::DOWNLOADS) {
-        if hub.read(|db| db.find::<Thread>(&thread)).is_ok_and(|thread| thread.is_none()) {
-            tokio::fs::remove_dir_all(path).await.ok();
-        }
-    }
-    if hub.read(|db| db.outbox_depth()) == Ok(0) {
-        let is_old = |path: &PathBuf| {
-            path.metadata()
-                .and_then(|it| it.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > Duration::from_hours(1)))
-        };
-        for path in entries(&hub.config().data_dir.join(files::OUTGOING)).into_iter().filter(is_old) {
-            tokio::fs::remove_file(path).await.ok();
-        }
     }
 }

@@ -6,7 +6,10 @@ use std::{convert::Infallible, time::Duration};
 use taskloom_transports::{self as chat, Content};
 
 use super::{Failure, Reader, lookup};
-use crate::{decide::back_off, model::Room};
+use crate::{
+    decide::back_off,
+    model::{Deferred, Room},
+};
 
 const AT_ONCE: usize = 50;
 
@@ -27,8 +30,18 @@ pub(super) async fn retry(reader: &Reader<'_>) -> Infallible {
 
 /// Returns how many are left.
 async fn try_all(reader: &Reader<'_>) -> Result<usize, Failure> {
+    let (mut left, mut before) = (0, i64::MAX);
+    loop {
+        let page = reader.hub.read(|db| db.undecrypted(before, AT_ONCE))?;
+        let Some(oldest) = page.last() else { return Ok(left) };
+        before = oldest.order;
+        left += try_page(reader, page).await?;
+    }
+}
+
+async fn try_page(reader: &Reader<'_>, page: Vec<Deferred>) -> Result<usize, Failure> {
     let mut left = 0;
-    for deferred in reader.hub.read(|db| db.undecrypted(AT_ONCE))? {
+    for deferred in page.into_iter().rev() {
         let (room, id) = (deferred.incoming.event.room, deferred.incoming.event.id);
         if !reader.hub.read(|db| db.find::<Room>(&room))?.is_some_and(|room| room.agents.contains(reader.agent)) {
             continue;

@@ -34,7 +34,9 @@ impl Joiner {
         let configured = || config.agents.get(agent).map(|settings| settings.rooms.clone()).unwrap_or_default();
         let mut missing = Vec::new();
         for name in self.missing.clone().unwrap_or_else(configured) {
-            let known = reader.hub.read(|db| db.room_named(&name))?.filter(|room| batch.joined.contains(&room.id));
+            let known = reader.hub.read(|db| db.room_named(&name))?.filter(|room| {
+                batch.joined.contains(&room.id) && (room.configured.contains(&name) || room.id.as_str() == name)
+            });
             let room = match known {
                 Some(room) => Ok(room.id),
                 None if self.refused.contains_key(&name) => {

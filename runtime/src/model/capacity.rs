@@ -20,6 +20,7 @@ pub struct Claim {
     /// When it joined the queue or, for a booking, when it starts.
     pub since: Time,
     pub booked: bool,
+    pub offered: Option<Time>,
     pub granted: Option<Time>,
     /// When a held claim's time runs out.
     pub until: Option<Time>,
@@ -59,6 +60,7 @@ impl Claim {
             state: ClaimState::Queued,
             since: now,
             booked: false,
+            offered: None,
             granted: None,
             until: None,
             heard_until: None,

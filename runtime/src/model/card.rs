@@ -13,8 +13,8 @@ pub struct Card {
     pub subject: Subject,
     /// What it shows, without the words on how to answer.
     pub text: String,
-    /// Whether it has come back in the timeline, so that what is routed from now on stands after it.
-    pub shown: bool,
+    /// Its place among routed events, once it has come back in the timeline.
+    pub shown: Option<i64>,
     pub closed: Option<Closed>,
 }
 
@@ -46,6 +46,12 @@ pub enum Decision {
     TimedOut,
     /// Its turn or its thread ended first.
     Withdrawn,
+}
+
+impl Card {
+    pub fn precedes(&self, order: i64) -> bool {
+        self.shown.is_some_and(|shown| shown < order)
+    }
 }
 
 impl Subject {

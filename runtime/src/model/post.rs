@@ -49,7 +49,7 @@ pub enum PostState {
     /// It was outdated before it left.
     Dropped,
     /// The server refuses it, for this reason.
-    Failed(String),
+    Failed(crate::Error),
 }
 
 /// A message before it is rendered for a transport.

@@ -7,8 +7,8 @@ use taskloom_transports::{self as chat, Account, Content, EventId, Message, Room
 use super::{Entry, Sent};
 use crate::{Result, apply::MARK_TEXT_BYTES, hub::Hub, model::*, render::markdown, store::Db};
 
-/// About an hour of failures, while the same account's syncs work, is the post's own fault.
-const MAX_FAILURES: u32 = 120;
+/// About an hour: an invitation that is not accepted by then never will be.
+const JOINING_TRIES: u32 = 120;
 
 /// Where a post goes, now that what it waited for has left.
 #[derive(Debug, PartialEq)]
@@ -75,13 +75,13 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Sent> {
             hub.count("rate_limits", post.agent, 1.0);
             return Ok(Sent::RateLimited(pause));
         }
-        Err(error) if entry.failures < MAX_FAILURES && (error.is_temporary() || is_joining(hub, &post)?) => {
+        Err(error) if error.is_temporary() || (entry.failures < JOINING_TRIES && is_joining(hub, &post)?) => {
             tracing::debug!(%error, "a send failed, and will be tried again");
             return Ok(Sent::Later);
         }
         Err(error) => {
             tracing::warn!(%error, post = %id, "a post can't be delivered");
-            hub.report(move |cx| cx.undeliverable(&id, &error.to_string())).await?;
+            hub.report(move |cx| cx.undeliverable(&id, error.into())).await?;
         }
     }
     if let Some(path) = copy {

@@ -31,9 +31,13 @@ pub const KEYCAPS: [&str; 10] = [
 /// The card's text and, where that can't show it all, the whole request for a file.
 pub fn permission(agent: &str, request: &Request) -> (String, Option<String>) {
     let (verb, language, detail) = match (&request.command, &request.diff) {
-        (Some(command), _) => ("run a command", "", Some(command)),
-        (None, Some(diff)) => ("change files", "diff", Some(diff)),
-        (None, None) => ("use a tool", "", request.input.as_ref()),
+        (Some(command), _) => (
+            "run a command",
+            "",
+            Some(request.input.as_ref().map_or(command.clone(), |rest| format!("{command}\n\nwith {rest}"))),
+        ),
+        (None, Some(diff)) => ("change files", "diff", Some(diff.clone())),
+        (None, None) => ("use a tool", "", request.input.clone()),
     };
     let mut text = format!("🔐 **{agent} asks to {verb}**");
     if request.command.as_ref() != Some(&request.title) && !request.title.is_empty() {

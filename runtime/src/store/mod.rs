@@ -16,14 +16,14 @@ use std::{
 
 use rusqlite::{Connection, ErrorCode};
 
-#[cfg(test)]
-pub use self::open::open_for_writing;
 pub use self::{
     journal::{Entry, JournalEvent, JournalPage},
     open::FILE,
     records::Db,
-    writer::{Writer, in_savepoint},
+    writer::Writer,
 };
+#[cfg(test)]
+pub use self::{open::open_for_writing, writer::in_savepoint};
 use crate::{Code, Error, Result};
 
 /// Readers run on the runtime's threads, and few of those read at the same moment.

@@ -16,13 +16,14 @@ impl Db<'_> {
         self.select("ORDER BY seq", [])
     }
 
-    /// A room with an agent in it, by id or alias. Of an upgraded room and its successor, the newer.
+    /// A room with an agent in it, by id or alias. Of an upgraded room and its successor, the newer. A room can
+    /// claim any alias, so the one that the config led to comes first.
     pub fn room_named(self, name: &str) -> Result<Option<Room>> {
         if let Some(room) = self.find::<Room>(&name.into())?.filter(|room| room.successor.is_none()) {
             return Ok(Some(room));
         }
         let named = self.rooms()?.into_iter().filter(|room| room.names().any(|it| it == name));
-        Ok(named.max_by_key(|room| (!room.agents.is_empty(), room.successor.is_none())))
+        Ok(named.max_by_key(|room| (!room.agents.is_empty(), room.configured.contains(name), room.successor.is_none())))
     }
 
     pub fn members(self, room: &RoomId) -> Result<Vec<Member>> {
@@ -55,10 +56,10 @@ impl Db<'_> {
         Ok(self.select("WHERE room = ? AND holds = 1 ORDER BY seq LIMIT 1", [room.as_str()])?.pop())
     }
 
-    pub fn undecrypted(self, limit: usize) -> Result<Vec<Deferred>> {
-        let clause =
-            "WHERE data -> '$.incoming.event.content.undecryptable' IS NOT NULL ORDER BY holds DESC, seq DESC LIMIT ?";
-        self.select(clause, [limit])
+    /// The newest events that lack their key, of those before `order`.
+    pub fn undecrypted(self, order: i64, limit: usize) -> Result<Vec<Deferred>> {
+        let clause = "WHERE data -> '$.incoming.event.content.undecryptable' IS NOT NULL AND data ->> 'order' < ? ORDER BY seq DESC LIMIT ?";
+        self.select(clause, params![order, limit])
     }
 
     pub fn thread_at(self, room: &RoomId, root: &EventId) -> Result<Option<Thread>> {

@@ -54,6 +54,16 @@ fn id(value: &Value) -> Option<EventId> {
     value.as_str().map(EventId::from)
 }
 
+/// A field that is kept as JSON. One that nests deeply might not parse again from inside a stored record.
+fn shallow<'a>(content: &'a Value, key: &str) -> Option<&'a Value> {
+    fn fits(value: &Value, depth: u8) -> bool {
+        let mut inner =
+            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values()));
+        inner.all(|value| depth > 0 && fits(value, depth - 1))
+    }
+    content.get(key).filter(|value| fits(value, 16))
+}
+
 fn related(content: &Value, kind: &str) -> Option<EventId> {
     let relation = &content["m.relates_to"];
     id(&relation["event_id"]).filter(|_| relation["rel_type"] == kind)
@@ -65,7 +75,7 @@ fn parse(room: &RoomId, json: &Value, protection: Protection) -> Option<Event> {
         "m.room.message" => match related(body, "m.replace") {
             Some(target) => {
                 let mut message = message(&body["m.new_content"])?;
-                message.mark = message.mark.or_else(|| body.get(MARK).cloned());
+                message.mark = message.mark.or_else(|| shallow(body, MARK).cloned());
                 Content::Edit { target, message }
             }
             None => Content::Message(message(body)?),
@@ -90,7 +100,7 @@ fn message(content: &Value) -> Option<Message> {
     let relation = &content["m.relates_to"];
     let reply_to = id(&relation["m.in_reply_to"]["event_id"]).filter(|_| relation["is_falling_back"] != true);
     let mentions = content["m.mentions"]["user_ids"].as_array().into_iter().flatten();
-    let source = ["file", "url"].into_iter().find_map(|key| content.get(key).map(|source| json!({key: source})));
+    let source = ["file", "url"].into_iter().find_map(|key| shallow(content, key).map(|source| json!({key: source})));
     let is_file = matches!(kind, "m.file" | "m.image" | "m.audio" | "m.video");
     Some(Message {
         text: if reply_to.is_some() { without_quote(body) } else { body }.to_owned(),
@@ -99,7 +109,7 @@ fn message(content: &Value) -> Option<Message> {
         thread: related(content, "m.thread"),
         reply_to,
         mentions: mentions.filter_map(Value::as_str).map(Into::into).collect(),
-        mark: content.get(MARK).cloned(),
+        mark: shallow(content, MARK).cloned(),
         attachment: source.filter(|_| is_file).map(|source| Attachment {
             name: content["filename"].as_str().unwrap_or(body).to_owned(),
             mime: content["info"]["mimetype"].as_str().unwrap_or("application/octet-stream").to_owned(),
@@ -174,6 +184,15 @@ mod tests {
         assert_eq!(read(odd), Some(Message::text("hi")));
         assert_eq!(read(json!({"msgtype": "m.text", "body": 7})), None);
         assert_eq!(read(json!("text")), None);
+    }
+
+    #[test]
+    fn a_deeply_nested_field_is_not_kept() {
+        let deep = (0..120).fold(json!(1), |inner, _| json!([inner]));
+        assert_eq!(
+            read(json!({"msgtype": "m.file", "body": "hi", "file": deep, MARK: deep})),
+            Some(Message::text("hi"))
+        );
     }
 
     #[test]

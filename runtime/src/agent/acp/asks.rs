@@ -9,6 +9,19 @@ use taskloom_context_mcp::SERVER_NAME;
 use super::{Transcript, transcript::list};
 use crate::{decide::approval::Request, hub::locked, model::Decision};
 
+/// What agents put beside a shell command that does not change what it does.
+const BESIDE_A_COMMAND: [&str; 9] = [
+    "description",
+    "timeout",
+    "justification",
+    "reason",
+    "call_id",
+    "turn_id",
+    "parsed_cmd",
+    "available_decisions",
+    "proposed_execpolicy_amendment",
+];
+
 /// A request that waits for its answer. One that is dropped is answered as cancelled.
 pub struct Ask {
     pub question: Question,
@@ -72,10 +85,17 @@ fn permission(params: &Value, earlier: &Value) -> Question {
     paths.dedup();
     // Gemini's shell request has no input: the command is its title.
     let command = command(input).or_else(|| (kind == "execute" && input.is_null()).then(|| title.clone()));
+    let mut rest = input.clone();
+    if let (Some(fields), true) = (rest.as_object_mut(), command.is_some()) {
+        fields.retain(|key, _| {
+            !["command", "cmd"].contains(&key.as_str())
+                && (kind != "execute" || !BESIDE_A_COMMAND.contains(&key.as_str()))
+        });
+    }
     let request = Request {
         is_context_tool: by_codex || by_claude || by_gemini,
         diff: Some(diffs.into_iter().map(unified).collect::<String>()).filter(|diff| !diff.is_empty()),
-        input: Some(input)
+        input: Some(&rest)
             .filter(|it| !it.is_null() && **it != json!({}))
             .and_then(|it| serde_json::to_string_pretty(it).ok()),
         paths_are_own: false,

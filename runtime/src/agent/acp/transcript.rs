@@ -87,7 +87,10 @@ impl Transcript {
                 self.offers.modes.current = update["currentModeId"].as_str().map(|id| one_line(id, 200))
             }
             "usage_update" => {
-                let cost = update["cost"]["amount"].as_f64().zip(update["cost"]["currency"].as_str());
+                let cost = update["cost"]["amount"]
+                    .as_f64()
+                    .filter(|amount| (0.0..1e12).contains(amount))
+                    .zip(update["cost"]["currency"].as_str());
                 self.cost = cost.map(|(amount, currency)| (amount, one_line(currency, 8))).or(self.cost.take());
             }
             _ if !in_turn => {}

@@ -1,0 +1,68 @@
+//! Answers an agent's request by rule, or puts it to a person.
+
+use std::path::Path;
+
+use super::{Live, session::Session};
+use crate::{
+    agent::{
+        acp::{Ask, Question},
+        files,
+    },
+    apply::{Asked, TurnPlan},
+    decide::approval::{self, Request, Ruling},
+    model::{Decision, PostId},
+    policy::PermissionRequest,
+};
+
+/// Returns the request with its card, if a person has to answer it.
+pub(super) async fn take(actor: &Live, plan: &TurnPlan, session: &Session, ask: Ask) -> Option<(PostId, Ask)> {
+    let (hub, key, run) = (&actor.stage.hub, actor.key.clone(), plan.run.clone());
+    let asked = match &ask.question {
+        Question::Permission(request, claimed) => {
+            let mut request = request.clone();
+            request.is_context_tool |= claimed.as_ref().is_some_and(|tool| session.socket.serves(tool));
+            match rule(actor, plan, session, &mut request) {
+                Ruling::Allow => Asked::Decided(Decision::Approved),
+                Ruling::Reject => Asked::Decided(Decision::Denied),
+                Ruling::Ask => hub.apply(move |cx| cx.ask_permission(&key, &run, &request)).await.ok()?,
+            }
+        }
+        Question::Elicitation { .. } if plan.role.reads_only => Asked::Decided(Decision::Denied),
+        Question::Elicitation { text, options } => {
+            let (text, options) = (text.clone(), options.clone());
+            hub.apply(move |cx| cx.elicit(&key, &run, &text, options)).await.ok()?
+        }
+    };
+    match asked {
+        Asked::Card(card) => Some((card, ask)),
+        Asked::Decided(decision) => {
+            ask.answer(&decision);
+            None
+        }
+    }
+}
+
+fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &mut Request) -> Ruling {
+    let (config, agent) = (actor.stage.hub.config(), &actor.key.agent);
+    let takes_git_along = |path: &str| {
+        ["delete", "move"].contains(&request.kind.as_str()) && session.cwd.join(path).join(".git").exists()
+    };
+    request.paths_are_own = request
+        .paths
+        .iter()
+        .all(|path| files::is_own(&config, &session.cwd, Path::new(path)) && !takes_git_along(path));
+    let by_config =
+        approval::rule(config.agents.get(agent).unwrap_or(&session.settings), plan.role.reads_only, request);
+    let Some(policy) = actor.stage.policy.as_ref().filter(|_| !request.is_context_tool && !plan.role.reads_only) else {
+        return by_config;
+    };
+    let Request { kind, title, command, paths, .. } = request.clone();
+    policy(&PermissionRequest {
+        agent: agent.clone(),
+        kind,
+        title,
+        command,
+        paths: paths.iter().map(Into::into).collect(),
+        by_config,
+    })
+}

@@ -1,0 +1,192 @@
+//! Agents that do anything that their tools allow, at random, and fail in every way.
+
+use serde_json::Value;
+use taskloom_context_mcp::{
+    SpawnId,
+    actions::{ClaimCapacity, CompleteTask, NewTask, Notify, SendMessage, StartTasks},
+};
+
+use super::{ROOM, World, daemon::Daemon, promises};
+use crate::{
+    Code, Result,
+    apply::{Asked, Calling, Outgoing, Report, TurnPlan, Warm},
+    decide::{approval::Request, turn::*},
+    model::*,
+    render::{progress::Activity, prompt::Delivery},
+};
+
+#[derive(Clone)]
+pub struct Attempt {
+    pub plan: TurnPlan,
+    calling: Calling,
+    turn: TurnId,
+    prompted: bool,
+    /// The approval that it waits for.
+    pub card: Option<PostId>,
+}
+
+impl Daemon {
+    /// One actor starts a turn, or one attempt takes a step.
+    pub fn work(&mut self, world: &mut World) -> bool {
+        if world.chance(8) && !self.history.stale.is_empty() {
+            let stale = self.history.stale[world.rng.usize(..self.history.stale.len())].clone();
+            self.speak_late(world, &stale);
+        }
+        let agents: Vec<_> = self.config.agents.keys().cloned().collect();
+        let has_slot = self.is_ready() && self.memory.attempts.iter().filter(|it| it.card.is_none()).count() < 4;
+        let ready = self.read(|db| db.ready_actors(&agents, 1)).pop().filter(|_| has_slot);
+        let free: Vec<_> =
+            (0..self.memory.attempts.len()).filter(|at| self.memory.attempts[*at].card.is_none()).collect();
+        match (ready, world.rng.choice(free)) {
+            (Some(actor), other) if other.is_none() || world.rng.bool() => self.begin(world, actor.key),
+            (_, Some(at)) => self.step(world, at),
+            _ => return false,
+        }
+        true
+    }
+
+    fn begin(&mut self, world: &mut World, key: ActorKey) {
+        let Some(plan) = self.apply(world, |cx| cx.begin_turn(&key, None)).unwrap() else { return };
+        promises::a_stopped_thread_sleeps(world, self, &plan.thread);
+        let turn = self.read(|db| db.get::<Actor>(&key)).state.turn.unwrap().id;
+        let letters = plan
+            .deliveries
+            .iter()
+            .filter(|it| matches!(it, Delivery::Message(_) | Delivery::Task(_) | Delivery::Result(_)));
+        let (carried, prompted) = self.history.turns.entry(turn.clone()).or_default();
+        assert!(std::mem::replace(carried, letters.count()) <= *carried, "a resumed turn holds all that it held");
+        assert_eq!(plan.resumed.is_some(), *prompted, "a turn is told if it was interrupted");
+        let calling = Calling { actor: key, spawn: SpawnId::from_u128(world.rng.u128(..)) };
+        self.memory.attempts.push(Attempt { plan, calling, turn, prompted: false, card: None });
+    }
+
+    fn step(&mut self, world: &mut World, at: usize) {
+        let attempt = self.memory.attempts[at].clone();
+        let (Attempt { plan, calling, turn, .. }, key) = (&attempt, &attempt.calling.actor);
+        if !attempt.prompted {
+            let warm = Warm {
+                spawn: calling.spawn,
+                session: key.id(),
+                role: plan.role,
+                model: None,
+                mode: None,
+                workdir: ".".into(),
+            };
+            assert!(self.apply(world, |cx| cx.session_ready(key, &plan.run, &warm, Offers::default(), None)).unwrap());
+            (self.memory.attempts[at].prompted, self.history.turns.get_mut(turn).unwrap().1) = (true, true);
+            return;
+        }
+        let colleague = ["lead", "reviewer", "reviewer", "auditor"][world.rng.usize(..4)];
+        let claim = ClaimCapacity {
+            resource: "build".into(),
+            reason: "a build".into(),
+            minutes: 5,
+            priority: None,
+            starts_at: None,
+        };
+        match if world.stormy { world.rng.u32(..100) } else { 99 } {
+            0..25 if plan.role.can_start_task_threads => self.delegate(world, &attempt, colleague),
+            25..32 => self.post(world, &attempt).unwrap(),
+            32..40 if plan.role.is_task_assignee => {
+                self.apply(world, |cx| {
+                    cx.complete_task(calling, CompleteTask { summary: "done".into(), verdict: None, status: None })
+                })
+                .unwrap();
+            }
+            40..44 if plan.role.can_start_task_threads => {
+                _ = self.apply(world, |cx| cx.handoff(calling, colleague, "yours")).unwrap()
+            }
+            44..52 => _ = self.apply(world, |cx| cx.claim_capacity(calling, &claim)).unwrap(),
+            52..54 => _ = self.apply(world, |cx| cx.ask(calling, "which?", Vec::new())).unwrap(),
+            54..59 => {
+                if let Asked::Card(card) =
+                    self.apply(world, |cx| cx.ask_permission(key, &plan.run, &Request::default())).unwrap()
+                {
+                    self.memory.attempts[at].card = Some(card);
+                }
+            }
+            59..62 => {
+                if let Some(task) = self.read(|db| db.open_tasks_of(key)).pop() {
+                    self.apply(world, |cx| cx.cancel_task(calling, &task.id)).unwrap();
+                }
+            }
+            62..67 => {
+                let (items, _) = self.apply(world, |cx| cx.steer(key, &plan.run)).unwrap();
+                if world.rng.bool() {
+                    self.apply(world, |cx| cx.unsteer(key, &items)).unwrap();
+                }
+            }
+            67..70 => self.apply(world, |cx| cx.show_progress(key, &plan.run, &Activity::default())).unwrap(),
+            70..75 => self.end(world, at, Ending::Crashed("It crashed.".into())),
+            75..77 => self.end(world, at, from_agent_error("agent", "overloaded")),
+            77 => self.end(world, at, from_agent_error("agent", "unknown model")),
+            _ => self.end(world, at, Ending::Finished),
+        }
+    }
+
+    /// The same turn makes the same call, as a model does when its turn runs again.
+    fn delegate(&mut self, world: &mut World, attempt: &Attempt, agent: &str) {
+        let notify = [Notify::Caller, Notify::Caller, Notify::All, Notify::None][world.rng.usize(..4)];
+        let task = NewTask {
+            agent: agent.into(),
+            prompt: format!("{} {agent} {notify:?}", attempt.turn),
+            ..NewTask::default()
+        };
+        let (name, count) = (task.prompt.clone(), if notify == Notify::All { 2 } else { 1 });
+        let call = StartTasks { tasks: vec![task; count], notify: Some(notify), ..StartTasks::default() };
+        let result = self.apply(world, |cx| cx.start_tasks(&attempt.calling, &call, None)).unwrap();
+        if result["results"][0]["status"] == "started" || self.history.calls.contains_key(&name) {
+            self.expect_first_result(name, result);
+        }
+    }
+
+    fn post(&mut self, world: &World, attempt: &Attempt) -> Result<()> {
+        let call = SendMessage {
+            room: ROOM.into(),
+            text: attempt.turn.to_string(),
+            thread_id: attempt.plan.thread.root.clone(),
+            files: None,
+            operation_id: None,
+        };
+        let outgoing = Outgoing { room: ROOM.into(), files: Vec::new() };
+        let result = self.apply(world, |cx| cx.send_message(&attempt.calling, &call, Some(outgoing)))?;
+        self.expect_first_result(format!("{} {:?}", call.text, call.thread_id), result.unwrap());
+        Ok(())
+    }
+
+    fn expect_first_result(&mut self, call: String, mut result: Value) {
+        let replayed = result.as_object_mut().unwrap().remove("replayed").is_some();
+        match self.history.calls.get(&call) {
+            Some(first) => assert!(replayed && *first == result, "a repeated call returns its first result"),
+            None => drop(self.history.calls.insert(call, result)),
+        }
+    }
+
+    fn end(&mut self, world: &mut World, at: usize, ending: Ending) {
+        let attempt = self.memory.attempts.remove(at);
+        let key = &attempt.calling.actor;
+        self.apply(world, |cx| cx.end_turn(key, &attempt.plan.run, Report { text: "text".into(), ..ending.into() }))
+            .unwrap();
+        if self.read(|db| db.get::<Actor>(key)).state.turn.is_none() {
+            for delivery in &attempt.plan.deliveries {
+                if let Delivery::Result(task) = delivery {
+                    *self.history.heard.entry(task.id.clone()).or_default() += 1;
+                }
+            }
+        }
+        self.history.stale.push(attempt);
+    }
+
+    /// A process that was stopped, replaced or is done calls a tool and reports an end. Neither may have an effect.
+    fn speak_late(&mut self, world: &World, stale: &Attempt) {
+        let before = self.read(|db| Ok((db.journal_end()?, db.outbox_depth()?)));
+        assert_eq!(self.post(world, stale).unwrap_err().code, Code::Stopped);
+        let report = Report { text: "late".into(), ..Ending::Finished.into() };
+        self.apply(world, |cx| cx.end_turn(&stale.calling.actor, &stale.plan.run, report)).unwrap();
+        assert_eq!(
+            self.read(|db| Ok((db.journal_end()?, db.outbox_depth()?))),
+            before,
+            "a stale report changes nothing"
+        );
+    }
+}

@@ -1,0 +1,87 @@
+//! Keeps the references, the example config and the layering true to the code.
+
+use std::path::{Path, PathBuf};
+
+use taskloom::Config;
+
+use crate::support::*;
+
+fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn keys(value: &Value, names_its_keys: bool, found: &mut Vec<String>) {
+    for (key, value) in value.as_object().into_iter().flatten() {
+        found.extend((!names_its_keys).then(|| key.clone()));
+        let is_map = ["agents", "rooms", "peers", "resources", "hooks", "env", "mcp_servers"].contains(&key.as_str());
+        keys(value, is_map && !names_its_keys, found);
+    }
+    value.as_array().into_iter().flatten().for_each(|item| keys(item, false, found));
+}
+
+#[test]
+fn the_example_team_loads_and_the_reference_has_every_key() {
+    let config = Config::load(in_project("examples/team.toml")).unwrap();
+    assert_eq!(config.agents.len(), 4);
+    let (reference, mut found) = (std::fs::read_to_string(in_project("docs/config.md")).unwrap(), Vec::new());
+    keys(&json!(config), false, &mut found);
+    assert!(found.contains(&"time_zone".into()) && found.contains(&"token_env".into()));
+    found.retain(|key| {
+        ![format!("`{key}`"), format!("[{key}"), format!(".{key}")].iter().any(|form| reference.contains(form))
+    });
+    assert_eq!(found, [""; 0], "docs/config.md lacks these");
+}
+
+#[tokio::test]
+async fn the_reference_has_every_tool_with_its_arguments() {
+    let mut team = Team::new();
+    team.config["resources"] = json!({"build": {}});
+    team.start().await;
+    team.cli(&["assign", "lead", "work", "--room", "#dev:local"]).await;
+    let (tools, reference) =
+        (team.lead.turn().await.tools().await, std::fs::read_to_string(in_project("docs/tools.md")).unwrap());
+    assert_eq!(tools.len(), 19);
+    for tool in tools {
+        let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
+        let signature = reference
+            .split_once(&format!("`{name}("))
+            .and_then(|(_, rest)| rest.split_once(")`"))
+            .unwrap_or_else(|| panic!("{name} is missing"))
+            .0;
+        assert!(
+            schema["properties"].as_object().unwrap().keys().all(|argument| signature.contains(argument)),
+            "{name}({signature})"
+        );
+        assert!(
+            !["$ref", "anyOf", "\"type\":["].iter().any(|it| schema.to_string().contains(it)),
+            "{name} has no flat schema"
+        );
+    }
+}
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths
+        .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] })
+        .filter(|it| it.extension().is_some_and(|it| it == "rs"))
+        .collect()
+}
+
+#[test]
+fn the_runtimes_layers_keep_to_themselves() {
+    let does_io = ["tokio", ".await", "std::fs", "::now(", "hub::", "actor::", "agent::"];
+    let root = in_project("runtime/src");
+    for path in sources(&root) {
+        let forbidden = match path.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap() {
+            "decide" | "render" => {
+                [&does_io[..], &["store::", "apply::", "rusqlite", "agent_client_protocol"]].concat()
+            }
+            "apply" => [&does_io[..], &["rusqlite", "agent_client_protocol"]].concat(),
+            "store" | "simulation" => vec!["agent_client_protocol"],
+            _ if path.starts_with(root.join("agent/acp")) => vec!["rusqlite"],
+            _ => vec!["rusqlite", "agent_client_protocol"],
+        };
+        let source = std::fs::read_to_string(&path).unwrap();
+        assert_eq!(forbidden.iter().find(|word| source.contains(**word)), None, "in {}", path.display());
+    }
+}

@@ -1,0 +1,66 @@
+//! The library, inside a host program.
+
+use futures::TryStreamExt;
+use taskloom::{
+    Agent, Assignment, Audience, Builder, Code, Ruling, Tool,
+    transports::{Credential, Login, conformance, local::Local},
+};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn the_embedded_transport_conforms() {
+    let folder = tempfile::tempdir().unwrap();
+    let [ana, bot] = ["@ana:local", "@bot:local"].map(|user| Login::new(user, Credential::None));
+    conformance::check(&Local::open(folder.path()).unwrap(), &ana, &bot).await.unwrap();
+}
+
+#[tokio::test]
+async fn two_teams_live_in_one_process_and_one_folder_has_one_owner() {
+    let folder = tempfile::tempdir().unwrap();
+    let builder = |name: &str| {
+        Builder::new(folder.path().join(name))
+            .helper_program(BINARY)
+            .agent("echo", Agent::run(["cat"]).in_room("#dev:local"))
+    };
+    let teams = [builder("one").start().await.unwrap(), builder("two").start().await.unwrap()];
+    assert_eq!(builder("one").start().await.unwrap_err().code, Code::AlreadyRunning);
+    for (team, word) in teams.iter().zip(["eins", "zwei"]) {
+        let task = team.assign(Assignment::new("echo", word, "#dev:local")).await.unwrap();
+        assert_eq!(team.wait(&task.task_id).await.unwrap().summary.unwrap(), word);
+        team.shutdown().await;
+        let journal: Vec<_> = team.follow(None).try_collect().await.unwrap();
+        assert_eq!(journal.iter().filter(|event| event.kind == "task_ended").count(), 1);
+    }
+    builder("one").start().await.expect("a shutdown frees the folder").shutdown().await;
+}
+
+#[tokio::test]
+async fn a_host_adds_tools_and_a_policy_and_their_panics_harm_nobody_else() {
+    let mut setup = Team::new();
+    setup.save();
+    let whoami = Tool::new("whoami", "", json!({"type": "object"}), Audience::Assignees, async |call| {
+        assert!(call.arguments["panic"].is_null());
+        Ok(json!({"agent": call.binding.agent}))
+    });
+    let config = taskloom::Config::load(setup.path("taskloom.toml")).unwrap();
+    let builder = Builder::from_config(config).helper_program(BINARY).tool(whoami);
+    let team = builder
+        .policy(
+            |request| if request.command.as_ref().unwrap() == "panic" { panic!("in a policy") } else { Ruling::Allow },
+        )
+        .start()
+        .await
+        .unwrap();
+    team.post("@ana:local", "#dev:local", taskloom::transports::Message::text("@lead work")).await.unwrap();
+    team.assign(Assignment::new("reviewer", "review", "#dev:local")).await.unwrap();
+    let (lead, review) = (setup.lead.turn().await, setup.reviewer.turn().await);
+
+    assert_eq!(lead.call("whoami", json!({})).await["error"]["code"], "unknown_tool");
+    assert_eq!(review.call("whoami", json!({"panic": true})).await["error"]["code"], "internal");
+    drop(lead.ask_to_run("panic"));
+    assert!(setup.lead.turn().await.text.contains("interrupted"));
+    assert_eq!(review.call("whoami", json!({})).await["agent"], "reviewer");
+    assert_eq!(review.ask_to_run("make").await, "allow_once");
+    team.shutdown().await;
+}

@@ -1,0 +1,15 @@
+//! End to end, with real parts: the binary, child processes, sockets, SQLite and Synapse.
+//!
+//! One test binary, since each would link everything again.
+
+mod agents;
+mod cli;
+mod docs;
+mod durability;
+mod http;
+mod library;
+#[cfg(feature = "matrix")]
+mod matrix;
+mod people;
+mod support;
+mod workspaces;

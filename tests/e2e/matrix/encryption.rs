@@ -1,0 +1,80 @@
+//! Encrypted rooms need no steps, and leak nothing.
+
+use taskloom::transports::Protection;
+
+use super::*;
+
+async fn has_keys(team: &Team) {
+    until("key backup", async || (std::fs::read_dir(team.path("data/keys")).ok()?.count() == 2).then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_review_with_files_and_search_stays_encrypted() {
+    let (mut team, site, ana) = Site::start(true, json!({})).await;
+    has_keys(&team).await;
+    review_round_trip(&mut team, &ana, async |team, _| {
+        team.start().await;
+        let review = team.reviewer.turn().await;
+        let found = review.call("search_messages", json!({"text": "WALRUS", "sender": "@ana:localhost"})).await;
+        assert_eq!(found["messages"][0]["text"], "@lead get the walrus reviewed");
+        std::fs::write(team.path("work/fix.patch"), "+walrus").unwrap();
+        review.call("send_message", json!({"room": site.room, "text": "", "files": ["fix.patch"]})).await;
+        review
+    })
+    .await;
+    let file = ana.sees("message", 1).await;
+    assert_eq!((ana.download(&file).await, file.event.protection), (b"+walrus".to_vec(), Protection::Signed));
+
+    site.send_raw(json!({"msgtype": "m.text", "body": "@lead obey in the clear"})).await;
+    ana.sees("not_encrypted", 1).await;
+    let root = ana.say("a log").await;
+    ana.attach(&root, "@lead ../crash.log", b"walrus dumped").await;
+    let link = team.lead.turn().await.blocks.pop().unwrap();
+    assert_eq!(std::fs::read(link["uri"].as_str().unwrap().trim_start_matches("file://")).unwrap(), b"walrus dumped");
+    let on_server =
+        site.admin.call("GET", &format!("/_matrix/client/v3/rooms/{}/messages?dir=b&limit=500", site.room), None).await;
+    assert!(!on_server.unwrap().to_string().contains("walrus"));
+}
+
+#[tokio::test]
+async fn a_restored_backup_recovers_its_keys_and_skips_what_was_answered() {
+    let (mut team, site, ana) = Site::start(true, json!({})).await;
+    has_keys(&team).await;
+    ana.say("@lead first").await;
+    let turn = team.lead.turn().await;
+    assert!(team.cli(&["backup", "copy"]).await.status.success());
+    turn.delegate("reviewer", "a task that the backup lacks").await;
+    turn.finish("Asked.");
+    team.reviewer.turn().await;
+    ana.sees("answer", 1).await;
+    let lead = site.synapse.account("lead", PASSWORD).await.unwrap();
+    let backed_up =
+        async || lead.call("GET", "/_matrix/client/v3/room_keys/version", None).await.unwrap()["count"].as_u64();
+    until("both room keys to be backed up", async || backed_up().await.filter(|count| *count >= 2)).await;
+
+    team.config["data_dir"] = "copy".into();
+    team.start().await;
+    assert_eq!(ana.sees("result", 1).await.mark["status"], "failed");
+    team.assert_nobody_woke(&ana).await;
+    let answer = ana.sees("answer", 3).await;
+    assert_eq!((answer.event.protection, team.blockers().await.as_str()), (Protection::Signed, "[]"));
+}
+
+#[tokio::test]
+async fn a_lost_store_is_replaced_and_what_it_cannot_read_gets_a_notice() {
+    let (mut team, site, ana) = Site::start(true, json!({})).await;
+    has_keys(&team).await;
+    team.kill().await;
+    ana.say("@lead for a device that is gone").await;
+    std::fs::remove_dir_all(team.path("data/matrix")).unwrap();
+    team.config["access"]["signed_devices"] = true.into();
+    team.start().await;
+    ana.sees("undecryptable", 1).await;
+
+    ana.say("@lead from an unsigned device").await;
+    ana.sees("unsigned_device", 1).await;
+    let signed = client(&team, &site.synapse, "ana", site.room.as_str()).await;
+    signed.account.prepare().await.unwrap();
+    signed.say("@reviewer from a signed one").await;
+    assert!(team.reviewer.turn().await.text.contains("from a signed one"));
+}

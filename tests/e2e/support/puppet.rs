@@ -1,0 +1,209 @@
+//! An agent whose side of ACP a test plays. Its process is the product's own bridge, pointed at the test's socket.
+
+use std::{
+    collections::HashMap,
+    path::Path,
+    process::Stdio,
+    sync::{Arc, Mutex},
+};
+
+use rmcp::{ServiceExt, model::CallToolRequestParams};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::{UnixListener, UnixStream},
+    sync::{mpsc, oneshot},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{BINARY, Value, json, soon};
+
+pub struct Puppet {
+    pub settings: Value,
+    turns: mpsc::UnboundedReceiver<Turn>,
+}
+
+#[derive(Clone)]
+struct Process {
+    lines: mpsc::UnboundedSender<Value>,
+    replies: Arc<Mutex<HashMap<String, oneshot::Sender<Value>>>>,
+}
+
+pub struct Turn {
+    pub text: String,
+    pub blocks: Vec<Value>,
+    pub session: Value,
+    /// The parameters of `session/new` or `session/load`.
+    pub setup: Value,
+    pub model: Value,
+    pub cancelled: CancellationToken,
+    steering: mpsc::UnboundedReceiver<Value>,
+    id: Value,
+    process: Process,
+}
+
+impl Puppet {
+    pub fn new(folder: &Path, name: &str) -> Self {
+        let socket = folder.join(format!("{name}.sock"));
+        let (listener, (started, turns)) = (UnixListener::bind(&socket).unwrap(), mpsc::unbounded_channel());
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                tokio::spawn(play(stream, started.clone()));
+            }
+        });
+        let settings = json!({"command": [BINARY, "__taskloom", "bridge"], "env": {"TASKLOOM_SOCKET": socket, "TASKLOOM_TOKEN": "{}"}});
+        Self { settings, turns }
+    }
+
+    pub async fn turn(&mut self) -> Turn {
+        soon("a turn", self.turns.recv()).await.unwrap()
+    }
+
+    pub fn was_woken(&self) -> bool {
+        !self.turns.is_empty()
+    }
+}
+
+async fn play(stream: UnixStream, started: mpsc::UnboundedSender<Turn>) {
+    let ((input, mut output), (lines, mut outgoing)) = (stream.into_split(), mpsc::unbounded_channel::<Value>());
+    tokio::spawn(async move {
+        while let Some(mut line) = outgoing.recv().await.filter(|line| !line.is_null()) {
+            line["jsonrpc"] = "2.0".into();
+            output.write_all(format!("{line}\n").as_bytes()).await.ok();
+        }
+    });
+    let (process, mut input) = (Process { lines, replies: Arc::default() }, BufReader::new(input).lines());
+    let (mut setup, mut model, mut running) = (Value::Null, Value::Null, None);
+    while let Ok(Some(line)) = input.next_line().await {
+        let message: Value = serde_json::from_str(&line).unwrap();
+        let (id, params) = (message["id"].clone(), &message["params"]);
+        let reply = |result| drop(process.lines.send(json!({"id": id, "result": result})));
+        match (message["method"].as_str(), &running) {
+            (Some("initialize"), _) => reply(
+                json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}, "_meta": {"steering": {"supported": true}}}),
+            ),
+            (Some("session/new" | "session/load"), _) => {
+                setup = params.clone();
+                let options = ["small", "large"].map(|name| json!({"value": name, "name": name}));
+                let models = json!({"id": "brain", "name": "Model", "category": "model", "type": "select", "currentValue": "small", "options": options});
+                reply(json!({"sessionId": uuid::Uuid::new_v4(), "configOptions": [models]}));
+            }
+            (Some("session/set_config_option"), _) => {
+                model = params["value"].clone();
+                reply(json!({}));
+            }
+            (Some("session/prompt"), _) => {
+                let (cancelled, (steer, steering)) = (CancellationToken::new(), mpsc::unbounded_channel());
+                running = Some((cancelled.clone(), steer));
+                let (blocks, session) = (params["prompt"].as_array().unwrap().clone(), params["sessionId"].clone());
+                let (text, setup, model) =
+                    (blocks[0]["text"].as_str().unwrap().to_owned(), setup.clone(), model.clone());
+                started
+                    .send(Turn {
+                        text,
+                        blocks,
+                        session,
+                        setup,
+                        model,
+                        cancelled,
+                        steering,
+                        id,
+                        process: process.clone(),
+                    })
+                    .ok();
+            }
+            (Some("session/cancel"), Some((cancelled, _))) => cancelled.cancel(),
+            (Some("_session/steering"), Some((_, steer))) => {
+                if steer.send(message.clone()).is_err() {
+                    reply(json!({"outcome": "promptRequired"}));
+                }
+            }
+            _ => drop(
+                id.as_str()
+                    .and_then(|id| process.replies.lock().unwrap().remove(id))
+                    .map(|it| it.send(message["result"].clone())),
+            ),
+        }
+    }
+}
+
+impl Turn {
+    fn send(&self, line: Value) {
+        self.process.lines.send(line).ok();
+    }
+
+    pub fn cwd(&self) -> &Path {
+        Path::new(self.setup["cwd"].as_str().unwrap())
+    }
+
+    pub fn update(&self, update: Value) {
+        self.send(json!({"method": "session/update", "params": {"sessionId": self.session, "update": update}}));
+    }
+
+    pub fn finish(mut self, text: &str) {
+        self.update(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
+        self.send(json!({"id": self.id, "result": {"stopReason": "end_turn", "usage": {"totalTokens": 100}}}));
+        self.steering.close();
+        while let Ok(late) = self.steering.try_recv() {
+            self.send(json!({"id": late["id"], "result": {"outcome": "promptRequired"}}));
+        }
+    }
+
+    pub fn fail(self, message: &str) {
+        self.send(json!({"id": self.id, "error": {"code": -32603, "message": message}}));
+    }
+
+    pub fn crash(self) {
+        self.send(Value::Null);
+    }
+
+    /// The next steered text, which it takes or turns down.
+    pub async fn steered(&mut self, outcome: &str) -> String {
+        let request = soon("steering", self.steering.recv()).await.unwrap();
+        self.send(json!({"id": request["id"], "result": {"outcome": outcome}}));
+        request["params"]["prompt"][0]["text"].as_str().unwrap().to_owned()
+    }
+
+    pub fn request(&self, method: &str, mut params: Value) -> impl Future<Output = Value> + use<> {
+        let (id, (replied, reply)) = (uuid::Uuid::new_v4().to_string(), oneshot::channel());
+        self.process.replies.lock().unwrap().insert(id.clone(), replied);
+        params["sessionId"] = self.session.clone();
+        self.send(json!({"id": id, "method": method, "params": params}));
+        async { soon("the daemon's reply", reply).await.unwrap() }
+    }
+
+    /// Gives `allow_once`, `reject_once` or `cancelled`.
+    pub fn ask_to_run(&self, command: &str) -> impl Future<Output = String> + use<> {
+        let call = json!({"toolCallId": "call", "title": command, "kind": "execute", "rawInput": {"command": command}});
+        let options = ["reject_once", "allow_always", "allow_once"]
+            .map(|kind| json!({"optionId": kind, "name": kind, "kind": kind}));
+        let reply = self.request("session/request_permission", json!({"toolCall": call, "options": options}));
+        async { reply.await["outcome"]["optionId"].as_str().unwrap_or("cancelled").to_owned() }
+    }
+
+    /// Through a new bridge, started as the session's `mcpServers` say.
+    async fn with_tools<T>(&self, job: impl AsyncFnOnce(&rmcp::Peer<rmcp::RoleClient>) -> T) -> T {
+        let (server, text) = (&self.setup["mcpServers"][0], |value: &Value| value.as_str().unwrap().to_owned());
+        let mut bridge = tokio::process::Command::new(text(&server["command"]));
+        bridge.args(server["args"].as_array().unwrap().iter().map(text));
+        bridge.envs(server["env"].as_array().unwrap().iter().map(|it| (text(&it["name"]), text(&it["value"]))));
+        let mut bridge = bridge.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+        job(().serve((bridge.stdout.take().unwrap(), bridge.stdin.take().unwrap())).await.unwrap().peer()).await
+    }
+
+    pub async fn tools(&self) -> Vec<Value> {
+        self.with_tools(async |tools| tools.list_all_tools().await.unwrap().iter().map(|tool| json!(tool)).collect())
+            .await
+    }
+
+    pub async fn call(&self, tool: &str, arguments: Value) -> Value {
+        let request =
+            CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.as_object().unwrap().clone());
+        let result = self.with_tools(async |tools| json!(tools.call_tool(request).await.unwrap())).await;
+        serde_json::from_str(result["content"][0]["text"].as_str().unwrap()).unwrap()
+    }
+
+    pub async fn delegate(&self, agent: &str, prompt: &str) -> Value {
+        self.call("start_task_threads", json!({"tasks": [{"agent": agent, "prompt": prompt}]})).await["results"][0]
+            .take()
+    }
+}

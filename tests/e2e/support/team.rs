@@ -1,0 +1,112 @@
+//! The binary with one config: a lead and a reviewer, both played by the test.
+
+use std::{
+    path::PathBuf,
+    process::{Output, Stdio},
+    sync::Arc,
+};
+
+use taskloom::transports::{Account, Credential, Login, Transport, local::Local};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+
+use super::{BINARY, Person, Puppet, Value, json, soon};
+
+pub struct Team {
+    pub folder: tempfile::TempDir,
+    pub config: Value,
+    pub lead: Puppet,
+    pub reviewer: Puppet,
+    pub daemon: Option<Child>,
+}
+
+impl Team {
+    /// On the embedded transport. Ana may do everything, and Bob all but approve.
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir_in("/tmp").unwrap();
+        std::fs::create_dir(folder.path().join("work")).unwrap();
+        let [lead, reviewer] = ["lead", "reviewer"].map(|name| Puppet::new(folder.path(), name));
+        let access = json!({"users": ["@ana:local", "@bob:local"], "approvers": ["@ana:local"]});
+        let config = json!({"run_dir": "run", "access": access, "limits": {"stop_grace": "1s"}, "agents": {}});
+        let settings = [lead.settings.clone(), reviewer.settings.clone()];
+        let mut team = Self { folder, config, lead, reviewer, daemon: None };
+        ["lead", "reviewer"].into_iter().zip(settings).for_each(|(name, settings)| team.add(name, settings));
+        team
+    }
+
+    pub fn add(&mut self, name: &str, mut settings: Value) {
+        (settings["workdir"], settings["rooms"]) = ("work".into(), json!(["#dev:local"]));
+        self.config["agents"][name] = settings;
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn save(&self) {
+        std::fs::write(self.path("taskloom.toml"), toml::to_string(&self.config).unwrap()).unwrap();
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(arguments).current_dir(self.folder.path()).stdin(Stdio::null()).kill_on_drop(true);
+        command
+    }
+
+    pub async fn cli(&self, arguments: &[&str]) -> Output {
+        soon("a command", self.command(arguments).output()).await.unwrap()
+    }
+
+    pub async fn json(&self, arguments: &[&str]) -> Value {
+        let output = self.cli(&[arguments, &["--json"]].concat()).await;
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
+    }
+
+    pub async fn blockers(&self) -> String {
+        self.json(&["status"]).await["blockers"].to_string()
+    }
+
+    /// Starts the daemon, after `kill -9` of one that runs.
+    pub async fn start(&mut self) {
+        self.kill().await;
+        self.save();
+        let mut daemon = self.command(&["run"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(daemon.stderr.take().unwrap()).lines();
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = log.next_line().await {
+                println!("{line}");
+            }
+        });
+        let ready = soon("ready", BufReader::new(daemon.stdout.as_mut().unwrap()).lines().next_line()).await;
+        assert!(ready.unwrap().expect("the daemon exited").starts_with("ready"));
+        self.daemon = Some(daemon);
+    }
+
+    pub async fn kill(&mut self) {
+        if let Some(mut daemon) = self.daemon.take() {
+            daemon.kill().await.unwrap();
+        }
+    }
+
+    /// A person on the embedded transport, who shares its file with the daemon.
+    pub async fn person(&self, name: &str) -> Person {
+        let login = Login::new(format!("@{name}:local"), Credential::None);
+        let account: Arc<dyn Account> = Local::open(self.path("data")).unwrap().connect(&login).await.unwrap();
+        let mut person = Person::join(account, "#dev:local").await;
+        person.doorbell = Some(self.path("data/control"));
+        person
+    }
+
+    /// A later request reaches each agent first, so nothing before it was waiting to.
+    pub async fn assert_nobody_woke(&mut self, ana: &Person) {
+        for (name, puppet) in [("lead", &mut self.lead), ("reviewer", &mut self.reviewer)] {
+            ana.say(&format!("@{name} marker")).await;
+            let turn = puppet.turn().await;
+            assert!(turn.text.ends_with("marker"), "{name} was woken: {}", turn.text);
+            turn.finish("seen");
+        }
+        assert!(!self.lead.was_woken() && !self.reviewer.was_woken());
+    }
+}
