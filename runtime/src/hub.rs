@@ -75,6 +75,8 @@ impl Health {
     }
 }
 
+/// By family and label: how often, and how much in all.
+type Counts = BTreeMap<(&'static str, String), (u64, f64)>;
 type NudgeActors = Arc<dyn Fn(Nudge) + Send + Sync>;
 
 pub struct Hub {
@@ -92,8 +94,8 @@ pub struct Hub {
     pub next_timer: AtomicI64,
     pub journal: watch::Sender<()>,
     pub commits: watch::Sender<()>,
-    /// By family and label: how often, and how much in all.
-    pub counts: Mutex<BTreeMap<(&'static str, String), (u64, f64)>>,
+
+    pub counts: Mutex<Counts>,
     /// Ends turns. The outbox goes on a little longer.
     pub stopping: CancellationToken,
 }

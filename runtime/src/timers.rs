@@ -14,7 +14,8 @@ use crate::{
 };
 
 /// Sleeping is by the monotonic clock and timers are by the wall clock, which can jump, as after a suspend.
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+/// So a long wait is slept in halves, down to this.
+const SHORT_SLEEP: Duration = Duration::from_secs(60);
 
 pub async fn run(hub: Arc<Hub>) {
     let mut health = hub.health.subscribe();
@@ -26,7 +27,8 @@ pub async fn run(hub: Arc<Hub>) {
             Some(now() + Duration::from_secs(5))
         });
         hub.next_timer.store(next.map_or(i64::MAX, |next| next.0), Ordering::SeqCst);
-        let sleep = next.map_or(LONGEST_SLEEP, |next| next.since(now()).min(LONGEST_SLEEP));
+        let left = next.map_or(Duration::from_hours(24), |next| next.since(now()));
+        let sleep = left.min(SHORT_SLEEP.max(left / 2));
         tokio::select! {
             () = tokio::time::sleep(sleep) => {}
             () = hub.timers.notified() => {}

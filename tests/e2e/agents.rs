@@ -1,10 +1,10 @@
-//! A real ACP agent, as its preset installs and starts it, on a scripted model and with no network.
+//! A real ACP agent, on a scripted model and with no network.
 
 use crate::support::*;
 
 #[tokio::test]
 async fn codex_reviews_from_inside_the_sandbox_with_no_approval() {
-    let offline = ["bwrap", "--dev-bind", "/", "/", "--unshare-net"];
+    let offline = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"];
     if !machine_has(&[&offline[..], &["node", "--version"]].concat()) {
         return;
     }
@@ -27,7 +27,8 @@ async fn codex_reviews_from_inside_the_sandbox_with_no_approval() {
     let mut team = Team::new();
     std::fs::create_dir(team.path("home")).unwrap();
     let model = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/scripted-model.mjs");
-    let command = [&offline[..], &["--unshare-user", "node", model, codex.to_str().unwrap()]].concat();
+    let command = ["node", model, codex.to_str().unwrap()];
+    team.wrapper = offline.into();
     let env = json!({"HOME": team.path("home"), "INITIAL_AGENT_MODE": "workspace-write", "SCRIPTED_KEY": "none"});
     team.add("codex", json!({"command": command, "env": env, "sandbox": true}));
     team.start().await;

@@ -49,10 +49,10 @@ async fn reload_and_drain_interrupt_no_turn() {
     let ana = team.person("ana").await;
     ana.say("@lead work").await;
     let turn = team.lead.turn().await;
-    team.config["data_dir"] = "elsewhere".into();
+    team.config["run_dir"] = "elsewhere".into();
     team.save();
     assert_eq!(team.cli(&["reload"]).await.status.code(), Some(2));
-    team.config["data_dir"] = "data".into();
+    team.config["run_dir"] = "run".into();
     team.add("newcomer", json!({"run": ["cat"], "spare": 1}));
     team.save();
     assert!(team.cli(&["reload"]).await.status.success());

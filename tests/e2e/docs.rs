@@ -69,7 +69,7 @@ fn sources(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn the_runtimes_layers_keep_to_themselves() {
-    let does_io = ["tokio", ".await", "std::fs", "::now(", "hub::", "actor::", "agent::"];
+    let does_io = ["tokio", "async ", "std::fs", "::now(", "hub::", "actor::", "agent::"];
     let root = in_project("runtime/src");
     for path in sources(&root) {
         let forbidden = match path.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap() {

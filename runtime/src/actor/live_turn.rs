@@ -83,7 +83,7 @@ pub(super) async fn take_turns(
 
 /// Without the agent's own words, which can quote what people wrote.
 fn log(report: &Report) {
-    let seconds = report.spent.time.as_secs_f32();
+    let seconds = report.spent.time.as_secs();
     match &report.ending {
         Ending::Failed(error) | Ending::Blocked(error) => {
             tracing::warn!(seconds, code = %error.code, "a turn failed or is blocked")

@@ -179,7 +179,8 @@ impl Supervisor {
         let mut ready = Vec::new();
         hub.read(|db| {
             for actor in db.ready_actors(&agents, max.min(10_000) + LOOKAHEAD)? {
-                if db.first_held(&db.get::<Thread>(&actor.key.thread)?.room)?.is_none() {
+                let is_at_work = slots.live.get(&actor.key).is_some_and(|slot| slot.doing != Use::Idle);
+                if !is_at_work && db.first_held(&db.get::<Thread>(&actor.key.thread)?.room)?.is_none() {
                     ready.extend(actor.state.ready.map(|it| (actor.key, it)));
                 }
             }

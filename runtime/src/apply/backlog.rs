@@ -52,17 +52,16 @@ impl Cx<'_> {
         if !held && !is_undecryptable(event) {
             return self.route(incoming, Arrival { agent, order, missed });
         }
-        let from_user = self.config.is_user(&event.sender);
-        if is_undecryptable(event) && !from_user {
-            // A card counts as shown from here on, even to an account that can't read it yet.
-            if let Some(post) = self.db.post_of(&event.id)? {
-                self.card_shown(&post.id, order)?;
-            }
-            if self.config.name_of(&event.sender).is_none() {
-                return Ok(());
+        let mut holds = !is_undecryptable(event) || self.config.is_user(&event.sender);
+        if !holds {
+            let Some(sender) = self.config.name_of(&event.sender) else { return Ok(()) };
+            match self.db.post_of(&event.id)? {
+                // A card counts as shown from here on, even to an account that can't read it yet.
+                Some(post) => self.card_shown(&post.id, order)?,
+                // After a restore, it may show that stored work is done, and its key is on its way from key backup.
+                None => holds = missed && self.config.agents.contains_key(sender),
             }
         }
-        let holds = from_user || !is_undecryptable(event);
         self.db.put(&Deferred { incoming, agent: agent.to_owned(), order, holds, since: self.now })?;
         if holds && !held {
             self.set_timer(Due::Backlog(room), self.now + HOLD, None)?;
@@ -108,7 +107,9 @@ impl Cx<'_> {
         )?;
         // A device that lacks one key lacks many, and one notice says it all.
         let key = format!("undecryptable {} {}", event.room, event.sender);
-        if self.db.find::<Receipt>(&key)?.is_some_and(|last| self.now.since(last.at) < HOLD) {
+        if !self.config.is_user(&event.sender)
+            || self.db.find::<Receipt>(&key)?.is_some_and(|last| self.now.since(last.at) < HOLD)
+        {
             return Ok(());
         }
         self.db.put(&Receipt { id: key, arguments: String::new(), result: ().into(), at: self.now })?;

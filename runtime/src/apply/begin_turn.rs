@@ -1,6 +1,6 @@
 //! Starts or resumes a turn, and adds to one that runs. Nothing is prompted before this is committed.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use taskloom_context_mcp::{Role, SpawnId};
 use taskloom_transports::EventId;
@@ -234,11 +234,6 @@ impl Cx<'_> {
         })
     }
 
-    pub(super) fn turns_this_hour(&self, thread: &mut Thread) -> u32 {
-        thread.turns.retain(|began| self.now.since(*began) < Duration::from_hours(1));
-        thread.turns.len() as u32
-    }
-
     pub(super) fn usage(&self, thread: &Thread, agent: &str) -> Result<Usage> {
         let (day, person) = (self.now.day(), thread.requester.as_ref().map_or("automation", |it| it.as_str()));
         let new = || Usage { day: day.clone(), person: person.to_owned(), agent: agent.to_owned(), ..Usage::default() };
@@ -248,11 +243,12 @@ impl Cx<'_> {
     /// Counts a new turn against the thread's hour and the requester's day. False if either is used up.
     fn count_turn(&mut self, actor: &mut Actor, thread: &mut Thread) -> Result<bool> {
         let (limits, mut usage) = (&self.config.limits, self.usage(thread, &actor.key.agent)?);
-        if self.turns_this_hour(thread) >= limits.max_turns_per_hour {
+        if thread.turns_this_hour(self.now) >= limits.max_turns_per_hour {
             thread.paused = true;
             self.db.put(thread)?;
             self.touched.extend(self.db.actors_in(&thread.key)?.into_iter().map(|actor| actor.key));
-            let what = format!("This thread has had {} turns in an hour, which is its limit.", thread.turns.len());
+            let what =
+                format!("This thread has had {} turns in an hour, which is its limit.", limits.max_turns_per_hour);
             self.journal("budget_exhausted", thread.key.as_str(), Some(&thread.room), &what)?;
             let draft = notice::budget(&what, "What waits is kept. Type `!retry` to go on.");
             return self.say(&actor.key.agent, thread, draft).map(|_| false);
@@ -269,7 +265,7 @@ impl Cx<'_> {
             self.block(actor, Some(error), self.now.next_midnight().since(self.now))?;
             return self.save(actor).map(|()| false);
         }
-        thread.turns.push(self.now);
+        thread.count_turn(self.now);
         (thread.touched, usage.turns) = (self.now, usage.turns + 1);
         self.count("turns", &actor.key.agent, 1.0);
         self.db.put(&usage)?;

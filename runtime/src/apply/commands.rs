@@ -88,8 +88,8 @@ impl Cx<'_> {
             return Ok(chosen);
         }
         // Every daemon in the room works out the same one: the first by user id.
-        let first = scene.members.iter().filter(|it| it.joined).filter_map(|it| self.config.name_of(&it.id));
-        let first = first.filter(|name| !self.world.unavailable.contains_key(*name)).next();
+        let mut team = scene.members.iter().filter(|it| it.joined).filter_map(|it| self.config.name_of(&it.id));
+        let first = team.find(|name| !self.world.unavailable.contains_key(*name));
         let default = scene
             .room
             .rules(self.config)

@@ -38,10 +38,10 @@ impl Cx<'_> {
             return self.peer_message(name, event, message, mark, text, arrival);
         }
         let occupied = self.world.unavailable.contains_key(name);
-        if occupied { Ok(()) } else { self.from_after_backup(name, event, message, mark) }
+        if occupied { Ok(()) } else { self.posted_after_backup(name, event, message, mark) }
     }
 
-    fn from_after_backup(&mut self, agent: &str, event: &Event, message: &Message, mark: Mark) -> Result<()> {
+    fn posted_after_backup(&mut self, agent: &str, event: &Event, message: &Message, mark: Mark) -> Result<()> {
         let thread = match &message.thread {
             Some(root) => self.db.thread_at(&event.room, root)?,
             None => self.db.direct_thread(&event.room)?,

@@ -324,7 +324,7 @@ impl Cx<'_> {
         thread.requester.get_or_insert_with(|| person.clone());
         (thread.speaker, thread.agent) = (Some(person.clone()), Some(actor.agent.clone()));
         (thread.stopped, thread.touched) = (false, self.now);
-        thread.paused &= self.turns_this_hour(&mut thread) >= self.config.limits.max_turns_per_hour;
+        thread.paused &= thread.turns_this_hour(self.now) >= self.config.limits.max_turns_per_hour;
         self.db.put(&thread)?;
         self.change_thread(&thread.request, |request| (request.budget.tasks, request.budget.told) = (0, false))?;
         for actor in self.db.actors_in(&thread.key)? {

@@ -44,7 +44,10 @@ pub async fn run(hub: Arc<Hub>, agent: String) {
         let (mut was_online, mut is_news) = (false, false);
         hub.change_link(&agent, |link| {
             was_online = std::mem::take(&mut link.online);
-            is_news = link.blocker.replace(error.clone()).is_none_or(|old| old.code != error.code);
+            // A token that has expired is no blocker unless logging in again fails too.
+            if !(was_online && error.code == Code::LoginFailed) {
+                is_news = link.blocker.replace(error.clone()).is_none_or(|old| old.code != error.code);
+            }
             link.caught_up &= error.code != Code::AgentOccupied;
         });
         if is_news {

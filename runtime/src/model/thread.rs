@@ -1,9 +1,13 @@
 //! A thread: the unit of work.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{EventId, RoomId, UserId};
 
 use super::{PostId, TaskId, ThreadKey, Time};
+
+const HOUR: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Thread {
@@ -28,8 +32,8 @@ pub struct Thread {
     pub stopped: bool,
     /// The place of the last stop among routed events. It covers an earlier one that is decrypted late.
     pub stopped_at: i64,
-    /// When its turns of the last hour began.
-    pub turns: Vec<Time>,
+    /// Its turns of the last hour, counted a minute at a time, so that the record stays small.
+    pub turns: Vec<(Time, u32)>,
     /// Whether it ran out of turns for the hour, and waits for a person.
     pub paused: bool,
     pub budget: Budget,
@@ -81,6 +85,18 @@ impl Thread {
             budget: Budget::default(),
             always: Vec::new(),
             touched: now,
+        }
+    }
+
+    pub fn turns_this_hour(&self, now: Time) -> u32 {
+        self.turns.iter().filter(|(since, _)| now.since(*since) < HOUR).map(|(_, count)| count).sum()
+    }
+
+    pub fn count_turn(&mut self, now: Time) {
+        self.turns.retain(|(since, _)| now.since(*since) < HOUR);
+        match self.turns.last_mut().filter(|(since, _)| now.since(*since) < HOUR / 60) {
+            Some((_, count)) => *count += 1,
+            None => self.turns.push((now, 1)),
         }
     }
 

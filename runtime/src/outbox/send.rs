@@ -105,7 +105,7 @@ async fn message(account: &dyn Account, room: &RoomId, draft: Draft, link: Optio
         mark.text_file = Some(account.upload(room, "text.md", "text/markdown", long.into_bytes()).await?);
     }
     if let Some(url) = link {
-        text.push_str(&format!("\n\n{}", markdown::link("Asked for in this thread", Some(&url))));
+        text.push_str(&format!("\n\n{}", markdown::link("See the request", Some(&url))));
     }
     let mut message = Message::default();
     (message.notice, message.mentions) = (matches!(mark.kind, Kind::Notice | Kind::Progress), mentions);

@@ -129,7 +129,8 @@ impl Db<'_> {
             let columns = "seq, at, kind, subject, origin, caused_by, summary";
             format!("SELECT {columns} FROM journal WHERE seq > ?1 {filter} ORDER BY seq LIMIT ?2")
         };
-        let rows: Vec<(u64, i64, String, String, String, Option<String>, String)> = match reader {
+        type Row = (u64, i64, String, String, String, Option<String>, String);
+        let rows: Vec<Row> = match reader {
             None => self.rows(&sql(""), params![after, limit + 1])?,
             Some((room, actor)) => self.rows(
                 &sql("AND room = ?3 AND actor IS NOT ?4"),

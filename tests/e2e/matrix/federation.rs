@@ -14,7 +14,7 @@ async fn federating(team: &Team, own: u16, other: u16) -> Synapse {
     let settings = json!({
         "server_name": format!("127.0.0.1:{own}"), "listeners": [listener(port, false), listener(own, true)],
         "tls_certificate_path": team.path("tls.crt"), "tls_private_key_path": team.path("tls.key"), "public_baseurl": format!("https://127.0.0.1:{own}/"),
-        "federation_verify_certificates": false, "federation_domain_whitelist": [format!("127.0.0.1:{other}")], "ip_range_whitelist": ["127.0.0.1"],
+        "federation_verify_certificates": false, "federation_domain_whitelist": [format!("127.0.0.1:{other}")], "ip_range_blacklist": [],
     });
     Synapse::start(&team.path("synapse"), port, settings).await.unwrap()
 }

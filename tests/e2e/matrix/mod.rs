@@ -101,19 +101,20 @@ async fn a_review_survives_kills_of_synapse_and_the_daemon() {
 
 #[tokio::test]
 async fn agents_outlast_expired_tokens_a_kick_an_upgrade_and_odd_events() {
-    let (mut team, site, ana) = Site::start(false, json!({"nonrefreshable_access_token_lifetime": "8s"})).await;
+    let (mut team, site, ana) = Site::start(false, json!({"nonrefreshable_access_token_lifetime": "15s"})).await;
     let root = ana.say("@lead work").await;
     let turn = team.lead.turn().await;
     let devices = async |admin: &Session| {
         admin.call("POST", "/_matrix/client/v3/keys/query", Some(json!({"device_keys": {"@lead:localhost": []}}))).await
     };
-    let before = devices(&site.admin).await.unwrap()["device_keys"]["@lead:localhost"]
+    let younger = site.synapse.account("ana", PASSWORD).await.unwrap();
+    let before = devices(&younger).await.unwrap()["device_keys"]["@lead:localhost"]
         .as_object()
         .unwrap()
         .keys()
         .cloned()
         .collect::<Vec<_>>();
-    until("the tokens to expire", async || devices(&site.admin).await.err()).await;
+    until("the tokens to expire", async || devices(&younger).await.err()).await;
     turn.finish("After a soft logout.");
 
     let mut site = site;

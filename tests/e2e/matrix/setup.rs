@@ -33,7 +33,8 @@ async fn init_makes_a_team_that_reviews_under_default_rate_limits() {
     assert_eq!(team.path("secrets/lead.password").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(team.json(&["doctor"]).await["ok"], true);
 
-    let mut daemon = team.command(&["run"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut daemon =
+        team.command(&["run"]).env("RUST_LOG", "off").stdout(std::process::Stdio::piped()).spawn().unwrap();
     soon("ready", tokio::io::AsyncReadExt::read_u8(daemon.stdout.as_mut().unwrap())).await.unwrap();
     let ana = client(&team, &synapse, "ana", "#agents:localhost").await;
     for _ in 0..3 {

@@ -9,7 +9,7 @@ use std::{path::Path, time::Duration};
 pub use serde_json::{Value, json};
 
 pub use self::{
-    person::{Person, Post},
+    person::Person,
     puppet::{Puppet, Turn},
     team::Team,
 };

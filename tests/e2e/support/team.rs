@@ -20,6 +20,8 @@ pub struct Team {
     pub lead: Puppet,
     pub reviewer: Puppet,
     pub daemon: Option<Child>,
+    /// The command that the binary runs under.
+    pub wrapper: Vec<&'static str>,
 }
 
 impl Team {
@@ -31,7 +33,7 @@ impl Team {
         let access = json!({"users": ["@ana:local", "@bob:local"], "approvers": ["@ana:local"]});
         let config = json!({"run_dir": "run", "access": access, "limits": {"stop_grace": "1s"}, "agents": {}});
         let settings = [lead.settings.clone(), reviewer.settings.clone()];
-        let mut team = Self { folder, config, lead, reviewer, daemon: None };
+        let mut team = Self { folder, config, lead, reviewer, daemon: None, wrapper: Vec::new() };
         ["lead", "reviewer"].into_iter().zip(settings).for_each(|(name, settings)| team.add(name, settings));
         team
     }
@@ -50,8 +52,9 @@ impl Team {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(BINARY);
-        command.args(arguments).current_dir(self.folder.path()).stdin(Stdio::null()).kill_on_drop(true);
+        let words = [&self.wrapper[..], &[BINARY], arguments].concat();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).current_dir(self.folder.path()).stdin(Stdio::null()).kill_on_drop(true);
         command
     }
 

@@ -242,7 +242,8 @@ pub fn put_file(db: &Connection, data: &[u8]) -> Result<String> {
 
 pub fn file(db: &Connection, id: &str, limit: u64) -> Result<Vec<u8>> {
     let sql = "SELECT CASE WHEN length(data) <= ? THEN data END FROM files WHERE id = ?";
-    let found: Option<Option<Vec<u8>>> = db.query_row(sql, params![limit, id], |row| row.get(0)).optional()?;
+    let found: Option<Option<Vec<u8>>> =
+        db.query_row(sql, params![limit.min(i64::MAX as u64), id], |row| row.get(0)).optional()?;
     let data = found.ok_or_else(|| Error::NotFound("there is no such file".into()))?;
     data.ok_or_else(|| Error::TooLarge(format!("the file has more than {limit} bytes")))
 }

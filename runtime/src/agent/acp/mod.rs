@@ -153,7 +153,9 @@ impl Connection {
                 async move |request: UntypedMessage, responder: Responder<Value>, _: ConnectionTo<Agent>| {
                     // Never awaits: that would stop the whole connection. An ask that is dropped answers as cancelled.
                     let ask = asks::read(request, responder, &locked(&calls));
-                    drop(ask.map(|ask| asking.try_send(ask)));
+                    if let Some(ask) = ask {
+                        asking.try_send(ask).ok();
+                    }
                     Ok(())
                 };
             let client = Client.v1().on_receive_request(on_request, agent_client_protocol::on_receive_request!());

@@ -1,0 +1,72 @@
+//! The real binary, and the memory of its processes.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use serde_json::{Value, json};
+use tokio::{
+    io::AsyncReadExt,
+    process::{Child, Command},
+};
+
+use crate::Result;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_taskloom");
+
+pub struct Daemon {
+    folder: PathBuf,
+    process: Child,
+}
+
+/// Private resident pages, in MB.
+pub fn memory(pid: i32) -> Result<f64> {
+    let rollup = procfs::process::Process::new(pid)?.smaps_rollup()?;
+    let sizes = rollup.memory_map_rollup.iter().flat_map(|map| &map.extension.map);
+    Ok(sizes.filter(|(name, _)| name.starts_with("Private_")).map(|(_, bytes)| *bytes as f64 / 1e6).sum())
+}
+
+impl Daemon {
+    /// Returns when it is ready.
+    pub async fn start(folder: &Path, mut config: Value) -> Result<Self> {
+        (config["limits"]["max_turns_per_hour"], config["limits"]["max_tasks_per_request"]) =
+            (json!(1_000_000), json!(1_000));
+        std::fs::write(folder.join("taskloom.toml"), toml::to_string(&config)?)?;
+        let mut command = Command::new(BINARY);
+        let mut process = command
+            .arg("run")
+            .current_dir(folder)
+            .env("RUST_LOG", "taskloom=warn")
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        process.stdout.as_mut().ok_or("no pipe")?.read_u8().await?;
+        Ok(Self { folder: folder.to_owned(), process })
+    }
+
+    pub async fn cli(&self, arguments: &[&str]) -> Result<Value> {
+        Ok(serde_json::from_slice(
+            &Command::new(BINARY).args(arguments).arg("--json").current_dir(&self.folder).output().await?.stdout,
+        )?)
+    }
+
+    pub async fn stop(mut self) -> Result {
+        Command::new(BINARY).arg("drain").current_dir(&self.folder).output().await?;
+        Ok(self.process.wait().await.map(drop)?)
+    }
+
+    pub fn memory(&self) -> Result<f64> {
+        memory(self.process.id().ok_or("it has ended")? as i32)
+    }
+
+    /// That of its wardens and bridges.
+    pub fn helpers_memory(&self) -> Result<f64> {
+        let is_helper = |process: &procfs::process::Process| {
+            let mark = process.environ().unwrap_or_default().remove(std::ffi::OsStr::new("TASKLOOM_PROCESS"));
+            mark.is_some_and(|mark| Path::new(&mark).starts_with(&self.folder))
+                && process.exe().is_ok_and(|exe| exe == Path::new(BINARY))
+        };
+        procfs::process::all_processes()?.flatten().filter(is_helper).map(|process| memory(process.pid)).sum()
+    }
+}

@@ -1,0 +1,64 @@
+//! What the daemon adds, as ratios to floors that are measured in the same run. `docs/performance.md` has the method.
+//!
+//! `cargo bench` runs it all; `cargo bench -- synapse`, `crowd`, `embedded` or `history` runs one part.
+
+mod agent;
+mod daemon;
+mod embedded;
+mod history;
+mod report;
+mod site;
+mod synapse;
+
+use std::{io::Write, time::Instant};
+
+use report::Report;
+
+type Result<T = (), E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
+
+/// Under the build folder, so on a real disk.
+fn scratch() -> Result<tempfile::TempDir> {
+    Ok(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?)
+}
+
+fn milliseconds(since: Instant) -> f64 {
+    since.elapsed().as_secs_f64() * 1000.0
+}
+
+fn main() -> Result {
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with("--")).collect();
+    if let [first, delay] = &arguments[..]
+        && first == "agent"
+    {
+        return agent::serve(delay.parse()?);
+    }
+    let (wants, mut report) =
+        (|part: &str| arguments.is_empty() || arguments.iter().any(|it| it == part), Report::default());
+    let mut file = tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let sync = |_| {
+        let start = Instant::now();
+        file.write_all(&[0; 4096]).and_then(|()| file.sync_data()).map(|()| milliseconds(start))
+    };
+    report.figure(
+        "one sync of the disk",
+        report::median(&(0..200).map(sync).collect::<Result<Vec<_>, _>>()?),
+        "ms",
+        None,
+    );
+    tokio::runtime::Runtime::new()?.block_on(async {
+        if wants("synapse") {
+            synapse::small_team(&mut report).await?;
+        }
+        if wants("crowd") {
+            synapse::crowd(&mut report).await?;
+        }
+        if wants("embedded") {
+            embedded::run(&mut report).await?;
+        }
+        if wants("history") {
+            history::run(&mut report).await?;
+        }
+        report.print();
+        Ok(())
+    })
+}

@@ -1,0 +1,148 @@
+//! The measures on Synapse. The daemon's agents and the bare bots sync side by side, in rooms of the same kind, and
+//! their samples alternate.
+
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::{
+    Report, Result,
+    agent::Bare,
+    daemon::Daemon,
+    milliseconds,
+    site::{Site, bare_turn, post},
+};
+
+pub async fn small_team(report: &mut Report) -> Result {
+    let (site, mut rooms, mut bots) = (Site::start().await?, Vec::new(), Vec::new());
+    for prefix in ["", "bare-"] {
+        let name = |name| format!("{prefix}{name}");
+        let (lead, reviewer, slow) = (
+            site.register(&name("lead")).await?,
+            site.register(&name("reviewer")).await?,
+            site.register(&name("slow")).await?,
+        );
+        rooms.push(site.room(&[&lead, &reviewer, &slow]).await?);
+    }
+    for name in ["bare-lead", "bare-reviewer", "bare-slow"] {
+        bots.push(site.bare_bot(name).await?);
+    }
+    let agents = [("lead".into(), 0), ("reviewer".into(), 0), ("slow".into(), 1000)];
+    let (daemon, mut ana) =
+        (Daemon::start(site.folder.path(), site.config(&agents)?).await?, site.client("ana").await?);
+    let (room, bare_room) = (&rooms[0], &rooms[1]);
+    let (thread, bare_thread) = (ana.open(room, "lead").await?, ana.open(bare_room, "bare-lead").await?);
+    let (ours, bare) = (Some(&thread), Some(&bare_thread));
+
+    for (name, order, count, goal) in
+        [("message to answer, live actor", "hi", 150, 1.1), ("request, task, result, answer", "delegate", 40, 1.15)]
+    {
+        let (mut times, mut floor) = (Vec::new(), Vec::new());
+        for _ in 0..count {
+            times.push(ana.ask(room, ours, &format!("@lead {order}")).await?.0);
+            floor.push(ana.ask(bare_room, bare, &format!("@bare-lead {order}")).await?.0);
+        }
+        report.compare(name, "ms", &times, &floor, goal);
+    }
+    report.figure("memory of the daemon with 3 Matrix agents", daemon.memory()?, "MB", Some(40.0));
+
+    let (mut fresh, mut live) = (Vec::new(), Vec::new());
+    for _ in 0..15 {
+        tokio::time::sleep(Duration::from_millis(1100)).await; // the next spare starts
+        live.push(ana.ask(room, ours, "@lead hi").await?.0);
+        fresh.push(ana.ask(room, None, "@slow hi").await?.0);
+    }
+    report.compare("mention to answer, new thread, 1 s start, `spare = 1`", "ms", &fresh, &live, 1.3);
+
+    let pairs: Vec<(f64, f64)> = serde_json::from_str(&ana.ask(room, ours, "room-info").await?.1.text)?;
+    let (info, ping): (Vec<_>, Vec<_>) = pairs.iter().map(|(info, ping)| (info * 1000.0, ping * 1000.0)).unzip();
+    report.compare("`get_room_info` through the bridge", "µs", &info, &ping, 1.5);
+    let (mut tool, mut page) = (Vec::new(), Vec::new());
+    for _ in 0..40 {
+        tool.push(ana.ask(room, ours, "history").await?.1.text.parse()?);
+        // The tool's call runs beside the syncs that its own turn's typing wakes, and so does this one.
+        post(&*ana.account, room, None, "chatter").await?;
+        let start = Instant::now();
+        let typing = ana.account.typing(room, true);
+        tokio::join!(typing, ana.account.history(room, None, None, 50)).1?;
+        page.push(milliseconds(start));
+        ana.account.typing(room, false).await?;
+    }
+    report.compare("`get_history`, 50 messages", "ms", &tool, &page, 1.15);
+
+    let (mut beside, mut alone) = (Vec::new(), Vec::new());
+    for _ in 0..3 {
+        let start = Instant::now();
+        post(&*ana.account, room, None, "@reviewer flood").await?;
+        while start.elapsed() < Duration::from_secs(3) {
+            beside.push(ana.ask(room, ours, "@lead hi").await?.0);
+        }
+        ana.wait(|message| message.text == "flooded").await?;
+        while alone.len() < beside.len() {
+            alone.push(ana.ask(room, ours, "@lead hi").await?.0);
+        }
+    }
+    report.compare("message to answer beside a flood", "ms", &beside, &alone, 1.5);
+
+    drop(bots);
+    let (lead, reviewer, _slow) =
+        (site.client("bare-lead").await?, site.client("bare-reviewer").await?, site.client("bare-slow").await?);
+    let (mut rates, mut floor) = (Vec::new(), Vec::new());
+    for _ in 0..2 {
+        let (start, mut left) = (Instant::now(), 200);
+        post(&*ana.account, room, ours, "fan-out").await?;
+        let mut is_last = |message: &taskloom::transports::Message| {
+            left -= usize::from(message.text.ends_with("ok"));
+            left == 0
+        };
+        ana.wait(&mut is_last).await?;
+        rates.push(200.0 / start.elapsed().as_secs_f64());
+
+        let (start, mut left) = (Instant::now(), 200);
+        let task = async |_| {
+            let root = post(&*lead.account, bare_room, None, "review").await?;
+            bare_turn(&reviewer.account, &mut Bare::start()?, bare_room, &root, "review").await
+        };
+        stream::iter(0..200).map(task).buffer_unordered(8).try_collect::<()>().await?;
+        ana.wait(|message| {
+            left -= usize::from(message.text == "ok");
+            left == 0
+        })
+        .await?;
+        floor.push(200.0 / start.elapsed().as_secs_f64());
+    }
+    report.compare("200 tasks at once", "tasks/s", &rates, &floor, 0.9);
+    daemon.stop().await
+}
+
+/// 30 agents in 100 rooms, three in each.
+pub async fn crowd(report: &mut Report) -> Result {
+    let (site, mut rooms, mut bots) = (Site::start().await?, Vec::new(), Vec::new());
+    for prefix in ["agent", "bare"] {
+        let members: Vec<_> = stream::iter(0..30)
+            .then(async |number| site.register(&format!("{prefix}{number}")).await)
+            .try_collect()
+            .await?;
+        for number in 0..100 {
+            rooms.push(site.room(&[0, 1, 2].map(|seat| &members[(number * 3 + seat) % 30])).await?);
+        }
+    }
+    for number in 0..30 {
+        bots.push(site.bare_bot(&format!("bare{number}")).await?);
+    }
+    let agents: Vec<_> = (0..30).map(|number| (format!("agent{number}"), 0)).collect();
+    let (daemon, mut ana) =
+        (Daemon::start(site.folder.path(), site.config(&agents)?).await?, site.client("ana").await?);
+    let (mut times, mut floor) = (Vec::new(), Vec::new());
+    for number in 0..8 {
+        let (room, bare_room, agent, bot) =
+            (&rooms[number], &rooms[100 + number], format!("agent{}", number * 3), format!("bare{}", number * 3));
+        let (thread, bare_thread) = (ana.open(room, &agent).await?, ana.open(bare_room, &bot).await?);
+        for _ in 0..10 {
+            times.push(ana.ask(room, Some(&thread), &format!("@{agent} hi")).await?.0);
+            floor.push(ana.ask(bare_room, Some(&bare_thread), &format!("@{bot} hi")).await?.0);
+        }
+    }
+    report.compare("message to answer, 30 agents in 100 rooms", "ms", &times, &floor, 1.15);
+    daemon.stop().await
+}
