@@ -85,6 +85,15 @@ fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
             serde_json::to_string(&pairs.collect::<Result<Vec<_>>>()?)?
         }
         ("history", Some(bridge)) => bridge.call("get_history", json!({}))?.to_string(),
+        _ if prompt.contains("take-long") => {
+            for step in 0..200 {
+                update(
+                    json!({"sessionUpdate": "tool_call", "toolCallId": "call", "title": format!("Step {step}"), "status": "in_progress"}),
+                )?;
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            jiff::Timestamp::now().to_string()
+        }
         ("flood", _) => {
             let start = Instant::now();
             while start.elapsed() < Duration::from_secs(4) {

@@ -58,10 +58,10 @@ pub async fn bare_turn(
 }
 
 impl Site {
-    pub async fn start() -> Result<Self> {
+    pub async fn start(settings: Value) -> Result<Self> {
         let folder = scratch()?;
         std::fs::write(folder.path().join("password"), PASSWORD)?;
-        let synapse = Synapse::start(&folder.path().join("synapse"), free_port()?, json!({})).await?;
+        let synapse = Synapse::start(&folder.path().join("synapse"), free_port()?, settings).await?;
         let (matrix, host) =
             (Matrix::new(synapse.server.url(), folder.path().join("clients")), synapse.account("ana", PASSWORD).await?);
         Ok(Self { synapse, matrix, host, folder })

@@ -4,6 +4,7 @@
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::json;
 
 use crate::{
     Report, Result,
@@ -14,7 +15,7 @@ use crate::{
 };
 
 pub async fn small_team(report: &mut Report) -> Result {
-    let (site, mut rooms, mut bots) = (Site::start().await?, Vec::new(), Vec::new());
+    let (site, mut rooms, mut bots) = (Site::start(json!({})).await?, Vec::new(), Vec::new());
     for prefix in ["", "bare-"] {
         let name = |name| format!("{prefix}{name}");
         let (lead, reviewer, slow) = (
@@ -117,7 +118,7 @@ pub async fn small_team(report: &mut Report) -> Result {
 
 /// 30 agents in 100 rooms, three in each.
 pub async fn crowd(report: &mut Report) -> Result {
-    let (site, mut rooms, mut bots) = (Site::start().await?, Vec::new(), Vec::new());
+    let (site, mut rooms, mut bots) = (Site::start(json!({})).await?, Vec::new(), Vec::new());
     for prefix in ["agent", "bare"] {
         let members: Vec<_> = stream::iter(0..30)
             .then(async |number| site.register(&format!("{prefix}{number}")).await)
@@ -144,5 +145,31 @@ pub async fn crowd(report: &mut Report) -> Result {
         }
     }
     report.compare("message to answer, 30 agents in 100 rooms", "ms", &times, &floor, 1.15);
+    daemon.stop().await
+}
+
+/// Three rounds of a review by three agents that work for 20 s each and show progress, under Synapse's own message
+/// limit. One send takes 5 s there.
+pub async fn limited(report: &mut Report) -> Result {
+    let site = Site::start(json!({"rc_message": null})).await?;
+    let names = ["lead", "one", "two", "three"];
+    let members: Vec<_> = stream::iter(names).then(|name| site.register(name)).try_collect().await?;
+    let room = site.room(&members.iter().collect::<Vec<_>>()).await?;
+    let mut config = site.config(&names.map(|name| (name.to_owned(), 0)))?;
+    config["agents"]["lead"] =
+        json!({"user": members[0].user(), "password_file": "password", "dispatch": names[1..], "workdir": "."});
+
+    let (daemon, mut ana, mut longest) =
+        (Daemon::start(site.folder.path(), config).await?, site.client("ana").await?, 0f64);
+    for _ in 0..3 {
+        post(&*ana.account, &room, None, "@lead take-long").await?;
+        for _ in 0..3 {
+            let result = ana.wait(|message| message.kind() == Some("result")).await?;
+            let finished: jiff::Timestamp = result.text.lines().last().unwrap_or_default().parse()?;
+            longest = longest.max(jiff::Timestamp::now().duration_since(finished).as_secs_f64());
+        }
+        ana.wait(|message| message.text.contains("3 of 3")).await?;
+    }
+    report.figure("longest delay of a result behind progress, default rate limit", longest, "s", Some(5.0));
     daemon.stop().await
 }
