@@ -113,9 +113,10 @@ impl Site {
 
     /// A bot that answers `@NAME`. Like the daemon's agents, it can give `bare-reviewer` a task, or be given one.
     pub async fn bare_bot(&self, name: &str) -> Result<AbortOnDropHandle<Result>> {
-        let (mut client, mention, is_lead) = (self.client(name).await?, format!("@{name} "), name == "bare-lead");
+        let (client, mention, is_lead) = (self.client(name).await?, format!("@{name} "), name == "bare-lead");
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
-            let (mut agent, mut request) = (Bare::start()?, None);
+            // Named whole, or the block would take its fields and leave its sync loop to be dropped.
+            let (mut client, mut agent, mut request) = (client, Bare::start()?, None);
             while let Some(event) = client.events.recv().await {
                 let (Some(message), account, room) = (event.message(), &client.account, &event.room) else { continue };
                 let root = message.thread.as_ref().unwrap_or(&event.id);

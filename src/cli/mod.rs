@@ -24,7 +24,11 @@ mod status;
 mod tasks;
 mod timeline;
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{
+    io::IsTerminal,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use taskloom::{Code, Config, Error, Result};
@@ -143,7 +147,7 @@ fn start_logging(arguments: &Arguments) {
 }
 
 async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<ExitCode> {
-    let config = || Config::load(&file);
+    let config = || Config::load(&file).or_else(|error| last_known(&file).ok_or(error));
     match command {
         Command::Demo(arguments) => return demo::run(arguments).await,
         Command::Doctor(format) => return doctor::run(&file, format.json).await,
@@ -152,14 +156,14 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
         Command::Init(arguments) => init::run(&file, *arguments).await?,
         #[cfg(feature = "matrix")]
         Command::Dev(arguments) => dev::run(arguments).await?,
-        Command::Run => run::run(config()?).await?,
-        Command::Chat(arguments) => chat::run(config()?, arguments).await?,
+        Command::Run => run::run(Config::load(&file)?).await?,
+        Command::Chat(arguments) => chat::run(Config::load(&file)?, arguments).await?,
         Command::Status(format) => status::run(&config()?, format.json).await?,
         Command::Tasks(arguments) => tasks::run(&config()?, &arguments)?,
         Command::Stop { task_id, format } => operate::stop(&config()?, task_id, format.json).await?,
         Command::Events(arguments) => events::run(&config()?, arguments).await?,
         Command::Backup { dir } => operate::backup(&config()?, &dir).await?,
-        Command::Reload => operate::reload(&config()?).await?,
+        Command::Reload => operate::reload(&Config::load(&file)?).await?,
         Command::Drain => operate::drain(&config()?).await?,
         Command::Usage { days, format } => operate::usage(&config()?, days, format.json)?,
         Command::Gc(format) => operate::gc(&config()?, format.json).await?,
@@ -170,6 +174,15 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A daemon keeps running on its old config while the file has a mistake, and must stay within reach meanwhile. That
+/// needs `data_dir` alone, which stands before the first table.
+fn last_known(file: &Path) -> Option<Config> {
+    let top: toml_edit::DocumentMut = taskloom::config::read_text(file).ok()?.split("\n[").next()?.parse().ok()?;
+    let data_dir = top.get("data_dir").map_or(Some("data"), toml_edit::Item::as_str)?;
+    let config = Config::new(file.parent()?.join(shellexpand::tilde(data_dir.trim()).as_ref()));
+    taskloom::Records::open(&config).is_ok().then_some(config)
 }
 
 fn print_json(value: &impl serde::Serialize) {

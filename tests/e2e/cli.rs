@@ -52,7 +52,10 @@ async fn reload_and_drain_interrupt_no_turn() {
     team.config["run_dir"] = "elsewhere".into();
     team.save();
     assert_eq!(team.cli(&["reload"]).await.status.code(), Some(2));
-    team.config["run_dir"] = "run".into();
+    team.config["limits"]["typo"] = 1.into();
+    team.save();
+    assert_eq!(team.json(&["status"]).await["ready"], true, "a mistake in the file keeps nobody from the daemon");
+    (team.config["run_dir"], team.config["limits"]) = ("run".into(), json!({}));
     team.add("newcomer", json!({"run": ["cat"], "spare": 1}));
     team.save();
     assert!(team.cli(&["reload"]).await.status.success());

@@ -71,7 +71,7 @@ async fn a_full_disk_interrupts_work_and_loses_none() {
     resumed.finish("one");
     team.reviewer.turn().await.finish("two");
     ana.sees("answer", 2).await;
-    assert_eq!(team.blockers().await, "[]");
+    assert_eq!((team.blockers().await.as_str(), ana.posts("store_unwritable").await.len()), ("[]", 1));
 }
 
 #[tokio::test]

@@ -156,6 +156,9 @@ impl Turn<'_> {
             (Err(ending), _) => report.ending = ending,
             (Ok(_), None) => {}
         }
+        if let (Ending::Interrupted, Some(error)) = (&report.ending, &actor.stage.hub.health.borrow().unwritable) {
+            report.ending = Ending::Blocked(error.clone());
+        }
         report.spent = Spent { time: self.began.elapsed(), ..report.spent };
         if let Some(session) = kept.take_if(|_| !is_sound) {
             let patience = if matches!(report.ending, Ending::Crashed(_)) { 200 } else { 0 };

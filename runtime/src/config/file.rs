@@ -121,6 +121,12 @@ fn explain(message: &str, line: &str) -> (String, String) {
             return (format!("unknown {what} `{unknown}`"), format!("The nearest known {what} is `{nearest}`."));
         }
     }
+    if line.starts_with("```") {
+        return (
+            "the line is a Markdown code fence".into(),
+            "Remove the lines with ``` that were pasted along.".into(),
+        );
+    }
     if line.contains(['“', '”', '‘', '’']) {
         return (format!("{message}; the line has curly quotes"), "Use straight quotes: \".".into());
     }

@@ -22,6 +22,8 @@ pub struct MatrixAccount {
     pub session: Session,
     /// Whether a batch has described every room yet.
     pub described: AtomicBool,
+    /// Whether a sync has begun and not ended.
+    pub syncing: AtomicBool,
     key_file: PathBuf,
 }
 
@@ -31,7 +33,7 @@ fn event_id(id: &EventId) -> Result<ruma::OwnedEventId> {
 
 impl MatrixAccount {
     pub fn new(client: Client, session: Session, key_file: PathBuf) -> Self {
-        Self { client, session, described: AtomicBool::new(false), key_file }
+        Self { client, session, described: AtomicBool::new(false), syncing: AtomicBool::new(false), key_file }
     }
 
     pub fn room(&self, id: &RoomId) -> Result<SdkRoom> {

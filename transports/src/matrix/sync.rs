@@ -103,10 +103,13 @@ async fn sync(
 ) -> Result<(Cursor, Vec<RoomId>)> {
     let stored = account.client.state_store().get_kv_data(StateStoreDataKey::SyncToken).await;
     let stored = stored.map_err(|error| Error::Storage(error.to_string()))?.and_then(|it| it.into_sync_token());
-    let in_step = cursor.as_ref().is_some_and(|cursor| Some(&cursor.token) == stored.as_ref());
+    // After a sync that failed or was dropped half way, what the SDK remembers may differ from what it stored.
+    let was_whole = !account.syncing.swap(true, Ordering::SeqCst);
+    let in_step = was_whole && cursor.as_ref().is_some_and(|cursor| Some(&cursor.token) == stored.as_ref());
     let wait = if in_step { wait } else { Duration::ZERO };
     let response = account.client.sync_once(settings(wait)).await.map_err(errors::from_sdk)?;
 
+    account.syncing.store(false, Ordering::SeqCst);
     batch.new_keys = !response.to_device.is_empty();
     let changed = response.rooms.joined.iter().filter(|(_, update)| changes_state(update));
     let changed = changed.map(|(id, _)| id.as_str().into()).collect();
