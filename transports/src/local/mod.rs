@@ -53,7 +53,8 @@ impl Local {
         let this = self.clone();
         let commit = move || {
             let mut db = this.writer.lock().unwrap_or_else(PoisonError::into_inner);
-            let transaction = db.transaction()?;
+            // A transaction that reads first could not wait for another process that writes the same file.
+            let transaction = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
             let value = job(&transaction)?;
             transaction.commit()?;
             this.changed.send_replace(());
