@@ -64,9 +64,8 @@ pub async fn small_team(report: &mut Report) -> Result {
         // The tool's call runs beside the syncs that its own turn's typing wakes, and so does this one.
         post(&*ana.account, room, None, "chatter").await?;
         let start = Instant::now();
-        let typing = ana.account.typing(room, true);
-        tokio::join!(typing, ana.account.history(room, None, None, 50)).1?;
-        page.push(milliseconds(start));
+        let timed = async { ana.account.history(room, None, None, 50).await.map(|_| milliseconds(start)) };
+        page.push(tokio::join!(ana.account.typing(room, true), timed).1?);
         ana.account.typing(room, false).await?;
     }
     report.compare("`get_history`, 50 messages", "ms", &tool, &page, 1.15);

@@ -1,4 +1,4 @@
-//! A real ACP agent, on a scripted model and with no network.
+//! Agents' programs: a real one, on a scripted model and with no network, and the ways that any can be set up wrong.
 
 use crate::support::*;
 
@@ -41,4 +41,36 @@ async fn codex_reviews_from_inside_the_sandbox_with_no_approval() {
     let woken = team.lead.turn().await.text;
     assert!(woken.contains("verdict pass") && woken.contains("The walrus is fine."), "{woken}");
     assert!(ana.posts("approval").await.is_empty() && ana.posts("notice").await.is_empty());
+}
+
+#[tokio::test]
+async fn an_agent_inherits_only_what_it_is_given() {
+    let mut team = Team::new();
+    team.wrapper = vec!["env", "WANTED=yes", "BOT_TOKEN=secret"];
+    team.add("printer", json!({"run": ["env"], "pass_env": ["WANTED"]}));
+    team.start().await;
+    let seen =
+        team.json(&["assign", "printer", "print", "--room", "#dev:local", "--wait"]).await["summary"].to_string();
+    assert!(seen.contains("WANTED=yes") && !seen.contains("BOT_TOKEN"), "{seen}");
+}
+
+#[tokio::test]
+async fn a_missing_login_is_said_and_the_work_waits() {
+    let mut team = Team::new();
+    team.start().await;
+    let ana = team.person("ana").await;
+    ana.say("@lead work").await;
+    team.lead.turn().await.fail_with(-32000, "Authentication required");
+    ana.sees("agent_auth_required", 1).await;
+    assert!(team.lead.turn().await.text.ends_with("@lead work"));
+}
+
+#[tokio::test]
+async fn an_agent_that_never_connects_to_its_tools_is_reported() {
+    let mut team = Team::new();
+    team.start().await;
+    let ana = team.person("ana").await;
+    ana.say("@lead work").await;
+    let _turn = team.lead.turn().await;
+    assert!(ana.sees("tools_unreachable", 1).await.text.contains("lead"));
 }

@@ -41,6 +41,9 @@ async fn a_host_adds_tools_and_a_policy_and_their_panics_harm_nobody_else() {
     setup.save();
     let whoami = Tool::new("whoami", "", json!({"type": "object"}), Audience::Assignees, async |call| {
         assert!(call.arguments["panic"].is_null());
+        if call.arguments["hang"] == true {
+            std::future::pending::<()>().await;
+        }
         Ok(json!({"agent": call.binding.agent}))
     });
     let config = taskloom::Config::load(setup.path("taskloom.toml")).unwrap();
@@ -58,6 +61,7 @@ async fn a_host_adds_tools_and_a_policy_and_their_panics_harm_nobody_else() {
 
     assert_eq!(lead.call("whoami", json!({})).await["error"]["code"], "unknown_tool");
     assert_eq!(review.call("whoami", json!({"panic": true})).await["error"]["code"], "internal");
+    assert_eq!(review.call("whoami", json!({"hang": true})).await["error"]["code"], "timeout");
     drop(lead.ask_to_run("panic"));
     assert!(setup.lead.turn().await.text.contains("interrupted"));
     assert_eq!(review.call("whoami", json!({})).await["agent"], "reviewer");

@@ -11,5 +11,6 @@ mod library;
 #[cfg(feature = "matrix")]
 mod matrix;
 mod people;
+mod routing;
 mod support;
 mod workspaces;

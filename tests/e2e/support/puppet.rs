@@ -149,7 +149,11 @@ impl Turn {
     }
 
     pub fn fail(self, message: &str) {
-        self.send(json!({"id": self.id, "error": {"code": -32603, "message": message}}));
+        self.fail_with(-32603, message);
+    }
+
+    pub fn fail_with(self, code: i32, message: &str) {
+        self.send(json!({"id": self.id, "error": {"code": code, "message": message}}));
     }
 
     pub fn crash(self) {
