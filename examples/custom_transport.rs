@@ -34,6 +34,10 @@ impl Transport for Lobby {
         "lobby"
     }
 
+    fn is_in_process(&self) -> bool {
+        true
+    }
+
     async fn connect(&self, login: &Login) -> Result<Arc<dyn Account>> {
         Ok(Arc::new(Seat(self.0.clone(), login.user.clone())))
     }
@@ -76,7 +80,7 @@ impl Account for Seat {
         batch.invitations = state.invitations.get(&self.1).cloned().into_iter().collect();
         batch.cursor = state.events.len().to_string();
         if state.members.contains(&self.1) {
-            let members = state.members.iter().map(|id| Member { id: id.clone(), name: None, joined: true });
+            let members = state.members.iter().map(|id| Member::new(id.clone(), true));
             (batch.joined, batch.rooms) = (vec![ROOM.into()], vec![Room::new(ROOM.into(), members.collect())]);
         }
         Ok(batch)
@@ -96,10 +100,7 @@ impl Account for Seat {
         let messages =
             self.0.borrow().messages().into_iter().filter(|it| thread.is_none_or(|thread| is_in(it, thread)));
         let mut older = messages.skip_while(|it| from.is_some_and(|from| it.id.as_str() != from));
-        Ok(Page {
-            events: older.by_ref().take(limit as usize).collect(),
-            older: older.next().map(|it| it.id.to_string()),
-        })
+        Ok(Page::new(older.by_ref().take(limit as usize).collect(), older.next().map(|it| it.id.to_string())))
     }
 
     async fn event(&self, _: &RoomId, id: &EventId) -> Result<Event> {
@@ -107,7 +108,7 @@ impl Account for Seat {
         let mut event =
             messages.iter().find(|it| it.id == *id).cloned().ok_or_else(|| Error::NotFound(id.to_string()))?;
         let replies: Vec<_> = messages.iter().filter(|it| is_in(it, id)).collect();
-        event.replies = replies.first().map(|newest| Replies { count: replies.len() as u64, last_at: newest.at });
+        event.replies = replies.first().map(|newest| Replies::new(replies.len() as u64, newest.at));
         Ok(event)
     }
 
@@ -120,13 +121,13 @@ impl Account for Seat {
     }
 
     async fn create_direct(&self, user: &UserId, _encrypted: bool) -> Result<RoomId> {
-        let invitation = Invitation { room: ROOM.into(), from: self.1.clone(), direct: true };
+        let invitation = Invitation::new(ROOM.into(), self.1.clone(), true);
         self.0.send_modify(|state| drop(state.invitations.insert(user.clone(), invitation)));
         self.join(ROOM).await
     }
 
     async fn upload(&self, _: &RoomId, name: &str, mime: &str, data: Vec<u8>) -> Result<Attachment> {
-        Ok(Attachment { name: name.into(), mime: mime.into(), size: Some(data.len() as u64), source: data.into() })
+        Ok(Attachment::new(name, mime, Some(data.len() as u64), data.into()))
     }
 
     async fn download(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>> {

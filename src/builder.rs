@@ -2,14 +2,23 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use taskloom_runtime::Parts;
+use taskloom_runtime::internal::Parts;
 use taskloom_transports::{Transport, local::Local};
 
 use crate::{Agent, Code, Config, Error, Handle, Helpers, PermissionRequest, Result, Ruling, Tool};
 
 /// A team that has not started yet.
 #[must_use]
-pub struct Builder(Parts);
+pub struct Builder {
+    parts: Parts,
+    helper_program: Option<PathBuf>,
+}
+
+impl std::fmt::Debug for Builder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Builder").field("data_dir", &self.parts.config.data_dir).finish_non_exhaustive()
+    }
+}
 
 impl Builder {
     /// A team with no agents, on the embedded transport, that keeps its state in `data_dir`.
@@ -19,60 +28,64 @@ impl Builder {
 
     /// The team that a config describes, on the transport that it names.
     pub fn from_config(config: Config) -> Self {
-        Self(Parts {
-            config,
-            transport: Box::new(named_transport),
-            helper: Vec::new(),
-            tools: Vec::new(),
-            policy: None,
-        })
+        let parts = Parts { config, transport: Box::new(named_transport), tools: Vec::new(), policy: None };
+        Self { parts, helper_program: None }
     }
 
     /// Adds an agent, or replaces the one of that name.
     pub fn agent(mut self, name: impl Into<String>, agent: Agent) -> Self {
-        self.0.config.agents.insert(name.into(), agent);
+        self.parts.config.agents.insert(name.into(), agent);
         self
     }
 
     /// Changes anything else in the config.
     pub fn configure(mut self, change: impl FnOnce(&mut Config)) -> Self {
-        change(&mut self.0.config);
+        change(&mut self.parts.config);
         self
     }
 
     /// Uses this transport, whatever the config names. [`conformance`](crate::transports::conformance) checks one.
     pub fn transport(mut self, transport: impl Transport) -> Self {
-        self.0.transport = Box::new(move |_| Ok(Arc::new(transport)));
+        self.parts.transport = Box::new(move |_| Ok(Arc::new(transport)));
         self
     }
 
     /// Serves one more MCP tool to the actors in its audience.
     pub fn tool(mut self, tool: Tool) -> Self {
-        self.0.tools.push(tool);
+        self.parts.tools.push(tool);
         self
     }
 
     /// Has the last word on permission requests, except those for context tools and those of catch-ups. It must not
     /// block: to wait for a person, return [`Ruling::Ask`].
     pub fn policy(mut self, policy: impl Fn(&PermissionRequest) -> Ruling + Send + Sync + 'static) -> Self {
-        self.0.policy = Some(Arc::new(policy));
+        self.parts.policy = Some(Arc::new(policy));
         self
     }
 
     /// Starts the bridge and the other helpers from this program, in place of the running one. It can be an installed
     /// `taskloom`, or any program that calls [`Helpers::run`].
     pub fn helper_program(mut self, program: impl Into<PathBuf>) -> Self {
-        self.0.helper = Helpers::command_of(&program.into());
+        self.helper_program = Some(program.into());
         self
     }
 
     /// Checks the config, opens the store, and resumes whatever was under way. It returns before the agents have
     /// caught up: [`Handle::ready`] waits for that.
-    pub async fn start(mut self) -> Result<Handle> {
-        if self.0.helper.is_empty() {
-            self.0.helper = Helpers::command()?;
-        }
-        Handle::start(self.0).await
+    pub async fn start(self) -> Result<Handle> {
+        let helper = self.helper()?;
+        self.parts.start(helper).await
+    }
+
+    /// Checks that an agent's program starts, opens a session and reaches its tools. No model is prompted, and no team
+    /// is started.
+    pub fn check_agent(&self, name: &str) -> impl Future<Output = Result<()>> + Send + use<> {
+        let checking = self.helper().map(|helper| self.parts.check_agent(helper, name));
+        async { checking?.await }
+    }
+
+    fn helper(&self) -> Result<Vec<String>> {
+        self.helper_program.as_deref().map_or_else(Helpers::command, |program| Ok(Helpers::command_of(program)))
     }
 }
 

@@ -27,6 +27,12 @@ pub struct Helpers {
     agents: HashMap<String, Play>,
 }
 
+impl std::fmt::Debug for Helpers {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Helpers").field("agents", &self.agents.keys()).finish_non_exhaustive()
+    }
+}
+
 impl Helpers {
     /// The helpers that every team needs.
     pub fn new() -> Self {
@@ -59,7 +65,7 @@ impl Helpers {
         let words: Vec<String> = rest.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let done = match job.to_str().unwrap_or_default() {
             "bridge" => taskloom_context_mcp::bridge(),
-            "warden" => taskloom_runtime::warden(rest),
+            "warden" => taskloom_runtime::internal::warden(rest),
             "run" => builtin::serve(Arc::new(move |turn| Box::pin(builtin::run::play(words.clone(), turn)))),
             "dispatch" => builtin::serve(builtin::dispatch::player(words)),
             _ => match words.first().and_then(|name| self.agents.remove(name)) {
@@ -71,8 +77,7 @@ impl Helpers {
     }
 
     /// The start of the command line that runs one of this program's helpers.
-    #[doc(hidden)]
-    pub fn command() -> Result<Vec<String>> {
+    pub(crate) fn command() -> Result<Vec<String>> {
         if !READY.load(Ordering::Relaxed) {
             let fix = "Call `taskloom::Helpers::new().run()` first in `main`, or set `Builder::helper_program`.";
             return Err(Error::new(Code::InvalidConfig, "This program can't be started as taskloom's helper.", fix));

@@ -30,14 +30,13 @@ mod builder;
 mod builtin;
 mod helpers;
 #[cfg(feature = "matrix")]
-#[doc(hidden)]
 pub mod synapse;
 
-pub use taskloom_context_mcp::{Audience, Binding, Call, Tool, ToolError};
+pub use taskloom_context_mcp::{Audience, Binding, Call, Role, Tool, ToolError};
 pub use taskloom_runtime::{
     AgentStatus, Assignment, Blocker, Capacity, Claim, ClaimState, Code, Collected, Error, Figures, Handle, Hold,
-    JournalEvent, JournalPage, Origin, PermissionRequest, Priority, Reason, Records, Resource, Result, Ruling, Status,
-    Task, TaskStatus, ThreadStatus, Usage, Verdict,
+    JournalEvent, JournalPage, Measure, Metric, Origin, PermissionRequest, Priority, Reason, Records, Resource, Result,
+    Ruling, Status, Task, TaskStatus, ThreadState, ThreadStatus, Usage, Verdict,
     config::{self, Agent, Config},
 };
 pub use taskloom_transports as transports;

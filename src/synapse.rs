@@ -1,4 +1,6 @@
-//! A private Synapse on loopback, for `taskloom dev`, the tests and the benchmark.
+//! A private Synapse on loopback, to try or test a team on Matrix. `taskloom dev` runs on it.
+//!
+//! The first start installs a pinned version into the user's cache folder, which needs Python with its `venv` module.
 
 use std::{
     fs::File,
@@ -8,13 +10,14 @@ use std::{
 };
 
 use serde_json::{Value, json};
+use taskloom_runtime::internal::{disk, install, run_step};
 use taskloom_transports::matrix::{Registration, Server, Session};
 use tokio::process::{Child, Command};
 
 use crate::{Code, Error, Result};
 
 const PACKAGE: &str = "matrix-synapse==1.163.2";
-const INSTALL_TIME: Duration = Duration::from_mins(20);
+const PYTHON: &str = "bin/python";
 
 /// A running Synapse. Dropping it kills the server.
 pub struct Synapse {
@@ -34,38 +37,16 @@ fn failed(doing: &str, why: impl std::fmt::Display) -> Error {
     Error::new(Code::HomeserverUnreachable, format!("{doing} failed: {why}"), fix)
 }
 
-async fn run(doing: &str, command: &mut Command) -> Result<()> {
-    let (mut output, started) =
-        (std::pin::pin!(command.stdin(Stdio::null()).kill_on_drop(true).output()), std::time::Instant::now());
-    while started.elapsed() < INSTALL_TIME {
-        match tokio::time::timeout(Duration::from_secs(10), &mut output).await {
-            Ok(Ok(output)) if output.status.success() => return Ok(()),
-            Ok(Ok(output)) => {
-                return Err(failed(doing, String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim()));
-            }
-            Ok(Err(error)) => return Err(failed(doing, error)),
-            Err(_) => eprintln!("  {doing}: {} s", started.elapsed().as_secs()),
-        }
-    }
-    Err(failed(doing, "it took over 20 minutes"))
-}
-
-/// The Python of a private environment with the pinned Synapse, in the user's cache folder.
-pub async fn install() -> Result<PathBuf> {
-    let cache =
-        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let folder = cache.unwrap_or_else(std::env::temp_dir).join("taskloom").join(PACKAGE.replace("==", "-"));
-    let (python, done, doing) = (folder.join("bin/python"), folder.join("installed"), "Installing Synapse");
-    std::fs::create_dir_all(&folder).map_err(|error| failed(doing, error))?;
-    let lock = File::create(folder.join("lock")).map_err(|error| failed(doing, error))?;
-    let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await;
-    if !done.exists() {
-        eprintln!("Installing {PACKAGE} into {}. This happens once, and takes about a minute.", folder.display());
-        run(doing, Command::new("python3").args(["-m", "venv"]).arg(&folder)).await?;
-        run(doing, Command::new(&python).args(["-m", "pip", "install", "--quiet", PACKAGE])).await?;
-        std::fs::write(done, "").map_err(|error| failed(doing, error))?;
-    }
-    Ok(python)
+/// The Python of a private environment with the pinned Synapse.
+async fn python() -> Result<PathBuf> {
+    let steps = |folder: &Path| {
+        let (mut venv, mut pip) = (Command::new("python3"), Command::new(folder.join(PYTHON)));
+        venv.args(["-m", "venv"]).arg(folder);
+        pip.args(["-m", "pip", "install", "--quiet", PACKAGE]);
+        vec![venv, pip]
+    };
+    let folder = install(&PACKAGE.replace("==", "-"), steps).await;
+    Ok(folder.map_err(|why| failed("Installing Synapse", why))?.join(PYTHON))
 }
 
 /// A port that is free just now.
@@ -78,8 +59,8 @@ impl Synapse {
     /// Starts a server that keeps its state in `folder`, has no rate limits and federates with nobody. `settings`
     /// replace those of its config, and a null leaves one at Synapse's default.
     pub async fn start(folder: &Path, port: u16, settings: Value) -> Result<Self> {
-        let (python, doing) = (install().await?, "Starting Synapse");
-        taskloom_context_mcp::make_private_dir(folder).map_err(|error| failed(doing, error))?;
+        let (python, doing) = (python().await?, "Starting Synapse");
+        disk::make_folder(folder)?;
         let file = folder.join("homeserver.yaml");
         let earlier: Value =
             std::fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
@@ -106,7 +87,9 @@ impl Synapse {
         let name = config["server_name"].as_str().unwrap_or_default().to_owned();
         let mut synapse = Self { server, name, secret, folder: folder.to_owned(), python, process: None };
         if !folder.join("signing.key").exists() {
-            run(doing, synapse.command().arg("--generate-keys")).await?;
+            let mut generate = synapse.command();
+            generate.arg("--generate-keys");
+            run_step("making Synapse's keys", generate).await.map_err(|why| failed(doing, why))?;
         }
         if synapse.server.ping().await.is_ok() {
             return Err(failed(doing, format!("another server answers on port {port}")));

@@ -19,6 +19,7 @@ pub const MAX_CLAIM_MINUTES: u32 = 1440;
 /// A call of a tool that [`TaskActions`](crate::TaskActions) carries out.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
 pub enum Action {
     SendMessage(SendMessage),
     StartTaskThreads(StartTasks),
@@ -36,6 +37,7 @@ pub enum Action {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct SendMessage {
     pub room: String,
     pub text: String,
@@ -47,6 +49,7 @@ pub struct SendMessage {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct StartTasks {
     pub tasks: Vec<NewTask>,
     pub notify: Option<Notify>,
@@ -57,6 +60,7 @@ pub struct StartTasks {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct NewTask {
     pub agent: String,
     pub prompt: String,
@@ -77,6 +81,7 @@ pub enum Notify {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct CompleteTask {
     pub summary: String,
     pub verdict: Option<Verdict>,
@@ -84,8 +89,9 @@ pub struct CompleteTask {
 }
 
 /// What a reviewer concludes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     Pass,
     ChangesRequested,
@@ -101,6 +107,7 @@ pub enum Completion {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ClaimCapacity {
     pub resource: String,
     pub reason: String,
@@ -110,8 +117,22 @@ pub struct ClaimCapacity {
 }
 
 /// How urgent a claim is, from least to most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Priority {
     Batch,
     #[default]

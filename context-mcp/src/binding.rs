@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use serde::{Deserialize, Serialize};
-use taskloom_transports::RoomId;
+use taskloom_transports::{RoomId, UserId};
 
 /// One start of an agent's process.
 pub type SpawnId = uuid::Uuid;
@@ -89,6 +89,8 @@ pub struct Binding {
     pub thread: String,
     /// The room that it reads.
     pub room: RoomId,
+    /// The person that it works for, as of its start. A script, a schedule or a hook has none.
+    pub requester: Option<UserId>,
     /// What it may do.
     pub role: Role,
     /// The tools that it is served.
@@ -106,6 +108,7 @@ impl Binding {
             agent: agent.into(),
             thread: thread.into(),
             room,
+            requester: None,
             role,
             tool_set: ToolSet::Full,
             instructions: String::new(),

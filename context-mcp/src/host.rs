@@ -10,6 +10,7 @@ use crate::{Binding, ToolError, actions::Action};
 
 /// What a user is to the team.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Speaker {
     /// An agent or a peer, by name.
     Agent(String),

@@ -21,5 +21,5 @@ pub use error::ToolError;
 pub use host::{ChatContext, Speaker, TaskActions};
 pub use registry::Registry;
 pub use server::{ContextSocket, SERVER_NAME};
-pub use socket_path::{MAX_RUN_DIR_BYTES, make_private_dir, socket_path};
+pub use socket_path::{MAX_RUN_DIR_BYTES, socket_path};
 pub use tools::{Call, Tool, standard_tools};

@@ -1,11 +1,9 @@
 //! The spawns that are alive.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use crate::{Binding, SpawnId};
+use parking_lot::Mutex;
 
 struct Spawn {
     binding: Arc<Binding>,
@@ -17,35 +15,26 @@ struct Spawn {
 pub struct Registry(Arc<Mutex<HashMap<SpawnId, Spawn>>>);
 
 impl Registry {
-    fn spawns(&self) -> MutexGuard<'_, HashMap<SpawnId, Spawn>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(crate) fn insert(&self, binding: Arc<Binding>) {
-        self.spawns().insert(binding.spawn, Spawn { binding, session: None });
+        self.0.lock().insert(binding.spawn, Spawn { binding, session: None });
     }
 
     pub(crate) fn remove(&self, spawn: SpawnId) {
-        self.spawns().remove(&spawn);
+        self.0.lock().remove(&spawn);
     }
 
     /// Notes the ACP session that a spawn serves.
     pub fn bind_session(&self, spawn: SpawnId, session: &str) {
-        if let Some(spawn) = self.spawns().get_mut(&spawn) {
+        if let Some(spawn) = self.0.lock().get_mut(&spawn) {
             spawn.session = Some(session.to_owned());
         }
     }
 
     /// The spawn of `agent` that serves `session`. Agents choose their own session ids, so two can have the same one.
     pub fn by_session(&self, agent: &str, session: &str) -> Option<Arc<Binding>> {
-        let spawns = self.spawns();
+        let spawns = self.0.lock();
         let found = spawns.values().find(|it| it.binding.agent == agent && it.session.as_deref() == Some(session));
         found.map(|spawn| spawn.binding.clone())
-    }
-
-    /// Every binding.
-    pub fn bindings(&self) -> Vec<Arc<Binding>> {
-        self.spawns().values().map(|spawn| spawn.binding.clone()).collect()
     }
 }
 

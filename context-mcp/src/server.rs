@@ -25,6 +25,7 @@ use rmcp::{
 };
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
+use taskloom_transports::internal::make_private_dir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     net::{UnixListener, UnixStream},
@@ -35,7 +36,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use crate::{Binding, Call, Registry, Tool, ToolError, lines, make_private_dir, socket_path};
+use crate::{Binding, Call, Registry, Tool, ToolError, lines, socket_path};
 
 /// The name that agents know this server by.
 pub const SERVER_NAME: &str = "taskloom";

@@ -1,11 +1,6 @@
 //! Where sockets live. Linux allows a socket's path 107 bytes, so names have a fixed width, whatever ids they stand for.
 
-use std::{
-    fs::{DirBuilder, Permissions},
-    io,
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
@@ -16,12 +11,6 @@ pub const MAX_RUN_DIR_BYTES: usize = 81;
 pub fn socket_path(run_dir: &Path, agent: &str, thread: &str) -> PathBuf {
     let digest = Sha256::new().chain_update(agent).chain_update([0]).chain_update(thread).finalize();
     run_dir.join(format!("context-{}.sock", hex::encode(&digest[..6])))
-}
-
-/// Makes `folder` and its parents, and gives it mode 0700.
-pub fn make_private_dir(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    std::fs::set_permissions(folder, Permissions::from_mode(0o700))
 }
 
 #[cfg(test)]

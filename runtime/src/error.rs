@@ -9,8 +9,9 @@ use taskloom_context_mcp::ToolError;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The cause of an [`Error`]. In JSON and in text it is the name in snake case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Code {
     /// The config can't be read, or says something impossible.
@@ -95,17 +96,6 @@ pub enum Code {
     Io,
     /// A bug in taskloom.
     Internal,
-}
-
-/// The snake-case name of a plain enum value, as serde writes it.
-pub(crate) fn name_of(value: &impl Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
-}
-
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&name_of(self))
-    }
 }
 
 /// What went wrong, and what to do about it.

@@ -5,12 +5,13 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicI64, Ordering},
+        Arc,
+        atomic::{AtomicBool, AtomicI64, Ordering},
     },
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use taskloom_transports::{Account, Transport};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
@@ -20,17 +21,12 @@ use crate::{
     apply::{self, Cx, Nudge, World},
     config::Config,
     decide::slots::Use,
-    model::{ActorKey, Time},
+    model::{ActorKey, Measure, Time},
     store::{Db, Readers, Writer},
 };
 
 pub fn now() -> Time {
     jiff::Timestamp::now().into()
-}
-
-/// A panic elsewhere leaves none of these values half changed, so a poisoned lock is still good.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One agent's connection to its account.
@@ -70,13 +66,13 @@ impl Health {
     /// The agents that lack their account. An outage is no such lack: work for them goes on, and waits in the outbox.
     fn unavailable(&self) -> BTreeMap<String, Error> {
         let blockers = self.links.iter().filter_map(|(agent, link)| Some((agent, link.blocker.as_ref()?)));
-        let lacking = blockers.filter(|(_, error)| matches!(error.code, Code::LoginFailed | Code::AgentOccupied));
+        let lacking = blockers.filter(|(_, error)| lacks_account(error));
         lacking.map(|(agent, error)| (agent.clone(), error.clone())).collect()
     }
 }
 
-/// By family and label: how often, and how much in all.
-type Counts = BTreeMap<(&'static str, String), (u64, f64)>;
+/// By measure and label: how often, and how much in all.
+type Counts = BTreeMap<(Measure, String), (u64, f64)>;
 type NudgeActors = Arc<dyn Fn(Nudge) + Send + Sync>;
 
 pub struct Hub {
@@ -84,6 +80,8 @@ pub struct Hub {
     pub transport: Arc<dyn Transport>,
     pub readers: Arc<Readers>,
     writer: Writer,
+    /// Set once another daemon may own the store.
+    closed: AtomicBool,
     pub health: watch::Sender<Health>,
     /// The actors that have a process, as the supervisor last knew them.
     pub live: watch::Sender<BTreeMap<ActorKey, Use>>,
@@ -94,7 +92,6 @@ pub struct Hub {
     pub next_timer: AtomicI64,
     pub journal: watch::Sender<()>,
     pub commits: watch::Sender<()>,
-
     pub counts: Mutex<Counts>,
     /// Ends turns. The outbox goes on a little longer.
     pub stopping: CancellationToken,
@@ -105,6 +102,7 @@ impl Hub {
         let links = config.agents.keys().map(|agent| (agent.clone(), Link::default())).collect();
         Ok(Arc::new(Self {
             writer: Writer::open(&config.data_dir)?,
+            closed: AtomicBool::new(false),
             readers: Arc::new(Readers::new(&config.data_dir)),
             config: watch::Sender::new(Arc::new(config)),
             transport,
@@ -136,6 +134,9 @@ impl Hub {
     ) -> Result<T> {
         let (before, after) = (self.clone(), self.clone());
         let job = move |db: Db<'_>| {
+            if before.closed.load(Ordering::SeqCst) {
+                return Err(Error::shutting_down());
+            }
             let (config, unavailable) = (before.config(), before.health.borrow().unavailable());
             let new_id = || uuid::Uuid::new_v4().simple().to_string();
             let link = |room: &_, event: &_| before.transport.link(room, event);
@@ -148,7 +149,13 @@ impl Hub {
         self.writer.write(job, move |result| after.committed(result)).await
     }
 
-    /// The same for a fact that must not be lost: while the store can't be written, it waits.
+    /// Returns once the inputs under way are on disk. All later ones are refused.
+    pub async fn close(&self) {
+        self.closed.store(true, Ordering::SeqCst);
+        self.writer.write(|_| Ok(()), |done| done).await.ok();
+    }
+
+    /// The same as `apply`, for a fact that must not be lost: while the store can't be written, it waits.
     pub async fn report<T: Send + 'static>(
         self: &Arc<Self>,
         input: impl FnOnce(&mut Cx<'_>) -> Result<T> + Clone + Send + 'static,
@@ -172,14 +179,14 @@ impl Hub {
                 tracing::error!(%error, "a change to the store was undone");
             }
         })?;
-        let actors = locked(&self.actors).clone();
+        let actors = self.actors.lock().clone();
         for nudge in nudges {
             match nudge {
                 Nudge::Outbox => self.outbox.notify_one(),
                 Nudge::Timer(at) if at.0 < self.next_timer.load(Ordering::SeqCst) => self.timers.notify_one(),
                 Nudge::Timer(_) => {}
                 Nudge::Journal => self.journal.send_replace(()),
-                Nudge::Count(family, label, amount) => self.count(family, label, amount),
+                Nudge::Count(measure, label, amount) => self.count(measure, label, amount),
                 nudge => {
                     if nudge == Nudge::Released {
                         self.timers.notify_one();
@@ -192,9 +199,9 @@ impl Hub {
         Ok(value)
     }
 
-    pub fn count(&self, family: &'static str, label: String, amount: f64) {
-        let mut counts = locked(&self.counts);
-        let (times, sum) = counts.entry((family, label)).or_default();
+    pub fn count(&self, measure: Measure, label: String, amount: f64) {
+        let mut counts = self.counts.lock();
+        let (times, sum) = counts.entry((measure, label)).or_default();
         (*times, *sum) = (*times + 1, *sum + amount);
     }
 
@@ -223,7 +230,8 @@ impl Hub {
     /// Lets work go on whenever a store that could not be written takes writes again.
     pub async fn watch_store(self: Arc<Self>) {
         loop {
-            self.until(|health| health.unwritable.is_some()).await;
+            // A write that works proves nothing about a damaged row, so that blocker stays until a restart.
+            self.until(|health| health.unwritable.as_ref().is_some_and(|it| it.code == Code::StoreUnwritable)).await;
             tokio::time::sleep(Duration::from_secs(1)).await;
             if self.apply(|cx| cx.probe()).await.is_ok() {
                 tracing::info!("the store can be written again");
@@ -235,4 +243,8 @@ impl Hub {
 
 fn is_store_fault(error: &Error) -> bool {
     matches!(error.code, Code::StoreUnwritable | Code::StoreDamaged)
+}
+
+pub fn lacks_account(blocker: &Error) -> bool {
+    matches!(blocker.code, Code::LoginFailed | Code::AgentOccupied)
 }

@@ -10,15 +10,18 @@ mod agent;
 mod apply;
 pub mod config;
 mod decide;
+mod disk;
 mod error;
 mod handle;
 mod hub;
 mod ingest;
+mod install;
 mod leftovers;
 mod lock;
 mod model;
 mod outbox;
 mod policy;
+mod records;
 mod render;
 #[cfg(test)]
 mod simulation;
@@ -26,12 +29,30 @@ mod store;
 mod timers;
 
 pub use self::{
-    agent::{check_agent, warden},
     apply::Assignment,
-    decide::credentials::credential_lines,
     error::{Code, Error, Result},
-    handle::*,
-    model::{ClaimState, Origin, Priority, Reason, TaskStatus, Usage, Verdict},
+    handle::{
+        AgentStatus, Blocker, Capacity, Claim, Collected, Figures, Handle, Hold, Metric, Resource, Status, ThreadState,
+        ThreadStatus,
+    },
+    model::{ClaimState, Measure, Origin, Priority, Reason, TaskStatus, Usage, Verdict},
     policy::{PermissionRequest, Ruling},
+    records::{Records, Task},
     store::{JournalEvent, JournalPage},
 };
+
+/// What the `taskloom` crate needs of this one. It is no part of the API, and changes in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{
+        agent::warden,
+        decide::credentials::credential_lines,
+        handle::Parts,
+        install::{install, run_step},
+        render::markdown::fenced,
+    };
+
+    pub mod disk {
+        pub use crate::disk::*;
+    }
+}

@@ -23,3 +23,9 @@ pub async fn acquire(path: &Path, patience: Duration) -> Result<Option<File>> {
         }
     }
 }
+
+/// The same, where nothing can go on without the lock.
+pub async fn require(path: &Path, patience: Duration) -> Result<File> {
+    let busy = || Error::io(format!("locking {}", path.display()), "other work has held it for too long");
+    acquire(path, patience).await?.ok_or_else(busy)
+}

@@ -2,6 +2,8 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use taskloom_transports::{RoomId, UserId};
+
 pub use crate::decide::approval::Ruling;
 
 /// What an agent asks to do, as a host's policy sees it.
@@ -10,6 +12,14 @@ pub use crate::decide::approval::Ruling;
 pub struct PermissionRequest {
     /// The agent's name.
     pub agent: String,
+    /// The room of its thread.
+    pub room: RoomId,
+    /// The person that it works for. A script, a schedule or a hook has none.
+    pub requester: Option<UserId>,
+    /// The task that it works on.
+    pub task_id: Option<String>,
+    /// Its working folder, where relative `paths` start.
+    pub workdir: PathBuf,
     /// The ACP tool kind, as in `edit` or `execute`.
     pub kind: String,
     /// The agent's own title for the call.

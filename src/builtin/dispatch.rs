@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Play, Played, Turn};
+use super::{Failure, Play, Played, Turn};
 use crate::{Task, TaskStatus, Verdict};
 
 /// What is left of a summary's limit, beside the headings.
@@ -41,14 +41,31 @@ async fn play(addresses: Vec<String>, turn: Turn) -> Played {
         return if asked.is_empty() { Err(news.join("\n").into()) } else { Ok(news.join("\n\n")) };
     }
     let missing = missing(&addresses, &turn).await?;
-    let passed = missing.is_empty() && turn.results().iter().all(Task::passed);
+    let earlier = earlier_failures(&turn).await?;
+    let passed = missing.is_empty() && earlier.is_empty() && turn.results().iter().all(Task::passed);
     let mut parts = vec![headline(turn.results(), missing.len())];
     parts.extend(turn.results().iter().map(|task| section(task, SUMMARY_BYTES / turn.results().len())));
     parts.extend(missing.iter().map(|address| format!("**{address}**: could not be asked")));
+    parts.extend(
+        earlier.iter().map(|task| format!("**{}**: an earlier review in this task did not pass", task.assignee)),
+    );
     if !asked.is_empty() || turn.awaits_tasks() {
         return Ok([parts, news].concat().join("\n\n"));
     }
     Ok(turn.complete(parts.join("\n\n"), if passed { Verdict::Pass } else { Verdict::ChangesRequested }).await?)
+}
+
+/// A person can ask for more while a task runs. What the earlier requests found still counts toward its verdict.
+async fn earlier_failures(turn: &Turn) -> Result<Vec<Task>, Failure> {
+    let Some(own) = turn.results().iter().rev().find_map(|task| task.parent.as_ref()).filter(|_| turn.is_task()) else {
+        return Ok(Vec::new());
+    };
+    let mut tasks: Vec<Task> = serde_json::from_value(turn.call("get_tasks", json!({})).await?["tasks"].take())?;
+    let is_news = |task: &Task| turn.results().iter().any(|it| it.task_id == task.task_id);
+    tasks.retain(|task| {
+        task.parent.as_ref() == Some(own) && task.status.has_ended() && !task.passed() && !is_news(task)
+    });
+    Ok(tasks)
 }
 
 /// The addresses that no result came from or, for `all:`, that lack the result of one holder.
@@ -72,7 +89,7 @@ fn section(task: &Task, limit: usize) -> String {
     let outcome = match (task.status, task.verdict) {
         (TaskStatus::Complete, Some(Verdict::ChangesRequested)) => "changes requested".into(),
         (TaskStatus::Complete, _) => "pass".into(),
-        (status, _) => format!("{status:?}").to_lowercase(),
+        (status, _) => status.to_string(),
     };
     let summary = task.summary.as_deref().unwrap_or_default();
     let rest = if summary.len() > limit { "\n\n(The rest is in the task's thread.)" } else { "" };

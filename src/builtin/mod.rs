@@ -5,16 +5,14 @@ pub mod dispatch;
 pub mod run;
 mod turn;
 
-use std::{
-    io,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{io, sync::Arc};
 
 use agent_client_protocol::{
     Agent, ByteStreams, Client, UntypedMessage,
     v1::{ConnectionTo, Responder},
 };
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::{
     compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt},
@@ -24,7 +22,8 @@ use tokio_util::{
 use self::turn::Session;
 pub use self::turn::Turn;
 
-pub type Played = Result<String, Box<dyn std::error::Error + Send + Sync>>;
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub type Played = Result<String, Failure>;
 pub type Play = Arc<dyn Fn(Turn) -> BoxFuture<'static, Played> + Send + Sync>;
 
 /// Speaks ACP on standard input and output, for one session at a time, until the input ends.
@@ -45,7 +44,7 @@ pub fn serve(play: Play) -> io::Result<()> {
             }
             ("session/prompt", Some(session)) => {
                 let cancelled = CancellationToken::new();
-                *current.lock().unwrap_or_else(PoisonError::into_inner) = cancelled.clone();
+                *current.lock() = cancelled.clone();
                 let turn = Turn::new(session.clone(), &params);
                 tokio::spawn(answer(play(turn.clone()), turn, cancelled, responder));
                 Ok(())
@@ -55,7 +54,7 @@ pub fn serve(play: Play) -> io::Result<()> {
     };
     let on_notification = async move |notification: UntypedMessage, _: ConnectionTo<Client>| {
         if notification.method == "session/cancel" {
-            cancel.lock().unwrap_or_else(PoisonError::into_inner).cancel();
+            cancel.lock().cancel();
         }
         Ok(())
     };

@@ -4,6 +4,7 @@
 use std::{collections::VecDeque, os::fd::OwnedFd, process::Stdio, time::Duration};
 
 use serde_json::json;
+use taskloom_runtime::internal::fenced;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::unix::pipe,
@@ -73,11 +74,10 @@ pub async fn play(words: Vec<String>, turn: Turn) -> Played {
     let output = output.text();
     // A program's lines are not Markdown.
     let is_plain = !output.contains(['\n', '*', '_', '`', '[', '\\', '#']);
-    let fence = "`".repeat(output.split(|it| it != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(3));
     let summary = match output.trim() {
         "" => format!("{title} printed nothing, and ended with {status}."),
         line if is_plain => line.to_owned(),
-        _ => format!("{fence}\n{output}\n{fence}"),
+        _ => fenced("", &output),
     };
     Ok(turn.complete(summary, if status.success() { Verdict::Pass } else { Verdict::ChangesRequested }).await?)
 }

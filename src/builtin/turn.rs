@@ -76,6 +76,12 @@ pub struct Turn {
     facts: Arc<Facts>,
 }
 
+impl std::fmt::Debug for Turn {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Turn").field("workdir", &self.workdir()).finish_non_exhaustive()
+    }
+}
+
 impl Turn {
     pub(super) fn new(session: Arc<Session>, params: &Value) -> Self {
         Self { session, facts: Arc::new(Facts::deserialize(&params["_meta"]["dev.taskloom"]).unwrap_or_default()) }
@@ -120,10 +126,16 @@ impl Turn {
     }
 
     /// Records the result of the agent's task, if it has one. Returns the summary, to be the turn's text.
+    ///
+    /// It fails with `open_tasks` while the agent's own tasks are awaited. For a `partial` or `failed` result,
+    /// [`call`](Self::call) `complete_task`.
     pub async fn complete(&self, summary: impl Into<String>, verdict: Verdict) -> Result<String, ToolError> {
         let summary = summary.into();
         if self.is_task() {
-            self.call("complete_task", json!({"summary": summary.trim(), "verdict": verdict})).await?;
+            let reply = self.call("complete_task", json!({"summary": summary.trim(), "verdict": verdict})).await?;
+            if let (Some(reason), Some(message)) = (reply["reason"].as_str(), reply["message"].as_str()) {
+                return Err(ToolError::new(reason, message, "Complete it in a later turn."));
+            }
         }
         Ok(summary)
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use taskloom::{Claim, ClaimState, Code, Config, Error, Figures, Hold, Priority, Resource, Result};
 
-use super::{name_of, print_json, printable};
+use super::{print_json, printable};
 use crate::control::{Connection, Request, ask};
 
 /// How long a waiting command waits for a daemon that has gone away.
@@ -38,7 +38,7 @@ enum Command {
         #[command(flatten)]
         stretch: Stretch,
         /// release, develop, pr or batch
-        #[arg(long, default_value = "pr", value_parser = |name: &str| serde_json::from_value::<Priority>(name.into()))]
+        #[arg(long, default_value = "pr", value_parser = |name: &str| name.parse::<Priority>().or(Err("choose release, develop, pr or batch")))]
         priority: Priority,
         /// What others are told it is for; the default is the program's name
         #[arg(long)]
@@ -73,8 +73,7 @@ fn line(claim: &Claim) -> String {
     let time = claim.until.map_or_else(|| format!("from {:.0}", claim.since), |until| format!("until {until:.0}"));
     printable(&format!(
         "{claim_id}  {} for {holder}, {}, {minutes} min, {time}: {reason}",
-        name_of(&claim.status),
-        name_of(&claim.priority)
+        claim.status, claim.priority
     ))
 }
 
@@ -83,6 +82,9 @@ pub async fn run(config: &Config, Arguments { json, command }: Arguments) -> Res
         Command::Hold { stretch, priority, reason, booking, command } => {
             let reason = reason
                 .unwrap_or_else(|| command.first().map(|it| it.to_string_lossy().into_owned()).unwrap_or_default());
+            if let Some(id) = &booking {
+                check_booking(config, &stretch.resource, id).await?;
+            }
             let mut wanted = Hold::new(stretch.resource, reason, stretch.minutes);
             (wanted.priority, wanted.claim_id) = (priority, booking.unwrap_or(wanted.claim_id));
             return hold(config, wanted, &command).await;
@@ -131,6 +133,15 @@ pub async fn run(config: &Config, Arguments { json, command }: Arguments) -> Res
         (false, false) => out!("{}", lines.join("\n")),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// An id that the daemon does not know would become a new claim, at the end of the queue.
+async fn check_booking(config: &Config, resource: &str, id: &str) -> Result<()> {
+    let resources: Vec<Resource> = ask(config, Request::Resources).await?;
+    let mut claims = resources.iter().filter(|it| it.name == resource).flat_map(|it| &it.claims);
+    let message = format!("{resource} has no booking {id}.");
+    let unknown = || Error::new(Code::ClaimNotFound, message, "Take an id from `taskloom capacity list`.");
+    claims.find(|claim| claim.claim_id == id).map(drop).ok_or_else(unknown)
 }
 
 /// The claim's next state. The claim outlives a restart of the daemon, so this connects again.

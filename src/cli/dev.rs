@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use taskloom::{Config, Error, Result, config::Preset, synapse::Synapse};
+use taskloom_runtime::internal::disk;
 
 use super::{init, parse_preset};
 
@@ -24,11 +25,11 @@ pub struct Arguments {
 
 pub async fn run(Arguments { dir, port, repo, preset }: Arguments) -> Result<()> {
     let dir = std::path::absolute(&dir).map_err(|error| Error::io(dir.display(), error))?;
-    init::write_private(&dir.join(".gitignore"), "*\n")?;
+    disk::make_untracked_folder(&dir)?;
     let (file, password_file) = (dir.join("taskloom.toml"), dir.join("password"));
     let password = std::fs::read_to_string(&password_file)
         .unwrap_or_else(|_| format!("{:.12}", uuid::Uuid::new_v4().simple().to_string()));
-    init::write_private(&password_file, &password)?;
+    disk::write(&password_file, &password)?;
     let start = async {
         eprintln!("Starting Synapse on 127.0.0.1:{port}.");
         let synapse = Synapse::start(&dir.join("synapse"), port, serde_json::json!({})).await?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use taskloom::{Config, JournalPage, Records, Result};
 
-use super::{Format, name_of, print_json, printable};
+use super::{Format, print_json, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,17 +29,17 @@ pub async fn run(config: &Config, Arguments { mut after, follow, format }: Argum
         }
         let (cursor, has_more) = match page {
             _ if format.json && !follow => return Ok(()),
-            JournalPage::CursorTooOld { resume_cursor } => {
+            JournalPage::CursorTooOld { resume_cursor, .. } => {
                 eprintln!("cursor_too_old: rows after that cursor are gone; going on from the oldest that is left");
                 (resume_cursor, true)
             }
-            JournalPage::Ok { events, next_cursor, has_more } => {
+            JournalPage::Ok { events, next_cursor, has_more, .. } => {
                 for it in events.iter().filter(|_| !format.json) {
                     out!(
                         "{:>6} {:.0} {:6} {:17} {}  {}",
                         it.seq,
                         it.at,
-                        name_of(&it.origin),
+                        it.origin,
                         it.kind,
                         printable(&it.summary),
                         printable(&it.subject)

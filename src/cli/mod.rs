@@ -32,6 +32,7 @@ use std::{
 
 use clap::{CommandFactory, Parser, Subcommand};
 use taskloom::{Code, Config, Error, Result};
+use taskloom_runtime::internal::disk;
 use tracing_subscriber::EnvFilter;
 
 const EXAMPLES: &str = "Examples:
@@ -179,7 +180,7 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
 /// A daemon keeps running on its old config while the file has a mistake, and must stay within reach meanwhile. That
 /// needs `data_dir` alone, which stands before the first table.
 fn last_known(file: &Path) -> Option<Config> {
-    let top: toml_edit::DocumentMut = taskloom::config::read_text(file).ok()?.split("\n[").next()?.parse().ok()?;
+    let top: toml_edit::DocumentMut = disk::read_text(file).ok()?.split("\n[").next()?.parse().ok()?;
     let data_dir = top.get("data_dir").map_or(Some("data"), toml_edit::Item::as_str)?;
     let config = Config::new(file.parent()?.join(shellexpand::tilde(data_dir.trim()).as_ref()));
     taskloom::Records::open(&config).is_ok().then_some(config)
@@ -187,11 +188,6 @@ fn last_known(file: &Path) -> Option<Config> {
 
 fn print_json(value: &impl serde::Serialize) {
     out!("{}", serde_json::json!(value));
-}
-
-/// A plain enum value, by its name in JSON.
-fn name_of(value: &impl serde::Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }
 
 /// Text from a chat or an agent, without the characters that would command a terminal.
@@ -208,6 +204,5 @@ fn invalid(message: impl Into<String>, fix: impl Into<String>) -> Error {
 }
 
 fn parse_preset(name: &str) -> Result<taskloom::config::Preset, String> {
-    serde_json::from_value(name.trim().to_lowercase().into())
-        .map_err(|_| "choose claude, codex, gemini or opencode".into())
+    name.trim().to_lowercase().parse().map_err(|_| "choose claude, codex, gemini or opencode".into())
 }

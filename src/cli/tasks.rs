@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use taskloom::{Config, Records, Result, Task};
 
-use super::{Format, name_of, print_json, printable};
+use super::{Format, print_json, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -16,9 +16,8 @@ pub struct Arguments {
 }
 
 pub fn line(task: &Task) -> String {
-    let detail =
-        task.verdict.map(|it| name_of(&it)).or(task.reason.map(|it| name_of(&it))).map(|it| format!(" ({it})"));
-    let status = name_of(&task.status) + detail.as_deref().unwrap_or_default();
+    let detail = task.verdict.map(|it| format!(" ({it})")).or(task.reason.map(|it| format!(" ({it})")));
+    let status = task.status.to_string() + detail.as_deref().unwrap_or_default();
     printable(&format!("{}  {} → {}  {status}  {}", task.task_id, task.caller, task.assignee, task.title))
 }
 

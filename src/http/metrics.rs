@@ -12,24 +12,24 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
-use taskloom::{Error, Handle, Result};
+use taskloom::{Error, Handle, Measure, Result};
 
 use super::{Site, failure};
 
 type Labels = Vec<(&'static str, String)>;
 
-/// Each counter's name, help and label, the runtime's family behind it, and whether it counts events or adds amounts.
-const COUNTERS: [(&str, &str, &str, &str, bool); 10] = [
-    ("turns", "Turns started", "agent", "turns", false),
-    ("turn_seconds", "Time spent in turns", "agent", "turn_time", true),
-    ("tasks", "Tasks ended", "status", "tasks", false),
-    ("slot_waits", "Attempts at a turn", "agent", "slot_wait", false),
-    ("slot_wait_seconds", "Time from being ready to starting a turn", "agent", "slot_wait", true),
-    ("capacity_grants", "Claims granted", "resource", "capacity_wait", false),
-    ("capacity_wait_seconds", "Time from a claim to its grant", "resource", "capacity_wait", true),
-    ("restarts", "Turns run again after a crash", "agent", "restarts", false),
-    ("rate_limits", "Sends that the homeserver put off", "agent", "rate_limits", false),
-    ("tokens", "Tokens that agents reported", "agent", "tokens", true),
+/// Each counter's name, help and label, what it measures, and whether it counts events or adds amounts.
+const COUNTERS: [(&str, &str, &str, Measure, bool); 10] = [
+    ("turns", "Turns started", "agent", Measure::Turns, false),
+    ("turn_seconds", "Time spent in turns", "agent", Measure::TurnTime, true),
+    ("tasks", "Tasks ended", "status", Measure::EndedTasks, false),
+    ("slot_waits", "Attempts at a turn", "agent", Measure::SlotWait, false),
+    ("slot_wait_seconds", "Time from being ready to starting a turn", "agent", Measure::SlotWait, true),
+    ("capacity_grants", "Claims granted", "resource", Measure::CapacityWait, false),
+    ("capacity_wait_seconds", "Time from a claim to its grant", "resource", Measure::CapacityWait, true),
+    ("restarts", "Turns run again after a crash", "agent", Measure::Restarts, false),
+    ("rate_limits", "Sends that the homeserver put off", "agent", Measure::RateLimits, false),
+    ("tokens", "Tokens that agents reported", "agent", Measure::Tokens, true),
 ];
 
 pub async fn scrape(State(site): State<Site>) -> Response {
@@ -39,9 +39,9 @@ pub async fn scrape(State(site): State<Site>) -> Response {
 
 fn text(team: &Handle) -> Result<String> {
     let (mut registry, metrics, status) = (Registry::with_prefix("taskloom"), team.metrics()?, team.status()?);
-    for (name, help, label, family, adds) in COUNTERS {
+    for (name, help, label, measure, adds) in COUNTERS {
         let counter = Family::<Labels, Counter<f64, AtomicU64>>::default();
-        for metric in metrics.iter().filter(|metric| metric.family == family) {
+        for metric in metrics.iter().filter(|metric| metric.measure == measure) {
             counter.get_or_create(&vec![(label, metric.label.clone())]).inc_by(if adds {
                 metric.sum
             } else {
@@ -55,7 +55,7 @@ fn text(team: &Handle) -> Result<String> {
         values.into_iter().for_each(|(labels, value)| _ = gauge.get_or_create(&labels).inc_by(value as i64));
         registry.register(name, help, gauge);
     };
-    let open = metrics.iter().filter(|metric| metric.family == "open_tasks");
+    let open = metrics.iter().filter(|metric| metric.measure == Measure::OpenTasks);
     gauge(
         "open_tasks",
         "Tasks that have not ended",

@@ -5,6 +5,8 @@
 //! `matrix` feature, talks to a homeserver. [`conformance`] checks either of them, or one of your own.
 
 pub mod conformance;
+#[doc(hidden)]
+pub mod internal;
 pub mod local;
 #[cfg(feature = "matrix")]
 pub mod matrix;

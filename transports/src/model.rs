@@ -4,42 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Declares a string id with a type of its own.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! string_id {
-    ($(#[$doc:meta])* $name:ident) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-        #[serde(transparent)]
-        pub struct $name(String);
-
-        impl $name {
-            /// The id as text.
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl From<String> for $name {
-            fn from(id: String) -> Self {
-                Self(id)
-            }
-        }
-
-        impl From<&str> for $name {
-            fn from(id: &str) -> Self {
-                Self(id.to_owned())
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(&self.0)
-            }
-        }
-    };
-}
+use crate::string_id;
 
 string_id! {
     /// A room's id. It is opaque and case-sensitive.
@@ -104,6 +69,7 @@ impl Event {
 /// How an event travelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Protection {
     /// Not end-to-end encrypted.
     Clear,
@@ -115,11 +81,19 @@ pub enum Protection {
 
 /// The size and age of a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Replies {
     /// How many there are.
     pub count: u64,
     /// When the newest was sent.
     pub last_at: Timestamp,
+}
+
+impl Replies {
+    /// `count` replies, of which the newest was sent at `last_at`.
+    pub fn new(count: u64, last_at: Timestamp) -> Self {
+        Self { count, last_at }
+    }
 }
 
 /// What an event says.
@@ -197,6 +171,7 @@ impl Message {
 
 /// A file that a transport holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Attachment {
     /// Its name as the sender gave it: not safe as a path.
     pub name: String,
@@ -206,6 +181,13 @@ pub struct Attachment {
     pub size: Option<u64>,
     /// Where it is, in the transport's own terms.
     pub source: Value,
+}
+
+impl Attachment {
+    /// A file that the transport finds again by `source`.
+    pub fn new(name: impl Into<String>, mime: impl Into<String>, size: Option<u64>, source: Value) -> Self {
+        Self { name: name.into(), mime: mime.into(), size, source }
+    }
 }
 
 /// A room as one account sees it.
@@ -220,6 +202,8 @@ pub struct Room {
     pub aliases: Vec<String>,
     /// Whether its messages are end-to-end encrypted.
     pub encrypted: bool,
+    /// Whether the account joined or made it as a direct message, where the server remembers that.
+    pub direct: bool,
     /// Who is in it or invited to it.
     pub members: Vec<Member>,
     /// The room that an upgrade replaced it with.
@@ -229,12 +213,13 @@ pub struct Room {
 impl Room {
     /// An unencrypted room with no name.
     pub fn new(id: RoomId, members: Vec<Member>) -> Self {
-        Self { id, name: None, aliases: Vec::new(), encrypted: false, members, successor: None }
+        Self { id, name: None, aliases: Vec::new(), encrypted: false, direct: false, members, successor: None }
     }
 }
 
 /// Somebody in a room.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Member {
     /// Their id.
     pub id: UserId,
@@ -244,8 +229,16 @@ pub struct Member {
     pub joined: bool,
 }
 
+impl Member {
+    /// Somebody who has joined or is only invited, with no display name.
+    pub fn new(id: UserId, joined: bool) -> Self {
+        Self { id, name: None, joined }
+    }
+}
+
 /// An invitation that waits for an answer.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Invitation {
     /// The room.
     pub room: RoomId,
@@ -253,4 +246,11 @@ pub struct Invitation {
     pub from: UserId,
     /// Whether it is to a direct message.
     pub direct: bool,
+}
+
+impl Invitation {
+    /// An invitation to `room`.
+    pub fn new(room: RoomId, from: UserId, direct: bool) -> Self {
+        Self { room, from, direct }
+    }
 }

@@ -107,6 +107,7 @@ pub struct Batch {
 
 /// A stretch of history, newest first. Messages have their latest text.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Page {
     /// The events. There can be fewer than were asked for, or none, even if more follow.
     pub events: Vec<Event>,
@@ -114,11 +115,23 @@ pub struct Page {
     pub older: Option<String>,
 }
 
+impl Page {
+    /// A page, with the start of the next one if there may be more.
+    pub fn new(events: Vec<Event>, older: Option<String>) -> Self {
+        Self { events, older }
+    }
+}
+
 /// A chat network.
 #[async_trait]
 pub trait Transport: Send + Sync + 'static {
     /// The name that agents are told, as in `matrix`.
     fn name(&self) -> &str;
+
+    /// Whether only this program can speak as its users. It then needs neither credentials nor an access list.
+    fn is_in_process(&self) -> bool {
+        false
+    }
 
     /// Logs in, with the same device as last time if it can.
     async fn connect(&self, login: &Login) -> Result<Arc<dyn Account>>;

@@ -59,6 +59,10 @@ fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &mut Request)
     let Request { kind, title, command, paths, .. } = request.clone();
     policy(&PermissionRequest {
         agent: agent.clone(),
+        room: plan.thread.room.clone(),
+        requester: plan.thread.requester.clone(),
+        task_id: plan.task.as_ref().map(|task| task.id.to_string()),
+        workdir: session.cwd.clone(),
         kind,
         title,
         command,

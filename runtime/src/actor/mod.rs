@@ -5,6 +5,7 @@
 //! own, so that it still hears a stop or an approval meanwhile.
 
 mod asking;
+mod attempt;
 mod diff;
 mod live_turn;
 mod prompting;
@@ -13,15 +14,10 @@ mod spares;
 mod supervisor;
 mod tools;
 
-use std::{
-    collections::HashMap,
-    panic::AssertUnwindSafe,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::HashMap, panic::AssertUnwindSafe, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use taskloom_context_mcp::{Registry, SpawnId, Tool};
 use tokio::sync::{Notify, mpsc, watch};

@@ -11,6 +11,7 @@ use crate::{
     agent::{acp::Block, files},
     apply::TurnPlan,
     decide::{command, turn::Ending},
+    disk,
     model::{Memory, Said, ThreadKind},
     render::{
         self, clip, notice,
@@ -60,7 +61,7 @@ pub(super) async fn blocks(
         blocks.push(Block::Text(text));
     } else {
         let path = files::download_path(&actor.stage.hub.config(), &actor.key.thread, &text, "prompt.md");
-        files::write(&path, text.as_bytes()).map_err(Ending::Blocked)?;
+        disk::write(&path, text.as_bytes()).map_err(Ending::Blocked)?;
         let pointer = format!("Your prompt is too long to send. Read all of it, and act on it: {}", path.display());
         blocks.extend([Block::Text(pointer), link(&path, "text/markdown")]);
     }
@@ -100,7 +101,7 @@ async fn attached(
             }
         };
         let error = match download {
-            Ok(data) => files::write(&path, &data).map_err(Ending::Blocked).map(|()| None)?,
+            Ok(data) => disk::write(&path, &data).map_err(Ending::Blocked).map(|()| None)?,
             Err(error) if error.is_temporary() => return Err(Ending::Blocked(error.into())),
             Err(chat::Error::TooLarge(_)) => {
                 Some(Error::new(Code::TooLarge, "That file is over the limit of 50 MiB.", "Send a part of it."))
@@ -177,7 +178,7 @@ pub(super) fn facts(plan: &TurnPlan) -> Value {
                 requests.push(render::task::prompt(task));
                 requests.extend(task.brief.payload.as_deref().map(render::prompt::untrusted));
             }
-            Delivery::Result(task) => results.push(crate::handle::Task::of(task, None)),
+            Delivery::Result(task) => results.push(crate::Task::of(task, None)),
             _ => {}
         }
     }

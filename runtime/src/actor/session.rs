@@ -17,7 +17,6 @@ use crate::{
     apply::{TurnPlan, Warm},
     config::{Agent, Workspace},
     decide::turn::Ending,
-    hub::locked,
     model::Worktree,
 };
 
@@ -37,7 +36,7 @@ struct DeskGuard(Arc<Desks>, SpawnId);
 
 impl Drop for DeskGuard {
     fn drop(&mut self) {
-        locked(&self.0).remove(&self.1);
+        self.0.lock().remove(&self.1);
     }
 }
 
@@ -65,10 +64,11 @@ impl Session {
         };
         let mut binding = Binding::new(&key.agent, key.thread.as_str(), plan.thread.room.clone(), plan.role);
         (binding.tool_set, binding.instructions) = (settings.tool_set, plan.introduction.clone());
+        binding.requester = plan.thread.requester.clone();
         let spawn = binding.spawn;
         let socket = ContextSocket::bind(&config.socket_dir(), &stage.registry, binding, &stage.tools);
         let socket = socket.map_err(|error| Ending::Blocked(Error::io("opening a socket in `run_dir`", error)))?;
-        locked(&stage.desks).insert(spawn, Desk { cwd: cwd.clone(), report: None });
+        stage.desks.lock().insert(spawn, Desk { cwd: cwd.clone(), report: None });
         let desk = DeskGuard(stage.desks.clone(), spawn);
 
         let mut running = match stage.spares.take(&key.agent, settings).await {

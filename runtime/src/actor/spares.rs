@@ -1,19 +1,15 @@
 //! Processes that are started ahead of need. A spare has answered `initialize`, and has no session and no socket yet.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::future::join_all;
+use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Stage;
 use crate::{
     agent::launch::{self, Running},
     config::Agent,
-    hub::locked,
 };
 
 type Spare = AbortOnDropHandle<Option<Running>>;
@@ -25,7 +21,7 @@ pub struct Spares(Mutex<HashMap<String, (Agent, Vec<Spare>)>>);
 impl Spares {
     /// Starts what the config asks for and is missing, and drops what it no longer fits.
     pub fn fill(&self, stage: &Arc<Stage>) {
-        let (config, mut pools) = (stage.hub.config(), locked(&self.0));
+        let (config, mut pools) = (stage.hub.config(), self.0.lock());
         pools.retain(|agent, (settings, _)| config.agents.get(agent) == Some(settings));
         for (agent, settings) in
             config.agents.iter().filter(|(_, it)| it.spare > 0 && !stage.hub.stopping.is_cancelled())
@@ -44,7 +40,7 @@ impl Spares {
     /// The oldest spare, which may still be starting. One that failed gives `None`, and a fresh start then says why.
     pub async fn take(&self, agent: &str, settings: &Agent) -> Option<Running> {
         let spare = {
-            let mut pools = locked(&self.0);
+            let mut pools = self.0.lock();
             let (_, pool) =
                 pools.get_mut(agent).filter(|(started_from, pool)| started_from == settings && !pool.is_empty())?;
             pool.remove(0)
@@ -53,8 +49,7 @@ impl Spares {
     }
 
     pub async fn end(&self) {
-        let spares: Vec<_> =
-            locked(&self.0).drain().flat_map(|(_, (_, pool))| pool).filter(Spare::is_finished).collect();
+        let spares: Vec<_> = self.0.lock().drain().flat_map(|(_, (_, pool))| pool).filter(Spare::is_finished).collect();
         join_all(join_all(spares).await.into_iter().flatten().flatten().map(|running| running.end(Duration::ZERO)))
             .await;
     }

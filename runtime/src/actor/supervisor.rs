@@ -18,7 +18,7 @@ use crate::{
     Error, Result,
     apply::Nudge,
     decide::slots::{self, Use},
-    hub::{locked, now},
+    hub::now,
     model::{self, ActorKey, Rank, Thread},
 };
 
@@ -48,6 +48,8 @@ struct Slots {
     /// Plans again while somebody waits, so that they can be told.
     reminder: Option<AbortOnDropHandle<()>>,
     told: HashSet<ActorKey>,
+    /// One that is under way answers a second `!diff` too.
+    diffs: BTreeMap<ActorKey, AbortOnDropHandle<()>>,
 }
 
 struct Supervisor(Arc<Stage>);
@@ -64,7 +66,7 @@ impl Supervision {
         // Unnamed: names are global to the process, which may hold two runtimes.
         let (supervisor, _) = Actor::spawn(None, Supervisor(stage.clone()), ()).await.map_err(Error::internal)?;
         let (nudged, watcher, watched) = (supervisor.clone(), supervisor.clone(), stage.clone());
-        *locked(&stage.hub.actors) = Some(Arc::new(move |nudge| nudged.cast(Order::Nudge(nudge)).unwrap_or(())));
+        *stage.hub.actors.lock() = Some(Arc::new(move |nudge| nudged.cast(Order::Nudge(nudge)).unwrap_or(())));
         let watching = tokio::spawn(async move {
             let (mut health, mut config) = (watched.hub.health.subscribe(), watched.hub.config.subscribe());
             loop {
@@ -91,7 +93,7 @@ impl Supervision {
 
 impl Drop for Supervision {
     fn drop(&mut self) {
-        locked(&self.stage.hub.actors).take();
+        self.stage.hub.actors.lock().take();
         self.supervisor.kill();
     }
 }
@@ -126,7 +128,12 @@ impl Actor for Supervisor {
             Order::Nudge(Nudge::CardClosed(key, card, decision)) => {
                 _ = tell(slots, &key, Message::CardClosed(card, decision))
             }
-            Order::Nudge(Nudge::Diff(key)) => drop(tokio::spawn(diff::post(self.0.hub.clone(), key))),
+            Order::Nudge(Nudge::Diff(key)) => {
+                slots.diffs.retain(|_, posting| !posting.is_finished());
+                let post =
+                    |key: &ActorKey| AbortOnDropHandle::new(tokio::spawn(diff::post(self.0.hub.clone(), key.clone())));
+                slots.diffs.entry(key).or_insert_with_key(post);
+            }
             Order::Nudge(_) => {}
             Order::Doing(key, doing) => {
                 slots.live.get_mut(&key).into_iter().for_each(|slot| (slot.doing, slot.since) = (doing, Instant::now()))

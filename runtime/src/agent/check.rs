@@ -7,9 +7,9 @@ use taskloom_context_mcp::{Audience, Binding, ContextSocket, Registry, Role, Too
 
 use super::{
     acp::Wanted,
+    git,
     launch::{self, Reach},
     process::Spawner,
-    worktree,
 };
 use crate::{
     Code, Error, Result,
@@ -21,7 +21,9 @@ const TOOLS_TIME: Duration = Duration::from_secs(20);
 
 /// Checks that an agent's program starts, opens a session and connects to its context tools. No model is prompted.
 pub async fn check_agent(config: &Config, helper: &[String], agent: &str) -> Result<()> {
-    let Some(settings) = config.agents.get(agent) else { return Ok(()) };
+    let unknown =
+        || Error::new(Code::InvalidArguments, format!("There is no agent `{agent}`."), "Name one of the team.");
+    let settings = config.agents.get(agent).ok_or_else(unknown)?;
     let scratch =
         tempfile::Builder::new().tempdir_in("/tmp").map_err(|error| Error::io("making a temporary folder", error))?;
     let spawner = Spawner { helper: helper.to_vec(), lock: scratch.path().join("lock") };
@@ -40,7 +42,7 @@ pub async fn check_agent(config: &Config, helper: &[String], agent: &str) -> Res
         launch::fenced(config, &spawner, settings, launch::program(&spawner, agent, settings, cwd).await?, &reach)
             .await?;
     if settings.workspace == Workspace::Worktree {
-        worktree::check_repository(cwd).await?;
+        git::check_repository(cwd).await?;
     }
     let as_error = |ending| match ending {
         Ending::Failed(error) | Ending::Blocked(error) => error,

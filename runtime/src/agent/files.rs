@@ -13,6 +13,7 @@ use crate::{
     Code, Error, Result,
     config::Config,
     decide::credentials::credential_lines,
+    disk,
     model::{File, ThreadKey},
 };
 
@@ -41,6 +42,10 @@ fn resolve(path: &Path) -> Option<PathBuf> {
 
 /// Whether `path` is inside the working folder, and neither is nor holds the config, a secret or the store.
 pub fn is_own(config: &Config, cwd: &Path, path: &Path) -> bool {
+    // An agent may expand this after it has asked.
+    if path.starts_with("~") {
+        return false;
+    }
     let (Some(path), Some(cwd)) = (resolve(&cwd.join(path)), resolve(cwd)) else { return false };
     let Ok(inside) = path.strip_prefix(&cwd) else { return false };
     let guarded = config.private_files().into_iter().chain([config.data_dir.clone(), config.socket_dir()]);
@@ -83,7 +88,7 @@ pub fn take(config: &Config, cwd: &Path, name: &str) -> Result<File> {
     }
     refuse_credentials(name, &encoding_rs::UTF_8.decode(&data).0)?;
     let path = Path::new(OUTGOING).join(uuid::Uuid::new_v4().to_string());
-    write(&config.data_dir.join(&path), &data)?;
+    disk::write(&config.data_dir.join(&path), &data)?;
     Ok(File::Copy { name: Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned(), path })
 }
 
@@ -105,18 +110,6 @@ pub fn download_path(config: &Config, thread: &ThreadKey, source: &str, name: &s
     folder.join(if name.trim_matches('.').is_empty() { "file" } else { &name })
 }
 
-/// Writes a file whole or not at all.
-pub fn write(path: &Path, data: &[u8]) -> Result<()> {
-    let written = || {
-        let folder = path.parent().unwrap_or(path);
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        std::io::Write::write_all(&mut file, data).and_then(|()| file.as_file().sync_all())?;
-        file.persist(path).map(drop).map_err(std::io::Error::from)
-    };
-    written().map_err(|error| Error::io(path.display(), error))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -129,9 +122,17 @@ mod tests {
         std::os::unix::fs::symlink("/etc", cwd.join("link")).unwrap();
         std::os::unix::fs::symlink("/nowhere/new", cwd.join("dangling")).unwrap();
         assert!(is_own(&config, cwd, "src/new.rs".as_ref()));
-        for path in
-            ["../x", "new/../../x", "link/passwd", "dangling", ".git/config", "taskloom.toml", "data/taskloom.db", "."]
-        {
+        for path in [
+            "~/.ssh/id_rsa",
+            "../x",
+            "new/../../x",
+            "link/passwd",
+            "dangling",
+            ".git/config",
+            "taskloom.toml",
+            "data/taskloom.db",
+            ".",
+        ] {
             assert!(!is_own(&config, cwd, path.as_ref()), "{path}");
         }
         assert!(is_own(&config, &cwd.join("data/worktrees/one"), "lib.rs".as_ref()));

@@ -3,10 +3,12 @@
 pub mod acp;
 mod check;
 pub mod files;
+mod git;
 pub mod launch;
 mod presets;
 pub mod process;
 mod sandbox;
+pub mod snapshot;
 mod warden;
 pub mod worktree;
 

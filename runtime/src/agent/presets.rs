@@ -1,14 +1,10 @@
 //! The coding agents that taskloom knows: where they come from, and what makes each ask before it acts.
 
-use std::{
-    path::{Path, PathBuf},
-    process::Stdio,
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
 
-use crate::{Code, Error, Result, config::Preset};
+use tokio::process::Command;
 
-const INSTALL_TIME: Duration = Duration::from_mins(15);
+use crate::{Code, Error, Result, config::Preset, install::install};
 
 pub struct Known {
     pub program: &'static str,
@@ -88,16 +84,11 @@ impl Preset {
         }
     }
 
-    /// Its name in a config.
-    pub fn name(self) -> String {
-        crate::error::name_of(&self)
-    }
-
     /// Whether its program, or its maker's own command line, is installed, or its key is in the environment.
     pub fn is_present(self) -> bool {
         let known = self.known();
         let has_key = known.pass_env.first().is_some_and(|key| std::env::var_os(key).is_some());
-        has_key || which::which(known.program).is_ok() || which::which(self.name()).is_ok()
+        has_key || which::which(known.program).is_ok() || which::which(self.to_string()).is_ok()
     }
 
     /// Installs the pinned version with npm into the user's cache folder, unless that has been done.
@@ -111,19 +102,13 @@ impl Preset {
                 fix,
             )
         };
-        let cache = std::env::var_os("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let name = known.package.rsplit('/').next().unwrap_or(known.package);
-        let folder = cache.ok_or_else(|| failed("there is no home folder".into()))?.join("taskloom").join(name);
-        let done = folder.join("installed");
-        if !done.exists() {
-            let lock = crate::lock::acquire(&folder.join("lock"), INSTALL_TIME).await?;
-            if lock.is_some() && !done.exists() {
-                npm_install(known.package, &folder).await.map_err(failed)?;
-                std::fs::write(&done, "").map_err(|error| failed(error.to_string()))?;
-            }
-        }
+        let npm = |folder: &Path| {
+            let mut npm = Command::new("npm");
+            npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--prefix"]);
+            npm.arg(folder).arg(known.package);
+            vec![npm]
+        };
+        let folder = install(known.package.rsplit('/').next().unwrap_or(known.package), npm).await.map_err(failed)?;
         // Install scripts are never run, and opencode's own entry is a stub without them.
         let platform = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
         Ok(folder.join("node_modules").join(match self {
@@ -131,23 +116,4 @@ impl Preset {
             _ => format!(".bin/{}", known.program),
         }))
     }
-}
-
-async fn npm_install(package: &str, folder: &Path) -> Result<(), String> {
-    tracing::warn!("installing {package} into {}; this happens once", folder.display());
-    let mut npm = tokio::process::Command::new("npm");
-    npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--prefix"])
-        .arg(folder)
-        .arg(package);
-    let mut output = std::pin::pin!(npm.stdin(Stdio::null()).kill_on_drop(true).output());
-    let started = tokio::time::Instant::now();
-    while started.elapsed() < INSTALL_TIME {
-        match tokio::time::timeout(Duration::from_secs(10), &mut output).await {
-            Ok(Ok(output)) if output.status.success() => return Ok(()),
-            Ok(Ok(output)) => return Err(crate::render::one_line(&String::from_utf8_lossy(&output.stderr), 400)),
-            Ok(Err(error)) => return Err(format!("npm: {error}")),
-            Err(_) => tracing::warn!("still installing {package} ({} s)", started.elapsed().as_secs()),
-        }
-    }
-    Err("npm took over 15 minutes".into())
 }

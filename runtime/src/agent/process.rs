@@ -5,10 +5,11 @@ use std::{
     ffi::{OsStr, OsString},
     path::{Path, PathBuf},
     process::Stdio,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use tokio::{
     io::AsyncReadExt,
@@ -18,7 +19,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use crate::{Error, Result, hub::locked};
+use crate::{Error, Result};
 
 /// Marks every process of one daemon's agents, for the case that their wardens are killed too.
 const MARK_VARIABLE: &str = "TASKLOOM_PROCESS";
@@ -92,7 +93,7 @@ impl Spawner {
             let mut chunk = vec![0; 2048];
             while let Ok(count @ 1..) = stderr.read(&mut chunk).await {
                 tracing::debug!(stderr = %String::from_utf8_lossy(&chunk[..count]).trim_end());
-                let mut tail = locked(&tail);
+                let mut tail = tail.lock();
                 tail.extend(&chunk[..count]);
                 let excess = tail.len().saturating_sub(STDERR_KEPT);
                 tail.drain(..excess);
@@ -128,7 +129,7 @@ impl Process {
         if !by_warden {
             kill_marked(self.mark).await;
         }
-        let tail = Vec::from(std::mem::take(&mut *locked(&self.stderr_tail)));
+        let tail = Vec::from(std::mem::take(&mut *self.stderr_tail.lock()));
         Exit {
             status: status.and_then(|status| status.code()),
             stderr: String::from_utf8_lossy(&tail).trim().to_owned(),

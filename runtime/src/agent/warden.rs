@@ -10,10 +10,10 @@ use std::{
     fs::File,
     io::{self, Write},
     process::Command,
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use rustix::{
     event::{PollFd, PollFlags, poll},
     process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions},
@@ -30,7 +30,6 @@ pub const NOT_FOUND: i32 = 127;
 static CHILDREN: Mutex<()> = Mutex::new(());
 
 /// Runs `LOCK_FILE PROGRAM ARGUMENTS…`, and exits with the program's status.
-#[doc(hidden)]
 pub fn warden(arguments: &[OsString]) -> ! {
     let error = supervise(arguments).unwrap_or_else(|error| error);
     writeln!(io::stderr(), "taskloom can't start the program: {error}").ok();
@@ -58,7 +57,7 @@ fn supervise(arguments: &[OsString]) -> io::Result<io::Error> {
     loop {
         process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).ok();
         let reaped = {
-            let _children = CHILDREN.lock().unwrap_or_else(PoisonError::into_inner);
+            let _children = CHILDREN.lock();
             process::wait(WaitOptions::NOHANG)
         };
         if let Ok(Some((pid, status))) = reaped
@@ -70,7 +69,7 @@ fn supervise(arguments: &[OsString]) -> io::Result<io::Error> {
 }
 
 fn end_all(status: i32) -> ! {
-    let _children = CHILDREN.lock().unwrap_or_else(PoisonError::into_inner);
+    let _children = CHILDREN.lock();
     let (start, mut warned) = (Instant::now(), Vec::new());
     while start.elapsed() < GIVE_UP {
         match process::wait(WaitOptions::NOHANG) {

@@ -2,138 +2,29 @@
 //! `refs/taskloom/saved/`, and a worktree with changes is never removed.
 
 use std::{
-    collections::BTreeSet,
     ffi::OsStr,
     path::{Path, PathBuf},
-    process::Stdio,
     time::Duration,
 };
 
 use sha2::{Digest, Sha256};
-use tokio::{io::AsyncReadExt, process::Command};
 
 use super::{
-    files::MAX_FILE_BYTES,
+    git::{GIT_TIME, failed, git, git_path},
     launch::{self, Reach},
     process::Spawner,
+    snapshot::snapshot,
 };
 use crate::{
-    Code, Error, Result,
-    config::{Agent, Config, Workspace},
+    Error, Result,
+    config::{Agent, Config},
+    disk, lock,
     model::{Snapshot, ThreadKey, Worktree},
     render::one_line,
 };
 
 pub const FOLDER: &str = "worktrees";
-const GIT_TIME: Duration = Duration::from_mins(10);
 const SETUP_TIME: Duration = Duration::from_mins(30);
-/// The daemon runs git in folders that agents write, so git must run nothing that it finds there.
-const SETTINGS: [&str; 5] = [
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "user.name=taskloom",
-    "user.email=taskloom@localhost",
-    "commit.gpgSign=false",
-];
-
-fn failed(message: String) -> Error {
-    Error::new(
-        Code::WorkspaceFailed,
-        message,
-        "Check `workdir`, `base` and `setup`: a worktree needs a git repository with a commit.",
-    )
-}
-
-async fn git_with(folder: &Path, index: Option<&Path>, arguments: &[&str]) -> Result<String> {
-    let mut command = Command::new("git");
-    command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(folder);
-    command
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .env_remove("GIT_DIR")
-        .env_remove("GIT_INDEX_FILE")
-        .envs(index.map(|it| ("GIT_INDEX_FILE", it)));
-    let run = async {
-        let mut child =
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
-        let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
-            return Err(std::io::ErrorKind::BrokenPipe.into());
-        };
-        let (mut output, mut errors) = (Vec::new(), Vec::new());
-        let output_read = async { { stdout }.take(MAX_FILE_BYTES).read_to_end(&mut output).await };
-        let errors_read = async { { stderr }.take(MAX_FILE_BYTES).read_to_end(&mut errors).await };
-        tokio::try_join!(output_read, errors_read)?;
-        match child.wait().await?.success() {
-            true => Ok(String::from_utf8_lossy(&output).trim_end_matches('\n').to_owned()),
-            false => Err(std::io::Error::other(one_line(&String::from_utf8_lossy(&errors), 400))),
-        }
-    };
-    let result = tokio::time::timeout(GIT_TIME, run).await.unwrap_or_else(|late| Err(late.into()));
-    result.map_err(|error| failed(format!("`git {}` failed in {}: {error}", arguments[0], folder.display())))
-}
-
-async fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
-    git_with(folder, None, arguments).await
-}
-
-async fn git_path(folder: &Path, which: &str) -> Result<PathBuf> {
-    git(folder, &["rev-parse", "--path-format=absolute", which]).await.map(PathBuf::from)
-}
-
-/// A snapshot of a caller's folder, if some agent could start a worktree from it.
-pub async fn snapshot_for_assignees(config: &Config, folder: &Path) -> Result<Option<Snapshot>> {
-    let users =
-        config.agents.values().filter(|agent| agent.workspace == Workspace::Worktree).map(|agent| &agent.workdir);
-    let workdirs: BTreeSet<_> = users.collect();
-    if workdirs.is_empty() || check_repository(folder).await.is_err() {
-        return Ok(None);
-    }
-    let own = git_path(folder, "--git-common-dir").await?;
-    for workdir in workdirs.into_iter().chain(config.rooms.values().filter_map(|rules| rules.workdir.as_ref())) {
-        if git_path(workdir, "--git-common-dir").await.is_ok_and(|repository| repository == own) {
-            return snapshot(config, folder).await.map(Some);
-        }
-    }
-    Ok(None)
-}
-
-/// A commit of all that is in a folder's repository now, untracked files too, but none of the daemon's own. It changes
-/// neither index nor branch.
-async fn snapshot(config: &Config, folder: &Path) -> Result<Snapshot> {
-    let scratch = tempfile::tempdir().map_err(|error| Error::io("making a temporary folder", error))?;
-    let (index, own_index) = (scratch.path().join("index"), git_path(folder, "--git-dir").await?.join("index"));
-    // The copy spares git from reading every file. It keeps its time, by which git knows what may have changed since.
-    let copy = || {
-        let modified = own_index.metadata()?.modified()?;
-        std::fs::copy(&own_index, &index).and_then(|_| std::fs::File::open(&index)?.set_modified(modified))
-    };
-    if copy().is_err() {
-        git_with(folder, Some(&index), &["read-tree", "--reset", "HEAD"]).await?;
-    }
-    let top = git_path(folder, "--show-toplevel").await?;
-    let mut add = vec!["add".to_owned(), "--all".into(), ":/".into()];
-    for private in
-        config.private_files().into_iter().chain([config.data_dir.clone()]).filter_map(|it| it.canonicalize().ok())
-    {
-        // git refuses to exclude what is ignored anyway.
-        if let Ok(inside) = private.strip_prefix(&top).map(Path::to_string_lossy)
-            && git(&top, &["check-ignore", "--quiet", "--", &inside]).await.is_err()
-        {
-            add.push(format!(":(top,literal,exclude){inside}"));
-        }
-    }
-    // Nor can it add a nested repository that has no commit.
-    let untracked = git_with(&top, Some(&index), &["ls-files", "--others", "--exclude-standard", "-z"]).await?;
-    add.extend(
-        untracked.split('\0').filter(|name| name.ends_with('/')).map(|name| format!(":(top,literal,exclude){name}")),
-    );
-    git_with(folder, Some(&index), &add.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-    let tree = git_with(folder, Some(&index), &["write-tree"]).await?;
-    let commit = match tree == git(folder, &["rev-parse", "HEAD^{tree}"]).await? {
-        true => git(folder, &["rev-parse", "HEAD"]).await?,
-        false => git(folder, &["commit-tree", &tree, "-p", "HEAD", "-m", "Uncommitted work"]).await?,
-    };
-    Ok(Snapshot { repository: git_path(folder, "--git-common-dir").await?, commit })
-}
 
 /// A thread's worktree, ready for a turn.
 pub struct Prepared {
@@ -159,7 +50,7 @@ pub async fn prepare(
     let repository = git_path(workdir, "--git-common-dir").await?;
     let name = format!("{thread}-{}", hex::encode(&Sha256::digest(repository.as_os_str().as_encoded_bytes())[..3]));
     let (path, branch) = (config.data_dir.join(FOLDER).join(name), format!("taskloom/{thread:.10}"));
-    let _lock = crate::lock::acquire(&path.with_extension("lock"), GIT_TIME + SETUP_TIME).await?;
+    let _lock = lock::require(&path.with_extension("lock"), GIT_TIME + SETUP_TIME).await?;
     let given = given.filter(|snapshot| snapshot.repository == repository).map(|snapshot| snapshot.commit.as_str());
     let base = git(workdir, &["rev-parse", "--verify", "--quiet", &base_ref(&branch)]).await.ok();
     let (made, set_up) = (path.with_extension("made"), path.with_extension("ready"));
@@ -172,9 +63,9 @@ pub async fn prepare(
             git(workdir, &["update-ref", &base_ref(&branch), &start]).await?;
             git(workdir, &["branch", "--no-track", &branch, &start]).await?;
         }
-        let _one_at_a_time = crate::lock::acquire(&path.with_file_name("add.lock"), GIT_TIME).await?;
+        let _one_at_a_time = lock::require(&path.with_file_name("add.lock"), GIT_TIME).await?;
         git(workdir, &["worktree", "add", "--force", "--force", &path.to_string_lossy(), &branch]).await?;
-        super::files::write(&made, b"")?;
+        disk::write(&made, b"")?;
     }
     if let Some(commit) = given.filter(|commit| base.as_deref().is_some_and(|base| base != *commit)) {
         let own = snapshot(config, &path).await?.commit;
@@ -203,7 +94,7 @@ pub async fn prepare(
         if exit.status != Some(0) {
             return Err(failed(format!("`setup` failed: {}", one_line(&exit.stderr, 400))));
         }
-        super::files::write(&set_up, b"")?;
+        disk::write(&set_up, b"")?;
     }
     Ok(Prepared { worktree: Worktree { path, branch }, cwd, reach })
 }
@@ -228,6 +119,7 @@ pub async fn diff(config: &Config, worktree: &Worktree) -> Result<(String, Strin
 
 /// Removes a worktree, unless it has unsaved work. Its branch stays if it has commits of its own.
 pub async fn remove(path: &Path) -> Result<bool> {
+    let _lock = lock::require(&path.with_extension("lock"), Duration::ZERO).await?;
     let Ok(branch) = git(path, &["symbolic-ref", "--short", "HEAD"]).await else { return Ok(false) };
     if !git(path, &["status", "--porcelain", "--untracked-files=normal"]).await?.is_empty() {
         return Ok(false);
@@ -244,9 +136,4 @@ pub async fn remove(path: &Path) -> Result<bool> {
         tokio::fs::remove_file(path.with_extension(marker)).await.ok();
     }
     Ok(true)
-}
-
-/// Fails unless `folder` is in a repository that has a commit.
-pub async fn check_repository(folder: &Path) -> Result<()> {
-    git(folder, &["rev-parse", "--verify", "HEAD"]).await.map(drop)
 }

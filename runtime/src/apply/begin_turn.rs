@@ -8,6 +8,7 @@ use taskloom_transports::EventId;
 use super::Cx;
 use crate::{
     Code, Error, Result,
+    decide::task::Move,
     model::*,
     render::{
         notice,
@@ -93,8 +94,8 @@ impl Cx<'_> {
         self.doing = (Origin::Agent, None, Some(key.clone()));
         let (kind, id) = (if resumed.is_some() { "turn_resumed" } else { "turn_started" }, turn.id.to_string());
         self.journal(kind, &id, Some(&thread.room), &format!("{} is working", key.agent))?;
-        self.count("slot_wait", &key.agent, self.now.since(ready.since).as_secs_f64());
-        actor.state.failed.clear();
+        self.count(Measure::SlotWait, &key.agent, self.now.since(ready.since).as_secs_f64());
+        actor.state.take_failure();
         self.save(&actor)?;
 
         let room = self.room(&thread.room)?;
@@ -119,16 +120,19 @@ impl Cx<'_> {
         }))
     }
 
-    /// A new process has its session, and is about to be prompted. False if the attempt has been cancelled.
+    /// A new process has its session, and is about to be prompted. False if the attempt has been cancelled, or if
+    /// `!new` has dropped the session that it loaded.
     pub fn session_ready(
         &mut self,
         key: &ActorKey,
-        run: &RunId,
+        plan: &TurnPlan,
         warm: &Warm,
         offers: Offers,
         worktree: Option<Worktree>,
     ) -> Result<bool> {
-        let Some(mut actor) = self.running(key, run)? else { return Ok(false) };
+        let Some(mut actor) = self.running(key, &plan.run)?.filter(|it| it.state.session == plan.session) else {
+            return Ok(false);
+        };
         let state = &mut actor.state;
         if state.session.replace(warm.session.clone()).is_some_and(|old| old != warm.session) {
             state.memory = Memory::Empty;
@@ -203,7 +207,7 @@ impl Cx<'_> {
         let mut deliveries = Vec::new();
         for letter in &carried {
             match letter {
-                Letter::Task(id) => self.db.put(&Task { begun: true, ..self.db.get(id)? })?,
+                Letter::Task(id) => _ = self.move_task(&self.db.get(id)?, Move::Begun)?,
                 Letter::Grant(id) => self.take_up_grant(id)?,
                 _ => {}
             }
@@ -267,7 +271,7 @@ impl Cx<'_> {
         }
         thread.count_turn(self.now);
         (thread.touched, usage.turns) = (self.now, usage.turns + 1);
-        self.count("turns", &actor.key.agent, 1.0);
+        self.count(Measure::Turns, &actor.key.agent, 1.0);
         self.db.put(&usage)?;
         self.db.put(thread).map(|()| true)
     }

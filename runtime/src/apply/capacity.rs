@@ -19,6 +19,10 @@ const LONGEST: Duration = Duration::from_mins(MAX_CLAIM_MINUTES as u64);
 const OFFER_TIME: Duration = Duration::from_secs(30);
 const MAX_OPEN: usize = 1_000;
 
+fn not_yours(id: &ClaimId) -> Error {
+    Error::new(Code::ClaimNotFound, format!("{id} is no claim of yours."), "Use the id that the claim returned.")
+}
+
 impl<'a> Cx<'a> {
     fn resource(&self, name: &str) -> Result<&'a Resource> {
         self.config.resources.get(name).ok_or_else(|| {
@@ -96,7 +100,11 @@ impl<'a> Cx<'a> {
     /// Makes or renews a command's claim, whose process must be heard from again within [`HEARTBEAT_GRACE`].
     pub fn hold(&mut self, wanted: Claim) -> Result<Claim> {
         self.doing = (Origin::Human, None, None);
-        let earlier = self.db.find::<Claim>(&wanted.id)?.filter(|claim| claim.ended.is_none() && claim.actor.is_none());
+        let earlier = self.db.find::<Claim>(&wanted.id)?;
+        if earlier.as_ref().is_some_and(|claim| claim.actor.is_some()) {
+            return Err(not_yours(&wanted.id));
+        }
+        let earlier = earlier.filter(|claim| claim.ended.is_none());
         let (is_new, minutes) = (earlier.is_none(), wanted.minutes);
         let mut claim = earlier.unwrap_or(Claim { since: self.now, ..wanted });
         let start = Some(claim.since).filter(|_| claim.state == ClaimState::Booked);
@@ -155,14 +163,7 @@ impl<'a> Cx<'a> {
     /// Releases an actor's claim or, with no `calling`, a command's. A repeat is harmless.
     pub fn release_capacity(&mut self, calling: Option<&Calling>, id: &ClaimId) -> Result<()> {
         let owner = calling.map(|calling| self.enter(calling)).transpose()?.map(|actor| actor.key);
-        let missing = || {
-            Error::new(
-                Code::ClaimNotFound,
-                format!("{id} is no claim of yours."),
-                "Use the id that the claim returned.",
-            )
-        };
-        let claim = self.db.find::<Claim>(id)?.filter(|claim| claim.actor == owner).ok_or_else(missing)?;
+        let claim = self.db.find::<Claim>(id)?.filter(|claim| claim.actor == owner).ok_or_else(|| not_yours(id))?;
         self.end_claim(claim)
     }
 
@@ -204,7 +205,7 @@ impl<'a> Cx<'a> {
 
     fn grant(&mut self, claim: Claim) -> Result<()> {
         self.journal_claim("claim_granted", &claim)?;
-        self.count("capacity_wait", &claim.resource, self.now.since(claim.since).as_secs_f64());
+        self.count(Measure::CapacityWait, &claim.resource, self.now.since(claim.since).as_secs_f64());
         self.db.put(&Claim {
             state: ClaimState::Granted,
             offered: None,

@@ -3,7 +3,7 @@
 use jiff::{civil, tz::TimeZone};
 use taskloom_transports::{RoomId, UserId};
 
-use super::{Cx, message::Scene};
+use super::{Cx, scene::Scene};
 use crate::{
     Result,
     decide::brief::{DAY, next_brief, since, zone_of},
@@ -39,6 +39,18 @@ impl Cx<'_> {
             _ => "Give a language and a time zone, as in `!me fr-CA America/Toronto`.".to_owned(),
         };
         voice.map_or(Ok(()), |voice| self.reply(scene, voice, Draft::notice("me", text)))
+    }
+
+    /// The agent that writes a catch-up: `voice`, or else another that can.
+    pub(super) fn summarist(&self, scene: &Scene<'_>, voice: &str) -> Option<String> {
+        let mut agents = [voice].into_iter().chain(scene.agents.iter().map(String::as_str));
+        agents.find(|agent| self.may_summarise(&scene.event.sender, agent)).map(str::to_owned)
+    }
+
+    /// A `run` program would do its usual work, whatever it was asked.
+    fn may_summarise(&self, person: &UserId, agent: &str) -> bool {
+        let has_a_model = self.config.agents.get(agent).is_some_and(|it| it.run.is_none() && it.dispatch.is_none());
+        has_a_model && self.config.may_use(person, agent)
     }
 
     pub(super) fn set_brief(&mut self, scene: &Scene<'_>, agent: &str, time: &str) -> Result<Draft> {
@@ -79,7 +91,7 @@ impl Cx<'_> {
     pub(super) fn brief_due(&mut self, room: &RoomId, id: &UserId, due: Time) -> Result<()> {
         let mut person = self.person(id)?;
         let is_member = self.db.has_joined(room, id)?;
-        person.briefs.retain(|brief| brief.room != *room || (is_member && self.config.may_use(id, &brief.agent)));
+        person.briefs.retain(|brief| brief.room != *room || (is_member && self.may_summarise(id, &brief.agent)));
         if let Some(brief) = person.briefs.iter_mut().find(|brief| brief.room == *room) {
             let since = brief.last.replace(self.now).unwrap_or(due - DAY);
             self.catch_up(room, id, &brief.agent, since)?;

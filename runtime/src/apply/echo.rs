@@ -37,8 +37,7 @@ impl Cx<'_> {
         if self.config.peers.contains_key(name) {
             return self.peer_message(name, event, message, mark, text, arrival);
         }
-        let occupied = self.world.unavailable.contains_key(name);
-        if occupied { Ok(()) } else { self.posted_after_backup(name, event, message, mark) }
+        self.posted_after_backup(name, event, message, mark)
     }
 
     fn posted_after_backup(&mut self, agent: &str, event: &Event, message: &Message, mark: Mark) -> Result<()> {
@@ -49,7 +48,8 @@ impl Cx<'_> {
         if let Some(thread) = &thread {
             self.skip_answered(&ActorKey::new(&thread.key, agent), &mark)?;
         }
-        let Some(id) = &mark.task_id else { return Ok(()) };
+        // The tasks of a daemon that holds the account are not lost: they are that daemon's.
+        let Some(id) = mark.task_id.as_ref().filter(|_| !self.is_occupied(agent)) else { return Ok(()) };
         match (mark.kind, self.db.find::<Task>(id)?) {
             (Kind::Task, None) => {
                 let assignee = mark.assignee.as_ref().and_then(|user| self.config.name_of(user));
@@ -87,10 +87,6 @@ impl Cx<'_> {
             Letter::Result(task) => mark.results.iter().flatten().any(|it| it == task),
             letter => letter.said().is_some_and(|said| mark.answers.iter().flatten().any(|it| *it == said.event)),
         };
-        let answered = self.withdraw(actor, is_answered)?;
-        if !answered.is_empty() && self.db.inbox(actor)?.iter().all(|item| item.state != ItemState::Carried) {
-            self.abandon_turn(actor)?;
-        }
-        Ok(())
+        if self.withdraw(actor, is_answered)?.is_empty() { Ok(()) } else { self.abandon_if_empty(actor) }
     }
 }

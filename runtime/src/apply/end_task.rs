@@ -3,7 +3,7 @@
 use taskloom_context_mcp::actions::Notify;
 
 use super::Cx;
-use crate::{Result, error::name_of, model::*, render};
+use crate::{Result, decide::task::Move, model::*, render};
 
 impl Cx<'_> {
     /// Ends a task, unless it has ended: late inputs are normal.
@@ -13,24 +13,16 @@ impl Cx<'_> {
 
     /// `announce` is false where the room shows the end already.
     pub(super) fn close_task(&mut self, task: Task, outcome: Outcome, announce: bool) -> Result<()> {
-        let mut task: Task = self.db.get(&task.id)?;
+        let task: Task = self.db.get(&task.id)?;
         if !task.is_open() {
             return Ok(());
         }
-        self.pause_clock(&mut task, self.now)?;
+        let task = self.move_task(&task, Move::Ended(outcome.clone()))?;
         self.clear_timer(&Due::Expiry(task.id.clone()))?;
-        (task.status, task.ended, task.outcome) = (outcome.status, Some(self.now), Some(outcome.clone()));
-        (task.recorded, task.last_text, task.brief.payload) = (None, None, None);
-        self.db.put(&task)?;
-        let status = name_of(&task.status);
-        let reason = outcome.reason.map(|reason| format!(" ({})", name_of(&reason))).unwrap_or_default();
-        self.journal(
-            "task_ended",
-            task.id.as_str(),
-            Some(&task.room),
-            &format!("the task of {} is {status}{reason}", task.assignee.name()),
-        )?;
-        self.count("tasks", &status, 1.0);
+        let reason = outcome.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let summary = format!("the task of {} is {}{reason}", task.assignee.name(), task.status);
+        self.journal("task_ended", task.id.as_str(), Some(&task.room), &summary)?;
+        self.count(Measure::EndedTasks, &task.status.to_string(), 1.0);
         if let Some(worker) = task.worker() {
             self.drop_work(&worker, &task)?;
         }
@@ -47,7 +39,7 @@ impl Cx<'_> {
         if task.begun {
             self.abandon_turn(worker)?;
         }
-        self.change_actor(worker, |actor| (actor.handoff, actor.failed) = (None, Vec::new()))?;
+        self.change_actor(worker, |actor| _ = (actor.handoff.take(), actor.take_failure()))?;
         self.close_cards(worker, |subject| task.begun || !subject.dies_with_turn())?;
         self.release_claims(worker, |_| task.begun)?;
         for own in self.db.open_tasks_of(worker)?.into_iter().filter(|own| own.notify != Notify::None && task.begun) {
@@ -62,11 +54,14 @@ impl Cx<'_> {
         let (sender, draft) = match (&task.assignee, task.worker(), task.calling_actor()) {
             (_, Some(worker), _) => {
                 let mut mark = Mark { status: Some(outcome.status), verdict: outcome.verdict, ..mark(Kind::Result) };
+                let mut sender = worker.agent.clone();
                 if matches!(task.caller, Caller::Peer(_)) {
                     mark.text = Some(outcome.summary.clone().unwrap_or_default());
+                    // A peer takes the result from the agent that it asked, and from no other.
+                    sender = task.given_to.clone().unwrap_or(sender);
                 }
                 let branch = self.actor(&worker)?.state.worktree.map(|worktree| worktree.branch);
-                (worker.agent, Draft::new(mark, render::task::result(outcome, branch.as_deref())))
+                (sender, Draft::new(mark, render::task::result(outcome, branch.as_deref())))
             }
             (Assignee::Peer(_), _, Some(caller)) => {
                 let reason = outcome.reason.unwrap_or(Reason::CallerCancelled);

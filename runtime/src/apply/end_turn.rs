@@ -7,6 +7,7 @@ use crate::{
     Error, Result,
     decide::{
         back_off,
+        task::Move,
         turn::{self, Ending, Next, Over, Situation},
     },
     model::*,
@@ -37,10 +38,11 @@ impl Cx<'_> {
     pub fn end_turn(&mut self, key: &ActorKey, run: &RunId, report: Report) -> Result<()> {
         let thread = self.thread(&key.thread)?;
         self.doing = (Origin::Agent, None, Some(key.clone()));
+        // A turn that was stopped has cost something too.
+        self.add_usage(&thread, &key.agent, &report.spent)?;
         if self.running(key, run)?.is_none() {
             return Ok(());
         }
-        self.add_usage(&thread, &key.agent, &report.spent)?;
         self.close_cards(key, Subject::dies_with_turn)?;
         self.withdraw(key, |item| matches!(item.letter, Letter::Yield(_)))?;
         let mut actor = self.actor(key)?;
@@ -53,6 +55,7 @@ impl Cx<'_> {
             task: task.as_ref(),
             awaited: self.awaited(&actor)?.any(),
             carries_message: carried.iter().any(|letter| letter.said().is_some()),
+            is_slash: matches!(carried[..], [Letter::Slash(_)]),
             had_effect: !turn.effects.is_empty(),
             crashes: turn.crashes,
             max_restarts: self.config.limits.max_restarts,
@@ -70,8 +73,12 @@ impl Cx<'_> {
                     )?;
                     self.end_progress(&mut actor, "Worked for", &report.spent)?;
                     // A slash command is a whole prompt, so it brings no instructions.
-                    if turn.prompted && actor.state.session.is_some() && !matches!(carried[..], [Letter::Slash(_)]) {
+                    if turn.prompted && actor.state.session.is_some() && !situation.is_slash {
                         actor.state.memory = Memory::Primed;
+                    }
+                    if over.notice.is_some() && over.outcome.is_none() {
+                        (actor.state.failed, actor.state.failed_turn) =
+                            (carried.clone(), situation.had_effect.then_some(turn));
                     }
                     let for_requester = !situation.awaited && task.is_none() && thread.task.is_none();
                     return self.turn_over(actor, over, text, carried, for_requester);
@@ -79,7 +86,7 @@ impl Cx<'_> {
                 Next::Resume => (None, None),
                 Next::Restart(pause) => {
                     turn.crashes += 1;
-                    self.count("restarts", &key.agent, 1.0);
+                    self.count(Measure::Restarts, &key.agent, 1.0);
                     (None, Some(pause))
                 }
                 Next::Wait(error) => {
@@ -156,9 +163,7 @@ impl Cx<'_> {
         self.withdraw(&key, |item| item.state == ItemState::Carried)?;
         actor.state.answered += carried.len() as u64;
         actor.state.blocked = None;
-        if over.notice.is_some() && over.outcome.is_none() {
-            actor.state.failed = carried.clone();
-        }
+
         self.save(&actor)?;
         self.release_claims(&key, |claim| claim.state == ClaimState::Granted)?;
 
@@ -191,19 +196,19 @@ impl Cx<'_> {
         }
         match (self.work_of(&key)?.filter(|task| task.begun), over.outcome) {
             (Some(task), Some(outcome)) => self.end_task(task, outcome),
-            (Some(task), None) if !text.is_empty() => self.db.put(&Task { last_text: Some(text.to_owned()), ..task }),
+            (Some(task), None) if !text.is_empty() => self.move_task(&task, Move::Said(text.to_owned())).map(drop),
             _ => Ok(()),
         }
     }
 
     fn add_usage(&mut self, thread: &Thread, agent: &str, spent: &Spent) -> Result<()> {
-        self.count("turn_time", agent, spent.time.as_secs_f64());
+        self.count(Measure::TurnTime, agent, spent.time.as_secs_f64());
         if spent.tokens.is_none() && spent.cost.is_none() {
             return Ok(());
         }
         let mut usage = self.usage(thread, agent)?;
         usage.tokens = usage.tokens.saturating_add(spent.tokens.unwrap_or(0));
-        self.count("tokens", agent, spent.tokens.unwrap_or(0) as f64);
+        self.count(Measure::Tokens, agent, spent.tokens.unwrap_or(0) as f64);
         if let Some((amount, currency)) = &spent.cost {
             *usage.cost.entry(currency.clone()).or_default() += amount;
         }

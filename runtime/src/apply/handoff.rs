@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use super::{Calling, Cx};
 use crate::{
     Code, Error, Result,
-    decide::address::{Address, Asker, check_accepts, resolve},
+    decide::{
+        address::{Address, Asker, check_accepts, resolve},
+        task::Move,
+    },
     model::*,
     render,
 };
@@ -75,14 +78,15 @@ impl Cx<'_> {
         self.save(&actor)?;
         let (from, successor) = (&actor.key, ActorKey::new(&actor.key.thread, &to));
         let Some(user) = self.config.user_of(&to) else { return Ok(()) };
-        if let Some(mut task) = self.work_of(from)? {
-            self.pause_clock(&mut task, self.now)?;
+        if let Some(task) = self.work_of(from)? {
             self.withdraw(from, |item| matches!(item.letter, Letter::Task(_)))?;
-            (task.assignee, task.begun, task.last_text) = (Assignee::Agent(to.clone()), false, None);
-            self.db.put(&task)?;
+            self.move_task(&task, Move::HandedTo(to.clone()))?;
             self.deliver(&successor, Letter::Task(task.id), ItemState::Waiting)?;
         }
-        self.change_thread(&from.thread, |thread| thread.agent = Some(to.clone()))?;
+        let has_ended = self.task_of(&self.thread(&from.thread)?)?.is_some_and(|task| !task.is_open());
+        self.change_thread(&from.thread, |thread| {
+            (thread.agent, thread.handed_to) = (Some(to.clone()), has_ended.then(|| to.clone()))
+        })?;
         self.say_as(
             from,
             Draft::new(Mark { to: Some(user), ..Mark::of(Kind::Handoff) }, render::task::handoff(&to, &prompt)),

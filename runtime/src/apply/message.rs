@@ -1,39 +1,17 @@
-//! Routes one event: a message to inboxes, an edit or redaction to the message that waits, a reaction to a card or stop.
+//! Routes one event, and puts a person's message in the inboxes of the agents that it is for.
 
 use taskloom_context_mcp::actions::MAX_TEXT_BYTES;
-use taskloom_transports::{Content, Event, EventId, Member, Message, Protection, UserId};
+use taskloom_transports::{Content, Event, EventId, Message, UserId};
 
-use super::{Cx, backlog::Arrival};
+use super::{Cx, backlog::Arrival, scene::Scene};
 use crate::{
     Code, Error, Result,
-    decide::{
-        command,
-        mention::Mentions,
-        route::{Addressed, InThread, Recipient, Spot, recipients},
-    },
+    decide::{command, route::Recipient},
     model::*,
     render::notice,
 };
 
 const MAX_WAITING: usize = 1_000;
-
-/// A person's message, and where it stands.
-pub(super) struct Scene<'a> {
-    pub event: &'a Event,
-    pub message: &'a Message,
-    pub room: Room,
-    pub members: Vec<Member>,
-    /// This daemon's agents in the room.
-    pub agents: Vec<String>,
-    /// The root of the thread that it is in or continues.
-    pub root: Option<EventId>,
-    /// That thread, or the direct message, if the store knows it.
-    pub thread: Option<Thread>,
-    /// The agent of this direct message.
-    pub private: Option<String>,
-    pub addressed: Addressed,
-    pub arrival: Arrival<'a>,
-}
 
 impl Cx<'_> {
     pub(super) fn route(&mut self, incoming: Incoming, arrival: Arrival<'_>) -> Result<()> {
@@ -78,104 +56,6 @@ impl Cx<'_> {
         Ok(())
     }
 
-    pub(super) fn scene<'s>(
-        &self,
-        event: &'s Event,
-        message: &'s Message,
-        seen: &Seen,
-        arrival: Arrival<'s>,
-    ) -> Result<Scene<'s>> {
-        let (room, members) = (self.room(&event.room)?, self.db.members(&event.room)?);
-        let agents = self.agents_in(&room, &members);
-        let private = agents.first().filter(|_| room.direct && members.len() == 2 && agents.len() == 1).cloned();
-        let catchup = seen.thread.as_ref().map(|key| self.db.find::<Thread>(key)).transpose()?.flatten();
-        let still_in_its_room = catchup.as_ref().map(|it| self.db.has_joined(&it.room, &event.sender)).transpose()?;
-        let catchup = catchup.filter(|it| it.kind == ThreadKind::Catchup(event.sender.clone()));
-        let thread = match (catchup.filter(|_| still_in_its_room == Some(true) && private.is_some()), &seen.root) {
-            (Some(catchup), _) => Some(catchup),
-            (None, Some(root)) => self.db.thread_at(&room.id, root)?,
-            (None, None) if private.is_some() => self.db.direct_thread(&room.id)?,
-            (None, None) => self.db.thread_at(&room.id, &seen.id)?,
-        };
-        let addressed = self.addressed(event, message, &members, &agents);
-        Ok(Scene {
-            event,
-            message,
-            room,
-            members,
-            agents,
-            root: seen.root.clone(),
-            thread,
-            private,
-            addressed,
-            arrival,
-        })
-    }
-
-    fn addressed(&self, event: &Event, message: &Message, members: &[Member], agents: &[String]) -> Addressed {
-        let (mentions, mut addressed) = (Mentions::of(message), Addressed::default());
-        let absent = mentions.by_id().filter(|user| members.iter().all(|member| member.id != **user));
-        let everybody = members.iter().map(|it| (&it.id, it.name.as_deref())).chain(absent.map(|user| (user, None)));
-        for (user, display_name) in everybody.filter(|(user, _)| **user != event.sender) {
-            let name = self.config.name_of(user);
-            let Some(how) = mentions.find(user, &Vec::from_iter(name.into_iter().chain(display_name))) else {
-                continue;
-            };
-            match name {
-                Some(name) if agents.iter().any(|it| it == name) => addressed.agents.push((name.to_owned(), how)),
-                Some(_) => addressed.peers = true,
-                None => addressed.people = true,
-            }
-        }
-        addressed.agents.sort_by(|a, b| a.0.cmp(&b.0));
-        addressed.agents.dedup_by(|a, b| a.0 == b.0);
-        addressed
-    }
-
-    /// The thread's assignee, or the agent last addressed there.
-    pub(super) fn current_agent(&self, thread: &Thread) -> Result<Option<String>> {
-        Ok(match self.task_of(thread)? {
-            Some(task) => task.worker().map(|worker| worker.agent),
-            None => thread.agent.clone(),
-        })
-    }
-
-    pub(super) fn recipients(&self, scene: &Scene<'_>) -> Result<Vec<Recipient>> {
-        let rules = scene.room.rules(self.config);
-        let current = scene.thread.as_ref().map(|thread| self.current_agent(thread)).transpose()?.flatten();
-        let task = scene.thread.as_ref().map(|thread| self.task_of(thread)).transpose()?.flatten();
-        let spot = match (&scene.private, &scene.root) {
-            (Some(agent), _) => Spot::Private(agent),
-            (None, None) => Spot::Main { default_agent: rules.and_then(|rules| rules.default_agent.as_deref()) },
-            (None, Some(root)) => Spot::Thread(InThread {
-                current: current.as_deref(),
-                caller: task.as_ref().and_then(Task::calling_actor).map(|caller| caller.agent.as_str()),
-                follow_ups: rules.map(|rules| rules.follow_ups).unwrap_or_default(),
-                by_requester: scene
-                    .thread
-                    .as_ref()
-                    .is_some_and(|it| it.requester.as_ref() == Some(&scene.event.sender)),
-                replies_below_root: scene.message.reply_to.as_ref().is_some_and(|target| target != root),
-            }),
-        };
-        let mut recipients = recipients(&scene.addressed, &spot);
-        recipients.retain(|it| scene.agents.iter().any(|agent| agent == it.agent()));
-        Ok(recipients)
-    }
-
-    /// The notice for an event that may not command an agent in its room.
-    pub(super) fn unprotected(&self, room: &Room, event: &Event) -> Option<Draft> {
-        match event.protection {
-            Protection::Clear if room.encrypted => Some(notice::not_encrypted()),
-            Protection::Encrypted if self.needs_signature(room) => Some(notice::not_signed()),
-            _ => None,
-        }
-    }
-
-    pub(super) fn needs_signature(&self, room: &Room) -> bool {
-        room.encrypted && self.config.access.as_ref().is_some_and(|access| access.signed_devices)
-    }
-
     /// Returns the agents that it reached.
     fn person_message(
         &mut self,
@@ -202,44 +82,6 @@ impl Cx<'_> {
             self.wake(&scene, &recipients, None)?;
         }
         Ok(reached)
-    }
-
-    /// What a mention before a command can look like.
-    fn names_in(&self, scene: &Scene<'_>) -> Vec<String> {
-        let names = |member: &Member| {
-            let name = self.config.name_of(&member.id)?;
-            Some(
-                [name, member.id.as_str(), member.id.local_part(), member.name.as_deref().unwrap_or(name)]
-                    .map(str::to_owned),
-            )
-        };
-        scene.members.iter().filter_map(names).flatten().collect()
-    }
-
-    /// Answers a message with a notice, in its thread, or in a new one under it.
-    pub(super) fn reply(&mut self, scene: &Scene<'_>, agent: &str, draft: Draft) -> Result<()> {
-        let own_root = scene.private.is_none().then(|| scene.event.id.clone());
-        match &scene.thread {
-            Some(thread) => self.say(agent, thread, draft),
-            None => self.post(agent, &scene.room.id, Place::Room(scene.root.clone().or(own_root)), draft, None),
-        }
-        .map(drop)
-    }
-
-    /// The message's thread, which is made if this is the first that the store hears of it.
-    pub(super) fn thread_for(&mut self, scene: &Scene<'_>) -> Result<Thread> {
-        if let Some(thread) = &scene.thread {
-            return self.thread(&thread.key);
-        }
-        let root = scene.root.clone().or_else(|| scene.private.is_none().then(|| scene.event.id.clone()));
-        let known = match &root {
-            Some(root) => self.db.thread_at(&scene.room.id, root)?,
-            None => self.db.direct_thread(&scene.room.id)?,
-        };
-        let kind = if root.is_some() { ThreadKind::InRoom } else { ThreadKind::Direct };
-        let thread = known
-            .unwrap_or_else(|| Thread { root, ..Thread::new(self.new_id(), scene.room.id.clone(), kind, self.now) });
-        self.db.put(&thread).map(|()| thread)
     }
 
     /// Delivers a message, or with `slash` one of an agent's own commands.
@@ -273,7 +115,13 @@ impl Cx<'_> {
                 }
                 None => ActorKey::new(&here.key, agent),
             };
-            if scene.arrival.order < self.thread(&actor.thread)?.stopped_at.max(here.stopped_at) {
+            let own = self.thread(&actor.thread)?;
+            if scene.arrival.order < own.stopped_at.max(here.stopped_at) {
+                continue;
+            }
+            // Two clocks are compared, so the person is told, in case one is wrong.
+            if scene.arrival.missed && own.stopped && own.stopped_from_outside.is_some_and(|stop| said.at < stop) {
+                self.say(agent, &here, notice::before_the_stop())?;
                 continue;
             }
             if let Err(refusal) = self.has_room_for(&actor, &said)? {
@@ -329,47 +177,6 @@ impl Cx<'_> {
         self.change_thread(&thread.request, |request| (request.budget.tasks, request.budget.told) = (0, false))?;
         for actor in self.db.actors_in(&thread.key)? {
             self.change_actor(&actor.key, |actor| actor.barred = false)?;
-        }
-        Ok(())
-    }
-
-    fn edited(&mut self, edit: &Event, target: &EventId, message: &Message, arrival: Arrival<'_>) -> Result<()> {
-        let original = self.db.find::<Seen>(target)?.filter(|it| it.sender == edit.sender && it.room == edit.room);
-        let counts = self.config.is_user(&edit.sender) && !message.notice && message.mark.is_none();
-        let Some(mut original) = original.filter(|_| counts) else { return Ok(()) };
-        if self.unprotected(&self.room(&edit.room)?, edit).is_some() || message.text.len() > MAX_TEXT_BYTES {
-            return Ok(());
-        }
-        for mut item in self.db.items_saying(target)? {
-            if let (ItemState::Waiting, Letter::Message(said)) = (&item.state, &mut item.letter) {
-                said.text = message.text.clone();
-                self.db.put(&item)?;
-            }
-        }
-        let mut as_original = edit.clone();
-        as_original.id = target.clone();
-        let scene = self.scene(&as_original, message, &original, arrival)?;
-        let mut added = self.recipients(&scene)?;
-        let is_new = |agent: &str| {
-            scene.addressed.agents.iter().any(|it| it.0 == agent) && !original.woke.iter().any(|it| it == agent)
-        };
-        added.retain(|recipient| is_new(recipient.agent()));
-        if command::parse(&message.text, &self.names_in(&scene)).is_none() && !added.is_empty() {
-            original.woke.extend(added.iter().map(|it| it.agent().to_owned()));
-            self.db.put(&original)?;
-            self.wake(&scene, &added, None)?;
-        }
-        Ok(())
-    }
-
-    /// Servers pass on redactions that they have not carried out, so only the sender's own, or a user's, counts.
-    fn redacted(&mut self, target: &EventId, redaction: &Event) -> Result<()> {
-        let own =
-            self.db.find::<Seen>(target)?.is_some_and(|it| it.room == redaction.room && it.sender == redaction.sender);
-        if own || self.config.is_user(&redaction.sender) {
-            for item in self.db.items_saying(target)?.into_iter().filter(|item| item.state == ItemState::Waiting) {
-                self.withdraw(&item.actor, |it| it.id == item.id)?;
-            }
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! Time and new ids are arguments. What the rest of the daemon must hear of leaves as [`Nudge`]s, after the commit;
 //! a nudge is only a hint, and the rows are the work.
 
+mod answers;
 mod assign;
 mod backlog;
 mod begin_turn;
@@ -12,8 +13,10 @@ mod cards;
 mod catchup;
 mod commands;
 mod echo;
+mod edits;
 mod end_task;
 mod end_turn;
+mod guards;
 mod handoff;
 mod message;
 mod peers;
@@ -21,8 +24,10 @@ mod posts;
 mod progress;
 mod recover;
 mod rooms;
+mod scene;
 mod settle;
 mod start_tasks;
+mod status;
 mod stop;
 mod timer;
 mod tool_call;
@@ -44,6 +49,7 @@ pub use self::{
 use crate::{
     Error, Result,
     config::Config,
+    decide::task::{self, Move},
     model::*,
     store::{Db, Entry},
 };
@@ -64,8 +70,8 @@ pub enum Nudge {
     /// A room's backlog has been routed.
     Released,
     Journal,
-    /// Something for the metrics: a family, a label, and an amount.
-    Count(&'static str, String, f64),
+    /// Something for the metrics, with a label and an amount.
+    Count(Measure, String, f64),
 }
 
 /// All that an input depends on, beside the store.
@@ -124,8 +130,8 @@ impl Cx<'_> {
         }
     }
 
-    fn count(&mut self, family: &'static str, label: &str, amount: f64) {
-        self.nudge(Nudge::Count(family, label.to_owned(), amount));
+    fn count(&mut self, measure: Measure, label: &str, amount: f64) {
+        self.nudge(Nudge::Count(measure, label.to_owned(), amount));
     }
 
     /// `summary` says what happened in the daemon's words, and quotes nobody.
@@ -188,6 +194,29 @@ impl Cx<'_> {
         }
         self.touched.insert(actor.clone());
         Ok(items)
+    }
+
+    /// The actors with anything that a stop would end. A task that nobody awaits leaves its caller idle, and counts.
+    fn stoppable_actors(&self) -> Result<Vec<ActorKey>> {
+        let callers = self.db.open_tasks()?.into_iter().filter_map(|task| task.calling_actor().cloned());
+        let (mut keys, mut known) =
+            (Vec::from_iter(self.db.busy_actors()?.into_iter().map(|it| it.key).chain(callers)), BTreeSet::new());
+        keys.retain(|key| known.insert(key.clone()));
+        Ok(keys)
+    }
+
+    /// The one way that a stored task changes. Its deadline's timer follows.
+    fn move_task(&mut self, before: &Task, change: Move) -> Result<Task> {
+        let task = task::step(before.clone(), change, self.now);
+        match task::deadline(&task) {
+            unchanged if unchanged == task::deadline(before) => {}
+            Some(at) => self.set_timer(Due::Deadline(task.id.clone()), at, Some(&task.room))?,
+            None => self.clear_timer(&Due::Deadline(task.id.clone()))?,
+        }
+        if task != *before {
+            self.db.put(&task)?;
+        }
+        Ok(task)
     }
 
     /// The thread's newest task.

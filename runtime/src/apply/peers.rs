@@ -6,7 +6,7 @@ use std::time::Duration;
 use taskloom_context_mcp::actions::MAX_TEXT_BYTES;
 use taskloom_transports::{Event, Message};
 
-use super::{Cx, backlog::Arrival};
+use super::{Cx, backlog::Arrival, stop::Moment};
 use crate::{
     Result,
     decide::address::{Asker, check_accepts},
@@ -36,7 +36,7 @@ impl Cx<'_> {
             }
             (Kind::Cancel, Some(task)) if task.caller == Caller::Peer(peer.to_owned()) && task.is_open() => {
                 match mark.reason {
-                    Some(Reason::HumanStopped) => self.stop_tree(&task.thread, arrival.order).map(drop),
+                    Some(Reason::HumanStopped) => self.stop_tree(&task.thread, Moment::of(event, arrival)).map(drop),
                     _ => self.end_task(task, Outcome::cancelled(Reason::CallerCancelled)),
                 }
             }

@@ -50,7 +50,7 @@ impl Cx<'_> {
             Place::Edit(_) => return Ok(first),
             place => place,
         };
-        let name = format!("{}.md", crate::error::name_of(&later_mark.kind));
+        let name = format!("{}.md", later_mark.kind);
         let file = whole.map(|text| ("The whole text is in this file.".to_owned(), Some(File::Text { name, text })));
         for ((text, file), part) in parts.map(|text| (text, None)).chain(file).zip(2..) {
             let draft = Draft { file, ..Draft::new(Mark { part: Some(part), ..later_mark.clone() }, text) };

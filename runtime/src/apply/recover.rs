@@ -1,17 +1,19 @@
 //! What a start, or a new config, changes in the store.
 
 use super::{Cx, capacity::HEARTBEAT_GRACE};
-use crate::{Result, decide::turn::Ending, model::*};
+use crate::{
+    Result,
+    decide::{task::Move, turn::Ending},
+    model::*,
+};
 
 impl Cx<'_> {
     /// No process of the last daemon runs any more, so each of its attempts ends as interrupted.
     pub fn started(&mut self) -> Result<()> {
         let alive = self.db.setting("alive")?.and_then(|it| it.parse().ok()).map_or(self.now, Time);
         for actor in self.db.busy_actors()? {
-            // Downtime is not the task's own time.
-            if let Some(mut task) = self.work_of(&actor.key)? {
-                self.pause_clock(&mut task, alive)?;
-                self.db.put(&task)?;
+            if let Some(task) = self.work_of(&actor.key)? {
+                self.move_task(&task, Move::DaemonLeft(alive))?;
             }
             if let Some(run) = actor.state.turn.and_then(|turn| turn.run) {
                 self.end_turn(&actor.key, &run, Ending::Interrupted.into())?;
@@ -38,9 +40,14 @@ impl Cx<'_> {
             }
             self.touched_resources.extend(self.db.claims_of(&actor.key)?.into_iter().map(|claim| claim.resource));
         }
-        self.touched_resources.extend(self.config.resources.keys().cloned());
-        self.start_wanted_tasks()?;
+        self.serve_queues()?;
         self.plan_schedules()
+    }
+
+    /// The tasks and claims that waited for an agent go to it, if it can act now.
+    pub fn serve_queues(&mut self) -> Result<()> {
+        self.touched_resources.extend(self.config.resources.keys().cloned());
+        self.start_wanted_tasks()
     }
 
     /// Ends the work of an agent that has left the config, so that its callers don't wait for it.

@@ -55,7 +55,7 @@ impl Cx<'_> {
         let mut room = self.room(id)?;
         if room.agents.is_empty() {
             let members = self.config.user_of(agent).into_iter().chain([person.clone()]);
-            let members: Vec<_> = members.map(|id| Member { joined: id != *person, id, name: None }).collect();
+            let members: Vec<_> = members.map(|id| Member::new(id.clone(), id != *person)).collect();
             self.db.set_members(id, &members)?;
         }
         (room.direct, room.encrypted) = (true, room.encrypted || encrypted);
@@ -67,6 +67,7 @@ impl Cx<'_> {
         (room.name, room.aliases, room.successor) = (seen.name.clone(), seen.aliases.clone(), seen.successor.clone());
         // Encryption is never turned off, whatever a later state says.
         room.encrypted |= seen.encrypted;
+        room.direct |= seen.direct;
         let is_new = room.agents.insert(agent.to_owned());
         self.db.put(&room)?;
         self.db.set_members(&room.id, &seen.members)?;
@@ -86,20 +87,24 @@ impl Cx<'_> {
         self.db.put(&room)?;
         self.db.remove_member(&room.id, user)?;
         self.journal("room_left", agent, Some(&room.id), &format!("{agent} was removed from {}", room.id))?;
-        for actor in self.db.busy_actors()?.into_iter().filter(|actor| actor.key.agent == agent) {
-            if self.thread(&actor.key.thread)?.room == room.id {
-                self.stop_actor(&actor.key)?;
+        for actor in self.stoppable_actors()?.into_iter().filter(|actor| actor.agent == agent) {
+            if self.thread(&actor.thread)?.room == room.id {
+                self.stop_actor(&actor)?;
             }
         }
         Ok(())
     }
 
+    pub(super) fn is_occupied(&self, agent: &str) -> bool {
+        self.world.unavailable.get(agent).is_some_and(|it| it.code == crate::Code::AgentOccupied)
+    }
+
     /// This daemon's agents that are in a room or on their way in, and that no other daemon holds.
     pub(super) fn agents_in(&self, room: &Room, members: &[Member]) -> Vec<String> {
         let is_here = |agent: &&String| {
-            let occupied = self.world.unavailable.get(*agent).is_some_and(|it| it.code == crate::Code::AgentOccupied);
             let user = self.config.user_of(agent);
-            !occupied && (room.agents.contains(*agent) || members.iter().any(|it| Some(&it.id) == user.as_ref()))
+            !self.is_occupied(agent)
+                && (room.agents.contains(*agent) || members.iter().any(|it| Some(&it.id) == user.as_ref()))
         };
         self.config.agents.keys().filter(is_here).cloned().collect()
     }

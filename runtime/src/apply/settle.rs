@@ -2,7 +2,14 @@
 //! turn, whether its task runs, waits or is over, and when its deadline is. No input sets these itself.
 
 use super::{Cx, Nudge};
-use crate::{Result, decide::turn::natural_outcome, model::*};
+use crate::{
+    Result,
+    decide::{
+        task::{Move, Worker},
+        turn::natural_outcome,
+    },
+    model::*,
+};
 
 /// What an actor waits for, beside its own turn.
 #[derive(Default)]
@@ -79,7 +86,13 @@ impl Cx<'_> {
                 let outcome = natural_outcome(&task, task.last_text.as_deref().unwrap_or_default());
                 return self.end_task(task, outcome);
             }
-            self.settle_task(task, &actor, &awaited)?;
+            let worker = Worker {
+                runs: actor.state.turn.as_ref().is_some_and(|turn| turn.run.is_some()),
+                awaits_person: awaited.person_in_turn,
+                blocked: actor.state.blocked.as_ref().is_some_and(|it| it.error.is_some()),
+                has_work: actor.state.turn.is_some() || awaited.waiting.is_some(),
+            };
+            self.move_task(&task, Move::Worked(worker))?;
         }
         let could_start = self.could_start(&actor, &thread)?;
         let claims = self.db.claims_of(key)?;
@@ -101,37 +114,5 @@ impl Cx<'_> {
         let movable = |claim: &Claim| claim.state == if could_start { ClaimState::Queued } else { ClaimState::Offered };
         self.touched_resources.extend(claims.into_iter().filter(movable).map(|claim| claim.resource));
         Ok(())
-    }
-
-    /// A deadline counts only the time in which the task's own turn runs with no person awaited.
-    fn settle_task(&mut self, mut task: Task, actor: &Actor, awaited: &Awaited) -> Result<()> {
-        let before = (task.status, task.ticking_since);
-        let running = task.begun && actor.state.turn.as_ref().is_some_and(|turn| turn.run.is_some());
-        let ticking = running && !awaited.person_in_turn;
-        task.status = match () {
-            () if ticking => TaskStatus::Running,
-            () if running || actor.state.blocked.as_ref().is_some_and(|it| it.error.is_some()) => TaskStatus::Waiting,
-            () if !task.begun || actor.state.turn.is_some() || awaited.waiting.is_some() => TaskStatus::Queued,
-            () => TaskStatus::Waiting,
-        };
-        match (task.ticking_since, ticking) {
-            (None, true) => {
-                task.ticking_since = Some(self.now);
-                self.set_timer(Due::Deadline(task.id.clone()), self.now + task.time_left, Some(&task.room))?;
-            }
-            (Some(_), false) => self.pause_clock(&mut task, self.now)?,
-            _ => {}
-        }
-        if (task.status, task.ticking_since) != before {
-            self.db.put(&task)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn pause_clock(&self, task: &mut Task, at: Time) -> Result<()> {
-        if let Some(since) = task.ticking_since.take() {
-            task.time_left = task.time_left.saturating_sub(at.since(since));
-        }
-        self.clear_timer(&Due::Deadline(task.id.clone()))
     }
 }

@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 use taskloom_context_mcp::actions::{MAX_TEXT_BYTES, NewTask, Notify, StartTasks};
 use taskloom_transports::RoomId;
 
-use super::{Calling, Cx};
+use super::{Calling, Cx, guards::Attempt};
 use crate::{
     Code, Error, Result,
-    decide::address::{Address, Asker, Candidate, Crossing, check_accepts, resolve},
+    decide::{
+        address::{Address, Asker, Candidate, check_accepts, resolve},
+        task::Move,
+    },
     model::*,
-    render::{self, notice},
+    render,
 };
-
-/// A refusal is a value, so that it undoes none of the call's other tasks.
-type Attempt<T> = Result<Result<T>>;
 
 impl Cx<'_> {
     pub fn start_tasks(&mut self, calling: &Calling, call: &StartTasks, snapshot: Option<Snapshot>) -> Result<Value> {
@@ -146,59 +146,6 @@ impl Cx<'_> {
         Ok(newest.filter(|task| !task.is_open()).map(Some).ok_or_else(refusal))
     }
 
-    /// The rule for what goes from a thread's room to another.
-    pub(super) fn may_cross(&self, from: &Thread, to: &RoomId, returns: bool) -> Attempt<()> {
-        if from.room == *to {
-            return Ok(Ok(()));
-        }
-        let there: Vec<_> = self.db.members(to)?.into_iter().filter(|it| it.joined).map(|it| it.id).collect();
-        let mut people_here =
-            self.db.members(&from.room)?.into_iter().filter(|it| self.config.name_of(&it.id).is_none());
-        let everybody_is_there = people_here.all(|person| there.contains(&person.id));
-        // A peer only says who its requester is, which opens no other room.
-        let for_peer =
-            self.task_of(&self.thread(&from.request)?)?.is_some_and(|task| matches!(task.caller, Caller::Peer(_)));
-        let crossing = Crossing {
-            from_encrypted: self.room(&from.room)?.encrypted,
-            to_encrypted: self.room(to)?.encrypted,
-            requester_is_there: from.people().all(|person| there.contains(person)) && (!for_peer || everybody_is_there),
-            everybody_is_there,
-        };
-        Ok(crossing.check(returns))
-    }
-
-    /// Counts one task or handoff against the request, unless the actor may start none.
-    pub(super) fn spend_budget(&mut self, caller: &ActorKey) -> Attempt<()> {
-        if self.actor(caller)?.state.barred {
-            let message = "A person stopped a task of yours, so you may start no more until a person writes here.";
-            return Ok(Err(Error::new(Code::Stopped, message, "Say what happened, and end your turn.")));
-        }
-        let mut request = self.thread(&self.thread(&caller.thread)?.request)?;
-        if self.budget_left(&request) > 0 {
-            request.budget.tasks += 1;
-            return self.db.put(&request).map(Ok);
-        }
-        let message = format!("This request has used all of its {} tasks and handoffs.", request.budget.tasks);
-        if !std::mem::replace(&mut request.budget.told, true) {
-            self.db.put(&request)?;
-            let draft =
-                notice::budget(&message, "Write in this thread to let it go on.").mentioning(request.requester.clone());
-            self.say_as(caller, draft)?;
-            self.journal("budget_exhausted", request.key.as_str(), Some(&request.room), &message)?;
-        }
-        Ok(Err(Error::new(Code::BudgetExhausted, message, "Report where things stand, and end your turn.")))
-    }
-
-    fn budget_left(&self, request: &Thread) -> u32 {
-        let limit = self.config.limits.max_tasks_per_request;
-        request.budget.max_tasks.map_or(limit, |max| max.min(limit)).saturating_sub(request.budget.tasks)
-    }
-
-    pub(super) fn max_depth(&self, thread: &Thread) -> Result<u32> {
-        let limit = self.config.limits.max_task_depth;
-        Ok(self.thread(&thread.request)?.budget.max_depth.map_or(limit, |max| max.min(limit)))
-    }
-
     fn new_task(&mut self, caller: &ActorKey, new: &NewTask, room: &RoomId, assignee: Assignee) -> Attempt<Task> {
         let parent = self.thread(&caller.thread)?;
         if new.prompt.len() + new.outcome.as_ref().map_or(0, String::len) > MAX_TEXT_BYTES {
@@ -250,7 +197,7 @@ impl Cx<'_> {
     }
 
     /// Posts a task that has an assignee, and wakes that.
-    pub(super) fn open_task(&mut self, mut task: Task) -> Result<()> {
+    pub(super) fn open_task(&mut self, task: Task) -> Result<()> {
         let Some(user) =
             self.config.user_of(task.assignee.name()).filter(|_| !matches!(task.assignee, Assignee::Wanted(_)))
         else {
@@ -264,16 +211,12 @@ impl Cx<'_> {
             ..Mark::of(Kind::Task)
         };
         match task.worker() {
-            Some(worker) => {
-                self.deliver(&worker, Letter::Task(task.id.clone()), ItemState::Waiting)?;
-                self.change_actor(&worker, |actor| actor.barred = false)?;
-            }
+            Some(worker) => self.deliver(&worker, Letter::Task(task.id.clone()), ItemState::Waiting)?,
             None => {
                 (mark.text, mark.requester) = (Some(render::task::prompt(&task)), thread.requester.clone());
                 (mark.budget, mark.max_depth) =
                     (Some(self.budget_left(&self.thread(&thread.request)?)), Some(self.max_depth(&thread)?));
                 mark.deadline_seconds = Some(task.time_left.as_secs().max(1));
-                task.status = TaskStatus::Running;
             }
         }
         let another_round = thread.root_post.is_some();
@@ -282,21 +225,22 @@ impl Cx<'_> {
         let draft = Draft { link, ..Draft::new(mark, render::task::opening(&task, another_round)) };
         let place = if another_round { Place::Thread(thread.key.clone()) } else { Place::Root(thread.key.clone()) };
         let sender = task.calling_actor().map_or(task.assignee.name(), |caller| &caller.agent).to_owned();
-        task.post = Some(self.post(&sender, &task.room, place, draft, callers_root)?);
-        thread.root_post = thread.root_post.or(task.post.clone());
+        let post = self.post(&sender, &task.room, place, draft, callers_root)?;
+        thread.handed_to = None;
+        thread.root_post.get_or_insert_with(|| post.clone());
         self.db.put(&thread)?;
-        self.db.put(&task)
+        self.move_task(&task, Move::Posted(post)).map(drop)
     }
 
     /// Starts the queued tasks that somebody can take now.
     pub(super) fn start_wanted_tasks(&mut self) -> Result<()> {
-        for mut task in self.db.open_tasks_for(None)? {
+        for task in self.db.open_tasks_for(None)? {
             let thread = self.thread(&task.thread)?;
             let asker = Asker { agent: Some(task.caller.name()), thread: Some(&thread) };
             let address = Address { all: false, target: task.assignee.name(), room: None };
             let found = resolve(self.config, &address, &self.candidates(&task.room)?, &asker).pop();
             if let Some(name) = found.filter(|name| check_accepts(self.config, name, &asker).is_ok()) {
-                task.assignee = self.assignee(name);
+                let task = self.move_task(&task, Move::Found(self.assignee(name)))?;
                 self.open_task(task)?;
             }
         }

@@ -11,7 +11,7 @@ use taskloom_context_mcp::{
 use taskloom_transports::RoomId;
 
 use super::Cx;
-use crate::{Code, Error, Result, model::*, render::one_line};
+use crate::{Code, Error, Result, decide::task::Move, model::*, render::one_line};
 
 const MAX_EFFECTS: usize = 200;
 
@@ -87,18 +87,24 @@ impl Cx<'_> {
         self.db.put(&Receipt { id, arguments, result: result.clone(), at: self.now })
     }
 
-    /// `{posts}` with the ids of its outbox rows. With no `outgoing`, it only looks for a receipt.
+    /// The first result, if this message has been sent. Its files may be gone by now, so this comes before their checks.
+    pub fn sent_before(&mut self, calling: &Calling, call: &SendMessage) -> Result<Option<Value>> {
+        self.enter(calling)?;
+        self.replay(&self.receipt_key(calling, "send_message", call, call.operation_id.as_deref())?)
+    }
+
+    /// `{posts}` with the ids of its outbox rows.
     pub fn send_message(
         &mut self,
         calling: &Calling,
         call: &SendMessage,
-        outgoing: Option<Outgoing>,
-    ) -> Result<Option<Value>> {
+        Outgoing { room, files }: Outgoing,
+    ) -> Result<Value> {
         let key = self.enter(calling)?.key;
         let receipt = self.receipt_key(calling, "send_message", call, call.operation_id.as_deref())?;
-        let (None, Some(Outgoing { room, files })) = (self.replay(&receipt)?, outgoing) else {
-            return self.replay(&receipt);
-        };
+        if let Some(first) = self.replay(&receipt)? {
+            return Ok(first);
+        }
         self.may_cross(&self.thread(&key.thread)?, &room, false)??;
         let known = call.thread_id.as_ref().map(|root| self.db.thread_at(&room, root)).transpose()?.flatten();
         let place = known.map_or(Place::Room(call.thread_id.clone()), |thread| Place::Thread(thread.key));
@@ -116,7 +122,7 @@ impl Cx<'_> {
             &format!("{} sent a message", key.agent),
         )?;
         let result = json!({"posts": posts});
-        self.keep(receipt, &result).map(|()| Some(result))
+        self.keep(receipt, &result).map(|()| result)
     }
 
     pub fn complete_task(&mut self, calling: &Calling, call: CompleteTask) -> Result<Value> {
@@ -124,7 +130,7 @@ impl Cx<'_> {
         let task = self.work_of(&actor.key)?;
         let refused =
             |reason: &str, message: &str| Ok(json!({"status": "refused", "reason": reason, "message": message}));
-        let Some(mut task) = task.filter(|task| task.recorded.is_none()) else {
+        let Some(task) = task.filter(|task| task.recorded.is_none()) else {
             return Ok(json!({"status": "already_recorded"}));
         };
         if !task.begun {
@@ -144,8 +150,8 @@ impl Cx<'_> {
             Some(Completion::Partial) => TaskStatus::Partial,
             Some(Completion::Failed) => TaskStatus::Failed,
         };
-        task.recorded = Some(Outcome { verdict: call.verdict, ..Outcome::new(status, None, call.summary) });
-        self.db.put(&task)?;
+        let outcome = Outcome { verdict: call.verdict, ..Outcome::new(status, None, call.summary) };
+        self.move_task(&task, Move::Recorded(outcome))?;
         self.did(&actor.key, "complete_task: your summary is recorded".into())?;
         Ok(json!({"status": "recorded"}))
     }

@@ -84,8 +84,9 @@ pub struct Agent {
 }
 
 /// A coding agent that taskloom knows how to install and start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Preset {
     /// Claude, through `claude-agent-acp`.

@@ -1,11 +1,15 @@
 //! The rules that tie a config's values together.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use taskloom_context_mcp::{MAX_RUN_DIR_BYTES, SERVER_NAME};
 
 use super::{Agent, Config, Schedule, Workspace};
 use crate::{Code, Error, Result};
 
+/// Far from where adding it to a clock would overflow.
+const LONGEST: Duration = Duration::from_hours(24 * 3660);
 const TOOL_KINDS: [&str; 9] = ["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "other"];
 
 fn require(holds: bool, key: &str, problem: &str, fix: &str) -> Result<()> {
@@ -100,7 +104,17 @@ impl Config {
             ("max_backlog_age", !limits.max_backlog_age.is_zero()),
         ];
         let check = |(key, holds)| require(holds, &format!("limits.{key}"), "is 0", "Raise it, or leave it out.");
-        positive.into_iter().try_for_each(check)
+        positive.into_iter().try_for_each(check)?;
+        let durations = [
+            ("idle_timeout", limits.idle_timeout),
+            ("stall_timeout", limits.stall_timeout),
+            ("task_deadline", limits.task_deadline),
+            ("approval_timeout", limits.approval_timeout),
+            ("stop_grace", limits.stop_grace),
+            ("max_backlog_age", limits.max_backlog_age),
+        ];
+        let check = |(key, it)| require(it <= LONGEST, &format!("limits.{key}"), "is over 10 years", "Lower it.");
+        durations.into_iter().try_for_each(check)
     }
 
     fn known_agent(&self, key: &str, agent: &str) -> Result<()> {

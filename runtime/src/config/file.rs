@@ -1,27 +1,12 @@
 //! Reads a config file, and says where it is wrong.
 
 use std::{
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
 };
 
 use super::Config;
-use crate::{Code, Error, Result};
-
-const FILE_LIMIT: u64 = 4 << 20;
-
-/// A small text file, in UTF-8 or, with a byte-order mark, UTF-16.
-pub fn read_text(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(FILE_LIMIT + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > FILE_LIMIT {
-        return Err(io::Error::other("the file is over the limit of 4 MiB"));
-    }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(io::Error::other("the file is not UTF-8 text; save it as UTF-8")),
-    }
-}
+use crate::{Code, Error, Result, disk::read_text};
 
 impl Config {
     /// Reads and checks a config file. Its paths are relative to it.

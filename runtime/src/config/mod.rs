@@ -18,8 +18,6 @@ use sha2::{Digest, Sha256};
 pub use taskloom_context_mcp::ToolSet;
 use taskloom_transports::UserId;
 
-#[doc(hidden)]
-pub use self::file::read_text;
 use self::values::duration;
 pub use self::{
     agent::{Agent, McpServer, Permissions, Preset, Workspace},
@@ -37,7 +35,7 @@ pub struct Config {
     pub run_dir: Option<PathBuf>,
     /// The homeserver. Without one, the embedded transport is used.
     pub matrix: Option<Matrix>,
-    /// Who may use the agents. Without it, every user of the embedded transport may.
+    /// Who may use the agents. It is required, except on the embedded transport, where the default is everybody.
     pub access: Option<Access>,
     /// Limits and timeouts.
     pub limits: Limits,

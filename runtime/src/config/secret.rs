@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use super::file::read_text;
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, disk::read_text};
 
 pub fn read(key: &str, variable: Option<&str>, file: Option<&Path>) -> Result<Option<String>> {
     let missing = |message, fix| Error::new(Code::InvalidConfig, message, fix);

@@ -14,7 +14,7 @@ fn utc() -> String {
 }
 
 /// `[[schedules]]`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Schedule {
@@ -32,7 +32,7 @@ pub struct Schedule {
 }
 
 /// A recurring time when a resource can't be claimed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Window {
@@ -74,7 +74,24 @@ impl Hook {
     }
 }
 
+impl Window {
+    /// A window in UTC, with no reason given.
+    pub fn new(cron: impl Into<String>, minutes: u32) -> Self {
+        Self { cron: cron.into(), minutes, time_zone: utc(), reason: String::new() }
+    }
+}
+
 impl Schedule {
+    /// A schedule in UTC.
+    pub fn new(
+        cron: impl Into<String>,
+        agent: impl Into<String>,
+        prompt: impl Into<String>,
+        room: impl Into<String>,
+    ) -> Self {
+        Self { cron: cron.into(), time_zone: utc(), room: room.into(), agent: agent.into(), prompt: prompt.into() }
+    }
+
     /// The first time after `after` that a cron expression names in a time zone, or what is wrong with the two.
     pub(crate) fn next(cron: &str, time_zone: &str, after: Timestamp) -> Result<Timestamp, String> {
         let zone = TimeZone::get(time_zone.trim()).map_err(|_| format!("\"{time_zone}\" is no IANA time zone"))?;

@@ -20,12 +20,7 @@ pub mod duration {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
         let text = String::deserialize(deserializer).map_err(|_| Error::custom(HINT))?;
-        let duration = humantime::parse_duration(text.trim());
-        let duration = duration.map_err(|_| Error::custom(format!("\"{text}\" is no duration: {HINT}")))?;
-        match duration > Duration::from_hours(24 * 3660) {
-            true => Err(Error::custom(format!("\"{text}\" is over the limit of 10 years"))),
-            false => Ok(duration),
-        }
+        humantime::parse_duration(text.trim()).map_err(|_| Error::custom(format!("\"{text}\" is no duration: {HINT}")))
     }
 }
 

@@ -1,6 +1,10 @@
 //! Whom an address reaches, and what may cross from one room to another.
 
-use crate::{Code, Error, Result, config::Config, model::Thread};
+use crate::{
+    Code, Error, Result,
+    config::Config,
+    model::{Room, Thread},
+};
 
 /// `all:reviewer@web`, in its parts.
 #[derive(Debug, PartialEq)]
@@ -96,5 +100,16 @@ impl Crossing {
             return Ok(());
         };
         Err(Error::new(Code::RoomNotAllowed, why, "Stay in this room, or ask a person to carry it over."))
+    }
+}
+
+/// The addresses that reach an agent or peer in `room`. From another room, that takes an alias.
+pub fn forms(config: &Config, name: &String, room: &Room, from_inside: bool) -> Vec<String> {
+    let alias = room.names().find_map(|it| it.strip_prefix('#')?.split(':').next());
+    let targets = [name].into_iter().chain(config.roles_of(name));
+    match (from_inside, alias) {
+        (true, _) => targets.cloned().collect(),
+        (false, Some(alias)) => targets.map(|target| format!("{target}@{alias}")).collect(),
+        (false, None) => Vec::new(),
     }
 }

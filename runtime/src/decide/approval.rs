@@ -25,6 +25,7 @@ pub struct Request {
 
 /// What happens to a permission request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Ruling {
     /// It is allowed, once.
     Allow,

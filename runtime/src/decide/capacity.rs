@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn a_plan_goes_around_windows_and_bookings() {
-        let nightly = Window { cron: "0 2 * * *".into(), minutes: 90, time_zone: "UTC".into(), ..Window::default() };
+        let nightly = Window::new("0 2 * * *", 90);
         let resource = Resource { slots: 1, windows: vec![nightly] };
         let booking = Claim { state: ClaimState::Booked, ..claim("booked", Priority::Pr, 220) };
         let calendar = Calendar::new(&resource, &[booking], minute(100), minute(2000) + HORIZON);

@@ -2,14 +2,17 @@
 //! SQL or an `await`.
 
 pub mod address;
+pub mod answer;
 pub mod approval;
 pub mod brief;
 pub mod capacity;
 pub mod command;
 pub mod credentials;
+pub mod lease;
 pub mod mention;
 pub mod route;
 pub mod slots;
+pub mod task;
 pub mod turn;
 
 use std::time::Duration;

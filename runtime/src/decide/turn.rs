@@ -40,6 +40,8 @@ pub struct Situation<'a> {
     pub task: Option<&'a Task>,
     pub awaited: bool,
     pub carries_message: bool,
+    /// Whether it was one of the agent's own commands, which has no say on the task.
+    pub is_slash: bool,
     pub had_effect: bool,
     pub crashes: u32,
     pub max_restarts: u32,
@@ -125,6 +127,9 @@ pub fn next(ending: Ending, text: &str, at: &Situation<'_>) -> Next {
             Over { answer, outcome: partial(), notice: Some(Notice::Failure(error)) }
         }
         Ending::Finished => match at.task.filter(|_| !at.awaited) {
+            Some(task @ Task { last_text: Some(earlier), .. }) if at.is_slash => {
+                Over { answer: !text.is_empty(), outcome: Some(natural_outcome(task, earlier)), notice: None }
+            }
             Some(task) => Over { answer, outcome: Some(natural_outcome(task, text)), notice: None },
             None => {
                 let silent = text.is_empty() && !at.had_effect && (at.carries_message || !at.awaited);

@@ -113,6 +113,7 @@ impl From<&model::Claim> for Claim {
 }
 
 /// The shared resources of a team.
+#[derive(Debug)]
 pub struct Capacity<'a>(&'a Handle);
 
 impl Handle {

@@ -1,7 +1,7 @@
 //! The one way in for embedders, HTTP and the command line.
 
 mod capacity;
-mod records;
+mod folders;
 mod start;
 mod status;
 mod upkeep;
@@ -13,12 +13,11 @@ use taskloom_transports::{Account, Content, Credential, EventId, Login, Message,
 
 pub use self::{
     capacity::{Capacity, Claim, Figures, Hold, Resource},
-    records::{Records, Task},
     start::Parts,
-    status::{AgentStatus, Blocker, Metric, Status, ThreadStatus},
+    status::{AgentStatus, Blocker, Metric, Status, ThreadState, ThreadStatus},
     upkeep::Collected,
 };
-use crate::{Assignment, Code, Error, JournalEvent, JournalPage, Result, config::Config, hub::Hub};
+use crate::{Assignment, Code, Error, JournalEvent, JournalPage, Records, Result, Task, config::Config, hub::Hub};
 
 /// A running team. Clones share it; when the last is dropped, it ends as in a crash, which loses nothing.
 #[derive(Clone)]
@@ -76,6 +75,9 @@ impl Handle {
     }
 
     /// The journal's rows after a cursor, or from the oldest, and then each new one. It ends with the shutdown.
+    ///
+    /// Keep the [`cursor`](JournalEvent::cursor) of the last row to go on from there another time. If the rows after it
+    /// have expired by then, the stream starts at the oldest that is left, and `seq` shows the gap.
     pub fn follow(&self, after: Option<String>) -> impl Stream<Item = Result<JournalEvent>> + Send + use<> {
         use futures::{StreamExt, TryStreamExt, stream};
         let start = (self.hub.clone(), self.hub.journal.subscribe(), after);
@@ -99,7 +101,7 @@ impl Handle {
     /// A person's account on a transport that needs no credentials, such as the embedded one.
     pub async fn person(&self, user: impl Into<UserId>) -> Result<Arc<dyn Account>> {
         let user = user.into();
-        if self.config().matrix.is_some() || self.config().name_of(&user).is_some() {
+        if !self.hub.transport.is_in_process() || self.config().name_of(&user).is_some() {
             let message =
                 format!("Nobody can write as {user} from here: that works for people on the embedded transport alone.");
             return Err(Error::new(Code::InvalidArguments, message, "Use a Matrix client, or another name."));

@@ -1,27 +1,24 @@
 //! Starting, reloading and ending a team.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    os::unix::fs::MetadataExt,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::BTreeMap, fs::File, sync::Arc, time::Duration};
 
-use taskloom_context_mcp::{Registry, Tool, make_private_dir, standard_tools};
+use parking_lot::Mutex;
+use taskloom_context_mcp::{Registry, Tool, standard_tools};
 use taskloom_transports::Transport;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::Handle;
+use super::{Handle, folders};
 use crate::{
-    Code, Error, PermissionRequest, Result, Ruling,
+    Code, Error, Result,
     actor::{Host, Stage, Supervision},
-    agent::process::Spawner,
+    agent::{check_agent, process::Spawner},
     config::{Agent, Config},
     decide::slots::Use,
-    hub::{Hub, locked},
-    ingest, lock, outbox, timers,
+    hub::Hub,
+    ingest, outbox,
+    policy::Policy,
+    timers,
 };
 
 /// How long the outbox may go on after the turns have ended.
@@ -32,15 +29,15 @@ type Task = AbortOnDropHandle<()>;
 type MakeTransport = Box<dyn FnOnce(&Config) -> Result<Arc<dyn Transport>> + Send>;
 
 /// What a team is started from. The `taskloom` crate's builder fills it in.
-#[doc(hidden)]
 pub struct Parts {
+    /// Its paths may still be relative.
     pub config: Config,
     /// Called once the data folder is this daemon's own.
     pub transport: MakeTransport,
-    pub helper: Vec<String>,
+    /// Those of the host.
     pub tools: Vec<Tool>,
-    #[expect(clippy::type_complexity, reason = "the alias is private to this crate")]
-    pub policy: Option<Arc<dyn Fn(&PermissionRequest) -> Ruling + Send + Sync>>,
+    /// The host's say on permission requests.
+    pub policy: Option<Policy>,
 }
 
 pub(super) struct Running {
@@ -54,96 +51,78 @@ fn spawn(task: impl Future<Output = ()> + Send + 'static) -> Task {
     AbortOnDropHandle::new(tokio::spawn(task))
 }
 
+fn absolute(config: Config) -> Result<Config> {
+    config.settled(&std::env::current_dir().map_err(|error| Error::io("finding the current folder", error))?)
+}
+
 fn settle(config: Config) -> Result<Config> {
-    let config =
-        config.settled(&std::env::current_dir().map_err(|error| Error::io("finding the current folder", error))?)?;
+    let config = absolute(config)?;
     config.check_environment().map(|()| config)
 }
 
-/// Makes the folders, and takes the data folder for this daemon alone.
-async fn claim_folders(config: &Config) -> Result<File> {
-    let make = |folder: &std::path::Path| make_private_dir(folder).map_err(|error| Error::io(folder.display(), error));
-    if !config.data_dir.exists() {
-        make(&config.data_dir)?;
-        // It often lies in a repository, whose snapshots and commits must not take it along.
-        std::fs::write(config.data_dir.join(".gitignore"), "*\n").ok();
+/// Without `access` every user counts, which is safe only where no stranger can be one.
+fn check_access(config: &Config, transport: &dyn Transport) -> Result<()> {
+    if config.access.is_some() || transport.is_in_process() {
+        return Ok(());
     }
-    // A process that the last daemon was just starting holds the lock for a moment more.
-    let Some(lock) = lock::acquire(&config.data_dir.join("daemon.lock"), Duration::from_millis(500)).await? else {
-        let message = format!("Another taskloom uses {}.", config.data_dir.display());
-        return Err(Error::new(Code::AlreadyRunning, message, "Stop that one, or give this one another `data_dir`."));
-    };
-    if config.run_dir.is_none() {
-        let root = Config::socket_root();
-        make(&root)?;
-        if !root.symlink_metadata().is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw()) {
-            return Err(Error::new(
-                Code::Io,
-                format!("{} is another user's.", root.display()),
-                "Remove it, or set `run_dir`.",
-            ));
-        }
-    }
-    make(&config.socket_dir())?;
-    // The sockets of a daemon that was killed. Another daemon's, in a shared `run_dir`, still answer.
-    for entry in std::fs::read_dir(config.socket_dir()).into_iter().flatten().flatten() {
-        let is_dead = || {
-            std::os::unix::net::UnixStream::connect(entry.path())
-                .is_err_and(|it| it.kind() == std::io::ErrorKind::ConnectionRefused)
-        };
-        if entry.file_name().to_str().is_some_and(|name| name.starts_with("context-") && name.ends_with(".sock"))
-            && is_dead()
-        {
-            std::fs::remove_file(entry.path()).ok();
-        }
-    }
-    Ok(lock)
+    let message = format!("`access` is required with the transport `{}`.", transport.name());
+    Err(Error::new(Code::InvalidConfig, message, "List who may use the agents in `access.users`."))
 }
 
-impl Handle {
-    #[doc(hidden)]
-    pub async fn start(parts: Parts) -> Result<Self> {
-        let config = settle(parts.config)?;
-        let lock = claim_folders(&config).await?;
-        let spawner = Spawner { helper: parts.helper, lock: config.data_dir.join("agents.lock") };
+impl Parts {
+    /// `helper` is the start of the command line that runs a helper process.
+    pub async fn start(self, helper: Vec<String>) -> Result<Handle> {
+        let config = settle(self.config)?;
+        let lock = folders::claim(&config).await?;
+        let spawner = Spawner { helper, lock: config.data_dir.join("agents.lock") };
         spawner.clear_leftovers().await?;
-        let transport = (parts.transport)(&config)?;
+        let transport = (self.transport)(&config)?;
+        check_access(&config, &*transport)?;
         let hub = Hub::open(config, transport)?;
 
         let host = Arc::new(Host { hub: hub.clone(), desks: Arc::default() });
         let mut tools = standard_tools(host.clone(), host.clone());
-        for tool in parts.tools {
+        for tool in self.tools {
             if tools.iter().any(|known| known.name() == tool.name()) {
-                return Err(Error::new(
-                    Code::InvalidConfig,
-                    format!("There is a tool `{}` already.", tool.name()),
-                    "Rename yours.",
-                ));
+                let message = format!("There is a tool `{}` already.", tool.name());
+                return Err(Error::new(Code::InvalidConfig, message, "Rename yours."));
             }
             tools.push(tool);
         }
         hub.apply(|cx| cx.started()).await?;
         let (registry, spares, desks) = (Registry::default(), Default::default(), host.desks.clone());
-        let stage = Stage { hub: hub.clone(), spawner, registry, tools, policy: parts.policy, desks, spares };
+        let stage = Stage { hub: hub.clone(), spawner, registry, tools, policy: self.policy, desks, spares };
         let loops =
             vec![spawn(outbox::run(hub.clone())), spawn(timers::run(hub.clone())), spawn(hub.clone().watch_store())];
         let supervision = Supervision::start(Arc::new(stage)).await?;
         let running = Running { supervision, accounts: Mutex::default(), rest: Mutex::new(Some((loops, lock))) };
-        let handle = Self { hub, running: Arc::new(running) };
+        let handle = Handle { hub, running: Arc::new(running) };
         handle.hub.config().agents.keys().for_each(|agent| handle.connect(agent));
         Ok(handle)
     }
 
+    /// Tries one agent's program, and starts no team.
+    pub fn check_agent(&self, helper: Vec<String>, agent: &str) -> impl Future<Output = Result<()>> + use<> {
+        let (config, agent) = (self.config.clone(), agent.to_owned());
+        async move { check_agent(&absolute(config)?, &helper, &agent).await }
+    }
+}
+
+impl Handle {
     fn connect(&self, agent: &str) {
         self.hub.health.send_modify(|health| _ = health.links.entry(agent.to_owned()).or_default());
         let reading = ingest::run(self.hub.clone(), agent.to_owned())
             .instrument(tracing::info_span!(parent: None, "account", agent));
-        locked(&self.running.accounts).entry(agent.to_owned()).or_insert_with(|| spawn(reading));
+        self.running.accounts.lock().entry(agent.to_owned()).or_insert_with(|| spawn(reading));
     }
 
     /// Takes a new config, and interrupts no turn. If it is bad, or changes what only a restart can, the old one stays.
     pub async fn reload(&self, config: Config) -> Result<()> {
+        if self.hub.stopping.is_cancelled() {
+            return Err(Error::shutting_down());
+        }
         let (old, new) = (self.config(), settle(config)?);
+        check_access(&new, &*self.hub.transport)?;
         let user = |(name, agent): (&String, &Agent)| new.agents.get(name).is_none_or(|it| it.user == agent.user);
         let fixed = [
             ("data_dir", old.data_dir == new.data_dir),
@@ -181,12 +160,13 @@ impl Handle {
         self.hub.stopping.cancel();
         self.running.supervision.stop().await;
         flush(&self.hub, FLUSH_TIME).await;
-        let (loops, lock) = locked(&self.running.rest).take().unzip();
-        let accounts = std::mem::take(&mut *locked(&self.running.accounts));
+        let (loops, lock) = self.running.rest.lock().take().unzip();
+        let accounts = std::mem::take(&mut *self.running.accounts.lock());
         for task in accounts.into_values().chain(loops.into_iter().flatten()) {
             task.abort();
             task.await.ok();
         }
+        self.hub.close().await;
         self.hub.health.send_modify(|health| (health.links, health.ready) = (BTreeMap::new(), true));
         drop(lock);
     }
@@ -233,7 +213,7 @@ async fn dismiss(hub: Arc<Hub>, running: std::sync::Weak<Running>, agent: String
     hub.apply(|cx| cx.configured()).await.ok();
     flush(&hub, DRAIN_FLUSH_TIME).await;
     if let Some(running) = running.upgrade().filter(|_| !hub.config().agents.contains_key(&agent)) {
-        locked(&running.accounts).remove(&agent);
+        running.accounts.lock().remove(&agent);
         hub.health.send_modify(|health| drop(health.links.remove(&agent)));
     }
 }

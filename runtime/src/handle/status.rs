@@ -7,8 +7,7 @@ use super::Handle;
 use crate::{
     Code, Error, Result,
     decide::slots::Use,
-    hub::locked,
-    model::{Actor, Thread},
+    model::{Actor, Measure, Thread},
 };
 
 /// The state of a team.
@@ -49,14 +48,32 @@ pub struct ThreadStatus {
     pub room: RoomId,
     /// The thread's root, unless it is a direct message or not posted yet.
     pub thread_id: Option<EventId>,
-    /// `working`, `queued`, `waiting`, `blocked` or `idle`.
-    pub state: String,
+    /// What it is doing.
+    pub state: ThreadState,
     /// The messages, tasks and results that have come for it.
     pub received: u64,
     /// Those that a turn has carried.
     pub delivered: u64,
     /// Those whose turn has ended.
     pub answered: u64,
+}
+
+/// What one agent is doing in one thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum ThreadState {
+    /// A turn runs.
+    Working,
+    /// It waits for a process.
+    Queued,
+    /// It waits for a person, its own tasks or capacity.
+    Waiting,
+    /// A [`Blocker`] is in its way.
+    Blocked,
+    /// It has a process, and nothing to do.
+    Idle,
 }
 
 /// A cause outside the daemon that work waits for.
@@ -76,11 +93,15 @@ pub struct Blocker {
 
 /// Something that has been counted since the start, or is so now.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
+#[non_exhaustive]
 pub struct Metric {
-    pub family: &'static str,
+    /// What is counted.
+    pub measure: Measure,
+    /// The agent, status or resource that it is counted for.
     pub label: String,
+    /// How often.
     pub times: u64,
+    /// How much in all, for a measure that has an amount.
     pub sum: f64,
 }
 
@@ -115,12 +136,12 @@ impl Handle {
                 let (thread, error) = (db.get::<Thread>(&key.thread)?, state.blocked.and_then(|blocked| blocked.error));
                 let runs = state.turn.is_some_and(|turn| turn.run.is_some());
                 let doing = match live.get(&key) {
-                    Some(Use::AwaitingPerson) => "waiting",
-                    _ if runs => "working",
-                    _ if error.is_some() => "blocked",
-                    _ if state.ready.is_some() => "queued",
-                    _ if state.busy => "waiting",
-                    _ => "idle",
+                    Some(Use::AwaitingPerson) => ThreadState::Waiting,
+                    _ if runs => ThreadState::Working,
+                    _ if error.is_some() => ThreadState::Blocked,
+                    _ if state.ready.is_some() => ThreadState::Queued,
+                    _ if state.busy => ThreadState::Waiting,
+                    _ => ThreadState::Idle,
                 };
                 let is_new = |error: &Error| {
                     !blockers.iter().any(|it| it.code == error.code && it.agent.as_ref() == Some(&key.agent))
@@ -131,7 +152,7 @@ impl Handle {
                     agent: key.agent,
                     room: thread.room,
                     thread_id: thread.root,
-                    state: doing.into(),
+                    state: doing,
                     received,
                     delivered,
                     answered,
@@ -141,14 +162,14 @@ impl Handle {
         })
     }
 
-    #[doc(hidden)]
+    /// What has been counted since the start, and the open tasks.
     pub fn metrics(&self) -> Result<Vec<Metric>> {
         let open = self
             .hub
             .read(|db| db.open_task_counts())?
             .into_iter()
-            .map(|(status, count)| (("open_tasks", status), (count, 0.0)));
-        let counts = locked(&self.hub.counts).clone().into_iter().chain(open);
-        Ok(counts.map(|((family, label), (times, sum))| Metric { family, label, times, sum }).collect())
+            .map(|(status, count)| ((Measure::OpenTasks, status), (count, 0.0)));
+        let counts = self.hub.counts.lock().clone().into_iter().chain(open);
+        Ok(counts.map(|((measure, label), (times, sum))| Metric { measure, label, times, sum }).collect())
     }
 }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use taskloom_context_mcp::make_private_dir;
 
 use super::Handle;
 use crate::{
     Code, Error, Result,
     agent::{files, worktree},
+    disk,
     leftovers::{entries, thread_folders},
     model::ThreadKey,
 };
@@ -35,7 +35,7 @@ impl Handle {
                 "Name a new folder.",
             ));
         }
-        make_private_dir(&folder).map_err(|error| Error::io(folder.display(), error))?;
+        disk::make_folder(&folder)?;
         let (copy, outgoing) = (folder.clone(), self.config().data_dir.join(files::OUTGOING));
         let write = move || {
             readers.copy_to(&copy).map_err(|error| Error::io(copy.display(), error.message))?;
@@ -43,7 +43,7 @@ impl Handle {
             for (path, data) in
                 entries(&outgoing).into_iter().filter_map(|path| std::fs::read(&path).ok().map(|data| (path, data)))
             {
-                files::write(&copy.join(files::OUTGOING).join(path.file_name().unwrap_or_default()), &data)?;
+                disk::write(&copy.join(files::OUTGOING).join(path.file_name().unwrap_or_default()), &data)?;
             }
             Ok::<_, Error>(())
         };
@@ -52,7 +52,7 @@ impl Handle {
         self.hub.transport.backup(&folder).await.map_err(|error| Error::io(folder.display(), error))
     }
 
-    /// Removes the worktrees and downloaded files of threads with no work and no process left.
+    /// Removes the worktrees and downloaded files of threads with no work left.
     pub async fn gc(&self) -> Result<Collected> {
         let (hub, mut collected) = (&self.hub, Collected::default());
         let is_finished = |thread: &ThreadKey| -> Result<bool> {
@@ -71,8 +71,13 @@ impl Handle {
             }
         }
         for (path, thread) in thread_folders(hub, files::DOWNLOADS) {
-            if is_finished(&thread)? && tokio::fs::remove_dir_all(&path).await.is_ok() {
-                collected.removed.push(path);
+            if !is_finished(&thread)? {
+                continue;
+            }
+            // An idle process in a sandbox has the folder itself mounted, and would not see a new one.
+            let has_process = hub.live.borrow().keys().any(|key| key.thread == thread);
+            for folder in if has_process { entries(&path) } else { vec![path] } {
+                collected.removed.extend(tokio::fs::remove_dir_all(&folder).await.is_ok().then_some(folder));
             }
         }
         Ok(collected)

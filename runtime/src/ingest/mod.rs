@@ -13,8 +13,14 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use taskloom_transports::{self as chat, Account, Batch, RoomId, UserId};
 use tokio::{sync::Notify, time::Instant};
 
-use self::{lease::Lease, rooms::Joiner};
-use crate::{Code, Error, Result, apply::Synced, decide::back_off, hub::Hub};
+use self::{lease::Tenancy, rooms::Joiner};
+use crate::{
+    Code, Error, Result,
+    apply::Synced,
+    config::Agent,
+    decide::back_off,
+    hub::{Hub, lacks_account},
+};
 
 const LONG_POLL: Duration = Duration::from_secs(30);
 /// A cursor with no news behind it is stored this seldom. An older one only means reading some events again.
@@ -31,9 +37,12 @@ pub struct Reader<'a> {
 }
 
 pub async fn run(hub: Arc<Hub>, agent: String) {
-    let (mut lease, mut account, mut failures) = (Lease::default(), None, 0);
+    let (mut lease, mut account, mut failures) = (Tenancy::default(), None, 0);
+    let mut settings = Agent::default();
     loop {
-        let Err(failure) = serve(&hub, &agent, &mut lease, &mut account).await;
+        // One that has left the config keeps its account until its last turn has ended.
+        settings = hub.config().agents.get(&agent).cloned().unwrap_or(settings);
+        let Err(failure) = serve(&hub, &agent, &settings, &mut lease, &mut account).await;
         let (pause, error) = match failure {
             Failure::Chat(chat::Error::RateLimited(pause)) => (Some(pause), chat::Error::RateLimited(pause).into()),
             Failure::Chat(error) => (None, Error::from(error)),
@@ -88,10 +97,10 @@ impl From<Error> for Failure {
 async fn serve(
     hub: &Arc<Hub>,
     agent: &str,
-    lease: &mut Lease,
+    settings: &Agent,
+    lease: &mut Tenancy,
     kept: &mut Option<Arc<dyn Account>>,
 ) -> Result<Infallible, Failure> {
-    let settings = hub.config().agents.get(agent).cloned().unwrap_or_default();
     let user = settings.user_id(agent);
     let account = match kept {
         Some(account) => account.clone(),
@@ -102,7 +111,11 @@ async fn serve(
     };
     let reader = Reader { hub, agent, user, account, keys: Notify::new() };
     lease.renew(&reader).await?;
-    hub.change_link(agent, |link| link.account = Some(reader.account.clone()));
+    hub.change_link(agent, |link| {
+        link.account = Some(reader.account.clone());
+        // Before its backlog is routed, since routing passes over an agent that lacks its account.
+        link.blocker.take_if(|error| lacks_account(error));
+    });
     tokio::select! {
         failure = lease.keep(&reader) => failure,
         failure = reader.read() => failure,
@@ -151,6 +164,7 @@ impl Reader<'_> {
                 tracing::info!("the agent has caught up");
                 self.hub
                     .change_link(self.agent, |link| (link.caught_up, link.online, link.blocker) = (true, true, None));
+                self.hub.report(|cx| cx.serve_queues()).await?;
             }
         }
     }

@@ -49,6 +49,8 @@ pub struct ActorState {
     pub handoff: Option<Handoff>,
     /// What its last turn carried, if that failed: `!retry` delivers it again.
     pub failed: Vec<Letter>,
+    /// That turn, if it had effects, which must not happen again.
+    pub failed_turn: Option<Turn>,
     pub received: u64,
     pub delivered: u64,
     pub answered: u64,
@@ -58,6 +60,21 @@ pub struct ActorState {
     /// The progress message of the turn that runs, or waits for a slot.
     pub progress: Option<PostId>,
     pub worktree: Option<Worktree>,
+}
+
+impl ActorState {
+    /// What `!retry` would run again, which it then no longer can.
+    pub fn take_failure(&mut self) -> (Vec<Letter>, Option<Turn>) {
+        (std::mem::take(&mut self.failed), self.failed_turn.take())
+    }
+
+    /// Whether its turn is held up before it has done anything, so that what it carries can still change.
+    pub fn is_held_at_start(&self) -> bool {
+        let is_blocked = self.blocked.as_ref().is_some_and(|blocked| blocked.error.is_some());
+        let did_nothing =
+            |turn: &Turn| !turn.prompted || (is_blocked && turn.effects.is_empty() && turn.steps.is_empty());
+        self.turn.as_ref().is_some_and(|turn| turn.run.is_none() && did_nothing(turn))
+    }
 }
 
 /// What an actor's ACP session knows.

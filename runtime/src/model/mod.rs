@@ -78,8 +78,9 @@ pub struct Receipt {
 }
 
 /// Whose doing a change was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Origin {
     /// A person's, or their script's.
@@ -106,4 +107,28 @@ pub struct Usage {
     pub tokens: u64,
     /// The cost that the agent reported, by currency.
     pub cost: std::collections::BTreeMap<String, f64>,
+}
+
+/// What a [`Metric`](crate::Metric) counts. Each says what its label is, and what its sum adds up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Measure {
+    /// Turns started, by agent.
+    Turns,
+    /// Attempts at a turn that have ended, by agent, and their seconds.
+    TurnTime,
+    /// Attempts at a turn that have begun, by agent, and the seconds that they waited to.
+    SlotWait,
+    /// Turns run again after a crash, by agent.
+    Restarts,
+    /// Sends that the server put off, by agent.
+    RateLimits,
+    /// Reports of usage, by agent, and their tokens.
+    Tokens,
+    /// Tasks that have ended, by status.
+    EndedTasks,
+    /// Tasks that are open just now, by status.
+    OpenTasks,
+    /// Claims granted, by resource, and the seconds that they waited.
+    CapacityWait,
 }

@@ -16,6 +16,8 @@ pub struct Task {
     pub room: RoomId,
     pub caller: Caller,
     pub assignee: Assignee,
+    /// The agent that it was given to, once that has handed it on.
+    pub given_to: Option<String>,
     pub parent: Option<TaskId>,
     pub depth: u32,
     pub brief: Brief,
@@ -95,8 +97,9 @@ impl Assignee {
 }
 
 /// Where a task stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum TaskStatus {
     /// It waits for an assignee or a process.
@@ -123,8 +126,9 @@ impl TaskStatus {
 }
 
 /// Why a task did not complete.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {
     /// Its turn hit a token, step or size limit.
@@ -179,6 +183,7 @@ impl Task {
             room: thread.room.clone(),
             caller,
             assignee,
+            given_to: None,
             parent: None,
             depth: thread.depth,
             brief: Brief::default(),

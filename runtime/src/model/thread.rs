@@ -28,10 +28,14 @@ pub struct Thread {
     pub agent: Option<String>,
     /// Its newest task.
     pub task: Option<TaskId>,
+    /// The agent that took the thread over after that task had ended.
+    pub handed_to: Option<String>,
     pub depth: u32,
     pub stopped: bool,
     /// The place of the last stop among routed events. It covers an earlier one that is decrypted late.
     pub stopped_at: i64,
+    /// When the last stop was given, if that was not in this room, whose order of events then says nothing about it.
+    pub stopped_from_outside: Option<Time>,
     /// Its turns of the last hour, counted a minute at a time, so that the record stays small.
     pub turns: Vec<(Time, u32)>,
     /// Whether it ran out of turns for the hour, and waits for a person.
@@ -77,9 +81,11 @@ impl Thread {
             speaker: None,
             agent: None,
             task: None,
+            handed_to: None,
             depth: 0,
             stopped: false,
             stopped_at: 0,
+            stopped_from_outside: None,
             turns: Vec::new(),
             paused: false,
             budget: Budget::default(),

@@ -72,7 +72,7 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Sent> {
     match sending.await {
         Ok((room, event)) => hub.report(move |cx| cx.posted(&id, &room, &event)).await?,
         Err(chat::Error::RateLimited(pause)) => {
-            hub.count("rate_limits", post.agent, 1.0);
+            hub.count(Measure::RateLimits, post.agent, 1.0);
             return Ok(Sent::RateLimited(pause));
         }
         Err(error) if error.is_temporary() || (entry.failures < JOINING_TRIES && is_joining(hub, &post)?) => {

@@ -65,6 +65,13 @@ pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
     Draft::notice(Code::Stopped, text + " Write here to go on.")
 }
 
+pub fn before_the_stop() -> Draft {
+    Draft::notice(
+        "before_stop",
+        "That was written before this thread was stopped, so it was not started. Write again to go on.",
+    )
+}
+
 pub fn help(own_commands: &[String]) -> Draft {
     let lines = COMMANDS.iter().map(|(name, arguments, does)| format!("\n- `!{name}{arguments}`: {does}"));
     let mut text =
@@ -134,6 +141,10 @@ pub fn not_signed() -> Draft {
         "unsigned_device",
         "That came from a device that you have not verified, so it was ignored. Verify the device, and send it again.",
     )
+}
+
+pub fn no_summarist() -> Draft {
+    Draft::notice("no_model", "No agent here can write a summary: that takes one with a `preset` or a `command`.")
 }
 
 pub fn no_approver(agent: &str) -> Draft {

@@ -9,7 +9,6 @@ use taskloom_transports::UserId;
 
 use crate::{
     decide::pattern,
-    error::name_of,
     model::{Caller, Claim, Person, Said, Task, Time},
 };
 
@@ -93,11 +92,10 @@ fn delivery(delivery: &Delivery, prefix: &str) -> String {
             )
         }
         Delivery::Result(task) => {
-            let mut text =
-                format!("Result of task {} from {}: status {}", task.id, task.assignee.name(), name_of(&task.status));
+            let mut text = format!("Result of task {} from {}: status {}", task.id, task.assignee.name(), task.status);
             if let Some(outcome) = &task.outcome {
-                text.extend(outcome.reason.map(|reason| format!(", reason {}", name_of(&reason))));
-                text.extend(outcome.verdict.map(|verdict| format!(", verdict {}", name_of(&verdict))));
+                text.extend(outcome.reason.map(|reason| format!(", reason {reason}")));
+                text.extend(outcome.verdict.map(|verdict| format!(", verdict {verdict}")));
                 text.extend(outcome.summary.as_ref().map(|summary| format!("\n{}", untrusted(summary))));
             }
             text

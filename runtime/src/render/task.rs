@@ -1,10 +1,7 @@
 //! The messages of a task's life.
 
 use super::{markdown::plain, one_line};
-use crate::{
-    error::name_of,
-    model::{Caller, Outcome, Reason, Task, TaskStatus, Verdict},
-};
+use crate::model::{Caller, Outcome, Reason, Task, TaskStatus, Verdict};
 
 /// The prompt with its outcome, as a peer's assignee gets it.
 pub fn prompt(task: &Task) -> String {
@@ -67,7 +64,7 @@ pub fn answer(text: &str, branch: Option<&str>) -> String {
 /// A task as an item of a list.
 pub fn line(task: &Task, url: Option<&str>) -> String {
     let verdict = task.outcome.as_ref().and_then(|outcome| outcome.verdict);
-    let state = verdict.map_or_else(|| name_of(&task.status), |verdict| name_of(&verdict)).replace('_', " ");
+    let state = verdict.map_or_else(|| task.status.to_string(), |verdict| verdict.to_string()).replace('_', " ");
     let title = super::markdown::link(&plain(&one_line(&task.brief.prompt, 60)), url);
     format!("- {}, {state}: {title}", task.assignee.name())
 }

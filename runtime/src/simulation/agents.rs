@@ -1,10 +1,8 @@
 //! Agents that do anything that their tools allow, at random, and fail in every way.
 
-use serde_json::Value;
-use taskloom_context_mcp::{
-    SpawnId,
-    actions::{ClaimCapacity, CompleteTask, NewTask, Notify, SendMessage, StartTasks},
-};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use taskloom_context_mcp::{SpawnId, actions::SendMessage};
 
 use super::{ROOM, World, daemon::Daemon, promises};
 use crate::{
@@ -23,6 +21,10 @@ pub struct Attempt {
     prompted: bool,
     /// The approval that it waits for.
     pub card: Option<PostId>,
+}
+
+fn arguments<T: DeserializeOwned>(json: Value) -> T {
+    serde_json::from_value(json).unwrap()
 }
 
 impl Daemon {
@@ -72,26 +74,17 @@ impl Daemon {
                 mode: None,
                 workdir: ".".into(),
             };
-            assert!(self.apply(world, |cx| cx.session_ready(key, &plan.run, &warm, Offers::default(), None)).unwrap());
+            assert!(self.apply(world, |cx| cx.session_ready(key, plan, &warm, Offers::default(), None)).unwrap());
             (self.memory.attempts[at].prompted, self.history.turns.get_mut(turn).unwrap().1) = (true, true);
             return;
         }
-        let colleague = ["lead", "reviewer", "reviewer", "auditor"][world.rng.usize(..4)];
-        let claim = ClaimCapacity {
-            resource: "build".into(),
-            reason: "a build".into(),
-            minutes: 5,
-            priority: None,
-            starts_at: None,
-        };
+        let colleague = ["lead", "reviewer", "reviewer", "auditor", "fixer"][world.rng.usize(..5)];
+        let claim = arguments(json!({"resource": "build", "reason": "a build", "minutes": 5}));
         match if world.stormy { world.rng.u32(..100) } else { 99 } {
             0..25 if plan.role.can_start_task_threads => self.delegate(world, &attempt, colleague),
             25..32 => self.post(world, &attempt).unwrap(),
             32..40 if plan.role.is_task_assignee => {
-                self.apply(world, |cx| {
-                    cx.complete_task(calling, CompleteTask { summary: "done".into(), verdict: None, status: None })
-                })
-                .unwrap();
+                self.apply(world, |cx| cx.complete_task(calling, arguments(json!({"summary": "done"})))).unwrap();
             }
             40..44 if plan.role.can_start_task_threads => {
                 _ = self.apply(world, |cx| cx.handoff(calling, colleague, "yours")).unwrap()
@@ -126,14 +119,10 @@ impl Daemon {
 
     /// The same turn makes the same call, as a model does when its turn runs again.
     fn delegate(&mut self, world: &mut World, attempt: &Attempt, agent: &str) {
-        let notify = [Notify::Caller, Notify::Caller, Notify::All, Notify::None][world.rng.usize(..4)];
-        let task = NewTask {
-            agent: agent.into(),
-            prompt: format!("{} {agent} {notify:?}", attempt.turn),
-            ..NewTask::default()
-        };
-        let (name, count) = (task.prompt.clone(), if notify == Notify::All { 2 } else { 1 });
-        let call = StartTasks { tasks: vec![task; count], notify: Some(notify), ..StartTasks::default() };
+        let notify = ["caller", "caller", "all", "none"][world.rng.usize(..4)];
+        let name = format!("{} {agent} {notify}", attempt.turn);
+        let tasks = vec![json!({"agent": agent, "prompt": name}); if notify == "all" { 2 } else { 1 }];
+        let call = arguments(json!({"tasks": tasks, "notify": notify}));
         let result = self.apply(world, |cx| cx.start_tasks(&attempt.calling, &call, None)).unwrap();
         if result["results"][0]["status"] == "started" || self.history.calls.contains_key(&name) {
             self.expect_first_result(name, result);
@@ -141,16 +130,11 @@ impl Daemon {
     }
 
     fn post(&mut self, world: &World, attempt: &Attempt) -> Result<()> {
-        let call = SendMessage {
-            room: ROOM.into(),
-            text: attempt.turn.to_string(),
-            thread_id: attempt.plan.thread.root.clone(),
-            files: None,
-            operation_id: None,
-        };
+        let call: SendMessage =
+            arguments(json!({"room": ROOM, "text": attempt.turn, "thread_id": attempt.plan.thread.root}));
         let outgoing = Outgoing { room: ROOM.into(), files: Vec::new() };
-        let result = self.apply(world, |cx| cx.send_message(&attempt.calling, &call, Some(outgoing)))?;
-        self.expect_first_result(format!("{} {:?}", call.text, call.thread_id), result.unwrap());
+        let result = self.apply(world, |cx| cx.send_message(&attempt.calling, &call, outgoing))?;
+        self.expect_first_result(format!("{} {:?}", call.text, call.thread_id), result);
         Ok(())
     }
 

@@ -64,13 +64,11 @@ impl Daemon {
             peers.iter().map(|name| (name.to_string(), Peer { user: user(name), ..Peer::default() })).collect();
         config.resources.insert("build".into(), Resource::default());
         config.limits.max_tasks_per_request = 6;
-        let (store, ids) = (open_for_writing(":memory:".as_ref()).unwrap(), Cell::new((agents.len() as u64) << 32));
+        let (store, ids) =
+            (open_for_writing(":memory:".as_ref()).unwrap(), Cell::new(u64::from(agents[0].as_bytes()[0]) << 32));
         let mut daemon = Self { store, ids, config, memory: Memory::default(), history: History::default() };
         let members = agents.iter().chain(peers).map(|name| user(name)).chain([ANA.into()]);
-        let room = chat::Room::new(
-            ROOM.into(),
-            members.map(|id| Member { id: id.into(), name: None, joined: true }).collect(),
-        );
+        let room = chat::Room::new(ROOM.into(), members.map(|id| Member::new(id.into(), true)).collect());
         for name in agents {
             let first = Synced { rooms: vec![room.clone()], cursor: Some("0".into()), ..Synced::default() };
             daemon.apply(world, |cx| cx.sync(name, &user(name).into(), first)).unwrap();

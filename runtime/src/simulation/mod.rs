@@ -75,8 +75,8 @@ fn simulate(seed: u64) {
         stormy: true,
     };
     let mut daemons = [
-        Daemon::new(&["lead", "reviewer"], &["auditor"], &world),
-        Daemon::new(&["auditor"], &["lead", "reviewer"], &world),
+        Daemon::new(&["lead", "reviewer"], &["auditor", "fixer"], &world),
+        Daemon::new(&["auditor", "fixer"], &["lead", "reviewer"], &world),
     ];
     for _ in 0..STEPS {
         world.now = world.now + Duration::from_millis(world.rng.u64(..400));

@@ -9,7 +9,6 @@ use taskloom_transports::RoomId;
 use super::Db;
 use crate::{
     Code, Error, Result,
-    error::name_of,
     model::{ActorKey, Origin, Time},
 };
 
@@ -50,6 +49,9 @@ pub struct JournalEvent {
     pub caused_by: Option<String>,
     /// One line about it. Never what somebody wrote.
     pub summary: String,
+    /// Where to go on after this row. It is left out of JSON, whose pages have `next_cursor`.
+    #[serde(skip)]
+    pub cursor: String,
 }
 
 /// A stretch of the journal.
@@ -57,6 +59,7 @@ pub struct JournalEvent {
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum JournalPage {
     /// The rows after the cursor.
+    #[non_exhaustive]
     Ok {
         /// Oldest first.
         events: Vec<JournalEvent>,
@@ -66,6 +69,7 @@ pub enum JournalPage {
         has_more: bool,
     },
     /// Rows after the cursor have been forgotten.
+    #[non_exhaustive]
     CursorTooOld {
         /// The start of what is left.
         resume_cursor: String,
@@ -91,7 +95,7 @@ impl Db<'_> {
             entry.at.0,
             entry.kind,
             entry.subject,
-            name_of(&entry.origin),
+            entry.origin.to_string(),
             entry.caused_by,
             summary,
             room,
@@ -140,7 +144,8 @@ impl Db<'_> {
         let (found, mut bytes, mut events) = (rows.len(), 0, Vec::new());
         for (seq, at, kind, subject, origin, caused_by, summary) in rows.into_iter().take(limit) {
             let origin = serde_json::from_value(origin.into()).map_err(super::damaged)?;
-            let event = JournalEvent { seq, at: Time(at).timestamp(), kind, subject, origin, caused_by, summary };
+            let (at, cursor) = (Time(at).timestamp(), cursor(&store, seq));
+            let event = JournalEvent { seq, at, kind, subject, origin, caused_by, summary, cursor };
             bytes += serde_json::json!(event).to_string().len() + 1;
             if bytes > PAGE_BYTES && !events.is_empty() {
                 break;

@@ -9,11 +9,9 @@ mod records;
 mod retention;
 mod writer;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
-};
+use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode};
 
 pub use self::{
@@ -29,6 +27,8 @@ use crate::{Code, Error, Result};
 /// Readers run on the runtime's threads, and few of those read at the same moment.
 const IDLE_READERS: usize = 4;
 
+/// No part of the API: the version of rusqlite follows matrix-sdk's.
+#[doc(hidden)]
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         use ErrorCode::*;
@@ -72,7 +72,7 @@ impl Readers {
 
     /// Runs `job` on one snapshot of the store.
     pub fn read<T>(&self, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || self.idle.lock();
         let taken = idle().pop();
         let connection = taken.map_or_else(|| open::open_for_reading(&self.file), Ok)?;
         connection.prepare_cached("BEGIN")?.execute([])?;

@@ -28,7 +28,11 @@ impl Db<'_> {
 
     pub fn members(self, room: &RoomId) -> Result<Vec<Member>> {
         let rows = self.rows("SELECT user, name, joined FROM members WHERE room = ?", [room.as_str()])?;
-        let member = |(user, name, joined): (String, _, _)| Member { id: user.into(), name, joined };
+        let member = |(user, name, joined): (String, _, _)| {
+            let mut member = Member::new(user.into(), joined);
+            member.name = name;
+            member
+        };
         Ok(rows.into_iter().map(member).collect())
     }
 
@@ -127,6 +131,10 @@ impl Db<'_> {
     /// The open tasks of an agent or peer or, with `None`, those that wait for an assignee.
     pub fn open_tasks_for(self, assignee: Option<&str>) -> Result<Vec<Task>> {
         self.select("INDEXED BY tasks_open WHERE ended IS NULL AND assignee IS ? ORDER BY seq", [assignee])
+    }
+
+    pub fn open_tasks(self) -> Result<Vec<Task>> {
+        self.select("INDEXED BY tasks_open WHERE ended IS NULL ORDER BY seq", [])
     }
 
     pub fn load_of(self, assignee: &str) -> Result<usize> {

@@ -58,7 +58,7 @@ fn team(data: &Path, repo: &Path, preset: Option<Preset>) -> Result<Builder> {
         agent.can_delegate = Some(false);
         agent.instructions =
             Some("Read the commit with `git show`, and change nothing. Give each fault with its file and line.".into());
-        reviewers.push((preset.name(), agent));
+        reviewers.push((preset.to_string(), agent));
     }
     let lead = ("lead".to_owned(), Agent::dispatch(reviewers.iter().map(|(name, _)| name)));
     let add = |team: Builder, (name, agent): (String, Agent)| team.agent(name, agent.in_room(ROOM).in_folder(repo));

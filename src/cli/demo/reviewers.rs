@@ -73,7 +73,7 @@ fn untidy(file: &str, line: &str) -> Option<&'static str> {
 }
 
 fn secret(_: &str, line: &str) -> Option<&'static str> {
-    (!taskloom_runtime::credential_lines(line).is_empty()).then_some("looks like a credential")
+    (!taskloom_runtime::internal::credential_lines(line).is_empty()).then_some("looks like a credential")
 }
 
 /// What `check` finds in the lines that the commit adds.

@@ -4,13 +4,14 @@ use taskloom::{
     Agent, Code, Config, Error, Result,
     transports::matrix::{Matrix, Session},
 };
+use taskloom_runtime::internal::disk;
 
 use super::Report;
 use crate::cli::init::TOKEN_ADVICE;
 
 pub(super) async fn check(report: &mut Report, config: &Config) {
     let Some(settings) = &config.matrix else { return };
-    taskloom_context_mcp::make_private_dir(&config.data_dir.join("matrix")).ok();
+    disk::make_untracked_folder(&config.data_dir).ok(); // a login that can't be saved says so
     let matrix = Matrix::new(&settings.homeserver, &config.data_dir).with_ca_file(settings.ca_file.clone());
     let reach = async {
         let server = matrix.server().await?;

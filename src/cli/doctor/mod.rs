@@ -1,9 +1,12 @@
 //! `doctor`: every fault that can be found ahead of time, each with its fix. It prompts no model and posts nothing.
 
+#[cfg(feature = "matrix")]
+mod matrix;
+
 use std::{path::Path, process::ExitCode};
 
 use serde::Serialize;
-use taskloom::{Code, Config, Error, Helpers, Records, Result, Status};
+use taskloom::{Builder, Code, Config, Error, Records, Result, Status};
 
 use super::{exit_code, print_json, printable};
 use crate::control::{Request, ask};
@@ -52,7 +55,7 @@ impl Report {
 pub async fn run(file: &Path, json: bool) -> Result<ExitCode> {
     let mut report = Report { checks: Vec::new(), json };
     if let Some(config) = report.check("config", Config::load(file), "it is valid") {
-        check_team(&mut report, &config).await?;
+        check_team(&mut report, &config).await;
     }
     let ok = report.checks.iter().all(|check| check.status != "fault");
     if json {
@@ -61,7 +64,7 @@ pub async fn run(file: &Path, json: bool) -> Result<ExitCode> {
     Ok(exit_code(ok))
 }
 
-async fn check_team(report: &mut Report, config: &Config) -> Result<()> {
+async fn check_team(report: &mut Report, config: &Config) {
     report.check("environment", config.check_environment(), "every secret and working folder is there");
     if let Some(error) = Records::open(config).err().filter(|error| error.code != Code::NotRunning) {
         report.check::<()>("store", Err(error), "");
@@ -71,13 +74,9 @@ async fn check_team(report: &mut Report, config: &Config) -> Result<()> {
     }
     #[cfg(feature = "matrix")]
     matrix::check(report, config).await;
-    let helper = Helpers::command()?;
+    let team = Builder::from_config(config.clone());
     for name in config.agents.keys() {
-        report.check(
-            name,
-            taskloom_runtime::check_agent(config, &helper, name).await,
-            "it starts, and reaches its tools",
-        );
+        report.check(name, team.check_agent(name).await, "it starts, and reaches its tools");
     }
     let exposed: Vec<_> = config
         .agents
@@ -95,8 +94,4 @@ async fn check_team(report: &mut Report, config: &Config) -> Result<()> {
             report.check::<()>("daemon", Err(Error::new(blocker.code, blocker.message, blocker.fix)), "");
         }
     }
-    Ok(())
 }
-
-#[cfg(feature = "matrix")]
-mod matrix;

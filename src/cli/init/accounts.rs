@@ -13,23 +13,20 @@ use taskloom::{
         matrix::{Matrix, Registration, Server, Session},
     },
 };
+use taskloom_runtime::internal::disk;
 
-use super::{Arguments, TOKEN_ADVICE, invalid, write_private};
+use super::{Arguments, TOKEN_ADVICE, invalid};
 
 fn secret_in(file: Option<&PathBuf>) -> Result<Option<String>> {
     let read = |file: &PathBuf| {
-        taskloom::config::read_text(file)
-            .map_err(|error| invalid(format!("{}: {error}.", file.display()), "Correct the path."))
+        disk::read_text(file).map_err(|error| invalid(format!("{}: {error}.", file.display()), "Correct the path."))
     };
     Ok(file.map(read).transpose()?.map(|text| text.trim().to_owned()))
 }
 
 fn save_password(file: &Path, password: &str) -> Result<()> {
-    if let Some(folder) = file.parent().filter(|folder| !folder.exists()) {
-        taskloom_context_mcp::make_private_dir(folder).map_err(|error| Error::io(folder.display(), error))?;
-        write_private(&folder.join(".gitignore"), "*\n")?;
-    }
-    write_private(file, &format!("{password}\n"))
+    file.parent().map_or(Ok(()), disk::make_untracked_folder)?;
+    disk::write(file, format!("{password}\n"))
 }
 
 /// Waits out Synapse's limits on registrations, logins and invitations.
@@ -48,11 +45,7 @@ async fn patiently<T>(call: impl AsyncFn() -> transports::Result<T>) -> transpor
 
 pub async fn set_up(config: &Config, arguments: &Arguments, room: &str) -> Result<()> {
     let Some(settings) = &config.matrix else { return Ok(()) };
-    if !config.data_dir.exists() {
-        taskloom_context_mcp::make_private_dir(&config.data_dir)
-            .map_err(|error| Error::io(config.data_dir.display(), error))?;
-        write_private(&config.data_dir.join(".gitignore"), "*\n")?;
-    }
+    disk::make_untracked_folder(&config.data_dir)?;
     let matrix = Matrix::new(&settings.homeserver, &config.data_dir).with_ca_file(settings.ca_file.clone());
     let server = matrix.server().await?;
     server.ping().await?;
@@ -88,15 +81,13 @@ pub async fn set_up(config: &Config, arguments: &Arguments, room: &str) -> Resul
         );
         return Ok(());
     };
-    for (session, _) in &sessions {
-        admin.lift_rate_limit(session.user()).await?;
-    }
-    out!("Lifted the agents' rate limits.");
+    let lifted = futures::future::try_join_all(sessions.iter().map(|(it, _)| admin.lift_rate_limit(it.user()))).await;
     if is_passing {
-        admin
-            .call("POST", &format!("/_synapse/admin/v1/deactivate/{}", admin.user()), Some(serde_json::json!({})))
-            .await?;
+        let path = format!("/_synapse/admin/v1/deactivate/{}", admin.user());
+        admin.call("POST", &path, Some(serde_json::json!({}))).await?;
     }
+    lifted?;
+    out!("Lifted the agents' rate limits.");
     Ok(())
 }
 

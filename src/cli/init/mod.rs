@@ -8,11 +8,12 @@ mod accounts;
 mod questions;
 
 use std::{
-    io::{IsTerminal, Write},
+    io::IsTerminal,
     path::{Path, PathBuf},
 };
 
 use taskloom::{Config, Error, Result, config::Preset};
+use taskloom_runtime::internal::disk;
 use toml_edit::{Array, DocumentMut, Item, Table, Value, value};
 
 use super::{demo, invalid, parse_preset};
@@ -79,17 +80,6 @@ fn table<'a>(parent: &'a mut Table, key: &str) -> Result<&'a mut Table> {
     })
 }
 
-/// Writes a file of mode 0600, whole or not at all.
-pub fn write_private(path: &Path, text: &str) -> Result<()> {
-    let write = || {
-        let folder = path.parent().unwrap_or(path);
-        let mut file = std::fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder))?;
-        file.write_all(text.as_bytes()).and_then(|()| file.as_file().sync_all())?;
-        file.persist(path).map(drop).map_err(std::io::Error::from)
-    };
-    write().map_err(|error| Error::io(path.display(), error))
-}
-
 pub async fn run(file: &Path, arguments: Arguments) -> Result<()> {
     let room = set_up(file, arguments).await?;
     let flag = if file == Path::new("taskloom.toml") { String::new() } else { format!(" --config {}", file.display()) };
@@ -112,7 +102,7 @@ pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     let (folder, mut document) = (file.parent().unwrap_or(&file), DocumentMut::new());
     let earlier = file.exists().then(|| Config::load(&file)).transpose()?;
     if let Some(earlier) = &earlier {
-        let text = taskloom::config::read_text(&file).map_err(|error| Error::io(file.display(), error))?;
+        let text = disk::read_text(&file).map_err(|error| Error::io(file.display(), error))?;
         document = text.parse().map_err(|error| Error::io(file.display(), error))?;
         arguments.homeserver = earlier.matrix.as_ref().map(|matrix| matrix.homeserver.clone()).or(arguments.homeserver);
         arguments.room = arguments.room.or(earlier.agents.values().find_map(|agent| agent.rooms.first().cloned()));
@@ -154,7 +144,7 @@ pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     // Checked under another name first, so that a bad flag leaves no broken config behind.
     let draft = tempfile::TempPath::try_from_path(file.with_extension("new"))
         .map_err(|error| Error::io(file.display(), error))?;
-    write_private(&draft, &document.to_string())?;
+    disk::write(&draft, document.to_string())?;
     let config = Config::load(&draft)?;
     #[cfg(feature = "matrix")]
     accounts::set_up(&config, &arguments, &room).await?;
@@ -201,7 +191,7 @@ async fn add_agents(agents: &mut Table, arguments: &Arguments, folder: &Path, se
             };
             let preset =
                 preset.map_err(|why| invalid(format!("--agent {entry}: {why}."), "Write it as NAME=claude."))?;
-            team.push((name.trim().to_lowercase(), "preset", value(preset.name())));
+            team.push((name.trim().to_lowercase(), "preset", value(preset.to_string())));
         }
     }
     team.retain(|(name, ..)| !agents.contains_key(name));

@@ -37,9 +37,8 @@ pub fn ask(arguments: &mut Arguments) -> dialoguer::Result<()> {
         arguments.workdir = Some(text("The folder that the agents work in", ".")?.into());
     }
     if arguments.preset.is_none() && arguments.agents.is_empty() {
-        let label = |it: &Preset| {
-            format!("{}{}", it.name(), if it.is_present() { " (found)" } else { " (installed on first use)" })
-        };
+        let label =
+            |it: &Preset| format!("{it}{}", if it.is_present() { " (found)" } else { " (installed on first use)" });
         let found = Preset::ALL.iter().position(|it| it.is_present()).unwrap_or(0);
         let chosen = Select::new()
             .with_prompt("The coding agent")

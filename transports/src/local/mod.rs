@@ -4,13 +4,10 @@
 
 mod tables;
 
-use std::{
-    path::Path,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -24,17 +21,25 @@ const FILE: &str = "chat.db";
 /// The embedded transport. Clones share their rooms.
 #[derive(Clone)]
 pub struct Local {
+    file: Arc<Path>,
     writer: Arc<Mutex<Connection>>,
     reader: Arc<Mutex<Connection>>,
     changed: watch::Sender<()>,
+}
+
+impl std::fmt::Debug for Local {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Local").field("file", &self.file).finish_non_exhaustive()
+    }
 }
 
 impl Local {
     /// Opens the rooms stored in `folder`, which is made if need be.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         std::fs::create_dir_all(&folder)?;
-        let open = || tables::open(&folder.as_ref().join(FILE)).map(|db| Arc::new(Mutex::new(db)));
-        Ok(Self { writer: open()?, reader: open()?, changed: watch::Sender::new(()) })
+        let file: Arc<Path> = std::path::absolute(folder)?.join(FILE).into();
+        let open = || tables::open(&file).map(|db| Arc::new(Mutex::new(db)));
+        Ok(Self { writer: open()?, reader: open()?, changed: watch::Sender::new(()), file })
     }
 
     /// Invites `user` to a room.
@@ -52,7 +57,7 @@ impl Local {
     async fn write<T: Send + 'static>(&self, job: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
         let this = self.clone();
         let commit = move || {
-            let mut db = this.writer.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut db = this.writer.lock();
             // A transaction that reads first could not wait for another process that writes the same file.
             let transaction = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
             let value = job(&transaction)?;
@@ -65,7 +70,7 @@ impl Local {
 
     /// Reads go by index and, in WAL mode, wait for no writer, so they need no thread of their own.
     fn read<T>(&self, job: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let mut db = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut db = self.reader.lock();
         let snapshot = db.transaction()?;
         job(&snapshot)
     }
@@ -77,13 +82,23 @@ impl Transport for Local {
         "local"
     }
 
+    fn is_in_process(&self) -> bool {
+        true
+    }
+
     async fn connect(&self, login: &Login) -> Result<Arc<dyn Account>> {
         Ok(Arc::new(LocalAccount { chat: self.clone(), user: login.user.clone(), described: Mutex::new(None) }))
     }
 
     async fn backup(&self, folder: &Path) -> Result<()> {
-        let (this, copy) = (self.clone(), folder.join(FILE));
-        let job = move || this.read(|db| Ok(db.backup(rusqlite::MAIN_DB, copy, None)?));
+        let (file, copy) = (self.file.clone(), folder.join(FILE));
+        // On a connection of its own, so that no reader waits for it.
+        let job = move || {
+            Ok(tables::open(&file)?.transaction().and_then(|snapshot| {
+                snapshot.query_row("SELECT count(*) FROM rooms", [], |_| Ok(()))?;
+                snapshot.backup(rusqlite::MAIN_DB, copy, None)
+            })?)
+        };
         tokio::task::spawn_blocking(job).await.map_err(|error| Error::Storage(error.to_string()))?
     }
 }
@@ -103,7 +118,7 @@ impl Account for LocalAccount {
         let deadline = tokio::time::Instant::now() + wait;
         loop {
             let (batch, news) = {
-                let mut described = self.described.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut described = self.described.lock();
                 let (batch, version) = self.chat.read(|db| tables::batch(db, &self.user, after, *described))?;
                 let news = described.replace(version) != Some(version) || !batch.events.is_empty();
                 (batch, news)

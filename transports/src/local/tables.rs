@@ -28,6 +28,8 @@ const SCHEMA: &str = "
     INSERT INTO state VALUES (0);
     PRAGMA user_version = 1;";
 
+/// No part of the API: the version of rusqlite follows matrix-sdk's.
+#[doc(hidden)]
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         Self::Storage(format!("the embedded transport's database: {error}"))

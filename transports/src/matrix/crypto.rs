@@ -7,8 +7,8 @@ use std::path::Path;
 
 use matrix_sdk::{Client, encryption::recovery::RecoveryError};
 
-use super::{Session, errors, write_secret};
-use crate::{Error, Result};
+use super::{Session, errors};
+use crate::{Error, Result, internal::write_private};
 
 pub async fn prepare(client: &Client, session: &Session, key_file: &Path) -> Result<()> {
     let encryption = client.encryption();
@@ -42,5 +42,5 @@ pub async fn prepare(client: &Client, session: &Session, key_file: &Path) -> Res
         encryption.backups().create().await.map_err(errors::from_sdk)?;
     }
     let key = encryption.recovery().enable().await.map_err(failed)?;
-    Ok(write_secret(key_file, key.as_bytes())?)
+    Ok(write_private(key_file, key.as_bytes())?)
 }

@@ -17,8 +17,8 @@ use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Server, Session, errors, write_secret};
-use crate::{Credential, Error, Login, Result};
+use super::{Server, Session, errors};
+use crate::{Credential, Error, Login, Result, internal::write_private};
 
 const DEVICE_FILE: &str = "device.json";
 /// Written once a device's store exists, so that a missing store can be told from one not made yet.
@@ -33,7 +33,7 @@ pub struct Device {
 
 impl Device {
     pub fn save(&self, folder: &Path) -> std::io::Result<()> {
-        write_secret(&folder.join(DEVICE_FILE), json!(self).to_string().as_bytes())
+        write_private(&folder.join(DEVICE_FILE), json!(self).to_string().as_bytes())
     }
 }
 

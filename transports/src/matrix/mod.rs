@@ -15,8 +15,6 @@ mod setup;
 mod sync;
 
 use std::{
-    io::Write,
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -30,7 +28,7 @@ pub use self::{
     server::Server,
     setup::{Registration, Session},
 };
-use crate::{Account, EventId, Login, Result, RoomId, Transport, UserId};
+use crate::{Account, EventId, Login, Result, RoomId, Transport, UserId, internal::write_private};
 
 /// A Matrix homeserver.
 pub struct Matrix {
@@ -38,6 +36,12 @@ pub struct Matrix {
     ca_file: Option<PathBuf>,
     data_dir: PathBuf,
     server: OnceCell<Server>,
+}
+
+impl std::fmt::Debug for Matrix {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Matrix").field("homeserver", &self.homeserver).finish_non_exhaustive()
+    }
 }
 
 impl Matrix {
@@ -104,7 +108,7 @@ impl Transport for Matrix {
         if keys.exists() {
             for key in std::fs::read_dir(keys)? {
                 let key = key?;
-                write_secret(&folder.join("keys").join(key.file_name()), &std::fs::read(key.path())?)?;
+                write_private(&folder.join("keys").join(key.file_name()), &std::fs::read(key.path())?)?;
             }
         }
         Ok(())
@@ -120,15 +124,4 @@ fn file_name(user: &UserId) -> String {
 /// Text as one segment of a URL's path.
 fn escape(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
-}
-
-/// Writes a file of mode 0600, whole or not at all.
-fn write_secret(path: &Path, data: &[u8]) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(data)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
 }

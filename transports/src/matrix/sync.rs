@@ -216,6 +216,7 @@ async fn describe(room: &SdkRoom) -> Result<Room> {
         name: room.name(),
         aliases: room.canonical_alias().into_iter().chain(room.alt_aliases()).map(|it| it.to_string()).collect(),
         encrypted: room.latest_encryption_state().await.map_err(errors::from_sdk)?.is_encrypted(),
+        direct: room.direct_targets_length() > 0,
         successor: room.successor_room().map(|successor| successor.room_id.as_str().into()),
         ..Room::new(room.room_id().as_str().into(), members.collect())
     })

@@ -1,13 +1,12 @@
 //! An agent's requests for a person's decision: permissions and elicitations.
 
-use std::sync::Mutex;
-
 use agent_client_protocol::{UntypedMessage, v1::Responder};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use taskloom_context_mcp::SERVER_NAME;
 
 use super::{Transcript, transcript::list};
-use crate::{decide::approval::Request, hub::locked, model::Decision};
+use crate::{decide::approval::Request, model::Decision};
 
 /// What agents put beside a shell command that does not change what it does.
 const BESIDE_A_COMMAND: [&str; 9] = [
@@ -164,7 +163,7 @@ impl Ask {
     }
 
     fn respond(&self, decision: &Decision) {
-        let Some(responder) = locked(&self.responder).take() else { return };
+        let Some(responder) = self.responder.lock().take() else { return };
         let reply = match (&self.question, decision) {
             (Question::Permission(..), _) => {
                 // By kind, never by id or position. `always` is kept by the daemon, for this request alone.

@@ -1,17 +1,13 @@
 //! An agent's standard input and output as lines of JSON-RPC.
 
-use std::{
-    io,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{io, sync::Arc, time::Duration};
 
 use futures::{Sink, Stream};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::Transcript;
-use crate::hub::locked;
 
 const LINE_LIMIT: u64 = 16 << 20;
 /// After this many lines that carry no text, the reader rests for a moment. An agent that floods thoughts then waits
@@ -37,12 +33,12 @@ pub fn stream(
             let length =
                 (&mut output).take(LINE_LIMIT + 1).read_until(b'\n', &mut line).await.ok().filter(|it| *it > 0)?;
             if length as u64 > LINE_LIMIT && !line.ends_with(b"\n") {
-                locked(&transcript).oversized_line = true;
+                transcript.lock().oversized_line = true;
                 return None;
             }
             match classify(&line) {
                 Line::Exchange(line) => return Some((Ok(line), (output, transcript))),
-                Line::Update(params) if locked(&transcript).update(&params, length) => continue,
+                Line::Update(params) if transcript.lock().update(&params, length) => continue,
                 _ => idle_lines += 1,
             }
             if idle_lines % BURST == 0 {
@@ -87,7 +83,7 @@ mod tests {
         let transcript = Arc::<Mutex<Transcript>>::default();
         let lines = stream(io::Cursor::new(output), transcript.clone()).map(Result::unwrap).collect();
         let lines = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(lines);
-        (lines, locked(&transcript).oversized_line)
+        (lines, transcript.lock().oversized_line)
     }
 
     proptest! {

@@ -8,16 +8,13 @@ mod lines;
 mod session;
 mod transcript;
 
-use std::{
-    future::Future,
-    sync::{Arc, Mutex, MutexGuard},
-    time::Duration,
-};
+use std::{future::Future, sync::Arc, time::Duration};
 
 use agent_client_protocol::{
     Agent, Client, Lines, UntypedMessage,
     v1::{ConnectionTo, Responder},
 };
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::{
     process::{ChildStdin, ChildStdout},
@@ -34,7 +31,6 @@ pub use self::{
 use crate::{
     Code, Error,
     decide::turn::{Ending, from_agent_error},
-    hub::locked,
     render::clip,
 };
 
@@ -126,7 +122,7 @@ impl Peer {
     }
 
     fn lost(&self) -> Ending {
-        match locked(&self.transcript).oversized_line {
+        match self.transcript.lock().oversized_line {
             true => {
                 let message = format!("{} wrote a line over the limit of 16 MiB, so it was ended.", self.agent);
                 Ending::Failed(Error::new(Code::TooLarge, message, "Ask for less at once, then type `!retry`."))
@@ -152,7 +148,7 @@ impl Connection {
             let on_request =
                 async move |request: UntypedMessage, responder: Responder<Value>, _: ConnectionTo<Agent>| {
                     // Never awaits: that would stop the whole connection. An ask that is dropped answers as cancelled.
-                    let ask = asks::read(request, responder, &locked(&calls));
+                    let ask = asks::read(request, responder, &calls.lock());
                     if let Some(ask) = ask {
                         asking.try_send(ask).ok();
                     }
@@ -190,7 +186,7 @@ impl Connection {
     }
 
     pub fn transcript(&self) -> MutexGuard<'_, Transcript> {
-        locked(&self.peer.transcript)
+        self.peer.transcript.lock()
     }
 
     pub fn is_open(&self) -> bool {

@@ -95,7 +95,13 @@ impl Task {
 
 /// Read access to a store.
 #[derive(Clone)]
-pub struct Records(pub(super) Arc<Readers>);
+pub struct Records(pub(crate) Arc<Readers>);
+
+impl std::fmt::Debug for Records {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Records").finish_non_exhaustive()
+    }
+}
 
 impl Records {
     /// The store of a config, whether or not its daemon runs.

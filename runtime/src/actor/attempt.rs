@@ -1,0 +1,269 @@
+//! One attempt at a turn: getting the process ready, the prompt, and all that can happen while the agent works.
+
+use std::{collections::HashMap, pin::pin, time::Duration};
+
+use futures::future::{BoxFuture, OptionFuture};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::{Live, Signals, asking, prompting, session, session::Session};
+use crate::{
+    Result,
+    agent::{
+        acp::{self, Ask, Block},
+        launch,
+    },
+    apply::{Report, TurnPlan},
+    config::Agent,
+    decide::{slots::Use, turn::Ending},
+    model::{PostId, RunId, Spent},
+    render::{self, notice, progress::Activity, prompt::Preface},
+};
+
+const FIRST_PROGRESS: Duration = Duration::from_secs(2);
+const SLOWEST_PROGRESS: Duration = Duration::from_secs(60);
+/// No agent takes this long to start its MCP servers.
+const TOOLS_TIME: Duration = Duration::from_secs(30);
+
+pub(super) struct Attempt<'a> {
+    actor: &'a Live,
+    plan: &'a TurnPlan,
+    began: Instant,
+    signals: &'a mut Signals,
+    /// The requests that wait for a person, by their cards.
+    asks: HashMap<PostId, Ask>,
+    /// What the progress message shows, and since when.
+    shown: Option<(Activity, Instant)>,
+}
+
+/// Resolves when an attempt must not go on: the store has dropped it, or the daemon can't act for its agent.
+async fn interrupted(actor: &Live, run: &RunId, mut cancelled: tokio::sync::watch::Receiver<Option<RunId>>) {
+    let hub = &actor.stage.hub;
+    tokio::select! {
+        () = async { drop(cancelled.wait_for(|it| it.as_ref() == Some(run)).await) } => {}
+        () = hub.until(|health| !health.may_continue(&actor.key.agent)) => {}
+        () = hub.stopping.cancelled() => {}
+    }
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(actor: &'a Live, plan: &'a TurnPlan, signals: &'a mut Signals) -> Self {
+        Self { actor, plan, began: Instant::now(), signals, asks: HashMap::new(), shown: None }
+    }
+
+    pub async fn run(mut self, kept: &mut Option<Box<Session>>, settings: &Agent) -> Report {
+        let (actor, plan) = (self.actor, self.plan);
+        let mut interrupted = pin!(interrupted(actor, &plan.run, self.signals.cancelled.clone()));
+        let prompt = {
+            let mut preparing = pin!(prepare(actor, plan, kept, settings));
+            loop {
+                tokio::select! {
+                    biased;
+                    () = &mut interrupted => break Err(Ending::Interrupted),
+                    prompt = &mut preparing => break prompt,
+                    () = sleep_until(self.began + FIRST_PROGRESS), if self.shown.is_none() => self.show_progress(Activity::default()).await,
+                }
+            }
+        };
+        let (mut report, mut is_sound) = (Report::from(Ending::Interrupted), false);
+        match (prompt, kept.as_deref_mut()) {
+            (Ok(prompt), Some(session)) => {
+                (report.ending, report.spent.tokens) = self.converse(session, &prompt, interrupted).await;
+                let mut transcript = session.running.acp.transcript();
+                (report.text, report.spent.cost) = transcript.finish();
+                (report.steps, report.offers) = (transcript.activity.steps.clone(), Some(transcript.offers.clone()));
+                is_sound = matches!(report.ending, Ending::Finished | Ending::Limit | Ending::Failed(_))
+                    && session.running.acp.is_open();
+            }
+            (Err(ending), _) => report.ending = ending,
+            (Ok(_), None) => {}
+        }
+        if let (Ending::Interrupted, Some(error)) = (&report.ending, &actor.stage.hub.health.borrow().unwritable) {
+            report.ending = Ending::Blocked(error.clone());
+        }
+        report.spent = Spent { time: self.began.elapsed(), ..report.spent };
+        if let Some(session) = kept.take_if(|_| !is_sound) {
+            let patience = if matches!(report.ending, Ending::Crashed(_)) { 200 } else { 0 };
+            report.ending = launch::explained(report.ending, &session.close(Duration::from_millis(patience)).await);
+        }
+        report
+    }
+
+    async fn converse(
+        &mut self,
+        session: &mut Session,
+        prompt: &[Block],
+        interrupted: impl Future<Output = ()>,
+    ) -> (Ending, Option<u64>) {
+        let facts = session.running.acp.takes_facts().then(|| prompting::facts(self.plan));
+        let mut reply = pin!(session.running.acp.prompt(&session.warm.session, prompt, facts));
+        let (mut interrupted, overflow) = (pin!(interrupted), session.running.acp.transcript().overflow.clone());
+        let mut steering: Option<BoxFuture<'static, Vec<String>>> = None;
+        let (mut next_progress, mut may_steer) = (self.began + FIRST_PROGRESS, session.running.acp.is_steerable());
+        let ended = loop {
+            let stalls_at = self.stalls_at(session);
+            let cut_short = tokio::select! {
+                biased;
+                () = &mut interrupted => Ending::Interrupted,
+                () = overflow.notified() => Ending::TooLong,
+                ended = &mut reply => break ended,
+                Some((card, decision)) = self.signals.cards.recv() => {
+                    self.asks.remove(&card).into_iter().for_each(|ask| ask.answer(&decision));
+                    session.running.acp.transcript().last_output = Some(Instant::now());
+                    if self.asks.is_empty() {
+                        self.actor.now(Use::Working);
+                    }
+                    continue;
+                }
+                ask = session.running.acp.next_ask() => {
+                    if let Some((card, ask)) = asking::take(self.actor, self.plan, session, ask).await {
+                        self.asks.insert(card, ask);
+                        self.actor.now(Use::AwaitingPerson);
+                    }
+                    continue;
+                }
+                Some(turned_down) = OptionFuture::from(steering.as_mut()) => {
+                    // Later messages wait behind one that was turned down, so that their order holds.
+                    (steering, may_steer) = (None, turned_down.is_empty());
+                    self.unsteer(turned_down).await;
+                    continue;
+                }
+                () = self.signals.mail.notified(), if may_steer && steering.is_none() => {
+                    steering = self.steer(session).await.ok().flatten();
+                    continue;
+                }
+                () = sleep_until(next_progress) => {
+                    self.tick(session).await;
+                    next_progress = Instant::now() + (self.began.elapsed() / 2).clamp(FIRST_PROGRESS, SLOWEST_PROGRESS);
+                    continue;
+                }
+                () = session.running.process.exited() => {
+                    // Its last lines may still be on their way.
+                    let lost = (Ending::Crashed(format!("The process of {} ended.", self.actor.key.agent)), None);
+                    break timeout(Duration::from_secs(1), &mut reply).await.unwrap_or(lost);
+                }
+                () = sleep_until(stalls_at) => match self.stalls_at(session) <= Instant::now() {
+                    true => Ending::Crashed(format!("{} gave no output for too long.", self.actor.key.agent)),
+                    false => continue,
+                },
+            };
+            return (cut_short, self.wind_down(session, &mut reply).await);
+        };
+        if let Some(steering) = steering {
+            self.unsteer(steering.await).await;
+        }
+        if session.running.acp.transcript().too_long { (Ending::TooLong, ended.1) } else { ended }
+    }
+
+    /// Cancels the turn, and gives the agent `stop_grace` to end it. Returns the tokens that it then reports.
+    async fn wind_down(
+        &mut self,
+        session: &mut Session,
+        reply: impl Future<Output = (Ending, Option<u64>)>,
+    ) -> Option<u64> {
+        session.socket.binding().stop();
+        session.running.acp.cancel(&session.warm.session);
+        // Gemini ends a cancelled turn only when its open requests have been answered.
+        self.asks.clear();
+        let refusing = async {
+            loop {
+                drop(session.running.acp.next_ask().await);
+            }
+        };
+        tokio::select! {
+            ended = timeout(self.actor.stage.hub.config().limits.stop_grace, reply) => ended.ok()?.1,
+            never = refusing => never,
+        }
+    }
+
+    /// The clock stands still while a person is awaited, and a tool call may take as long as a task.
+    fn stalls_at(&self, session: &Session) -> Instant {
+        let (config, transcript) = (self.actor.stage.hub.config(), session.running.acp.transcript());
+        let silence =
+            if transcript.is_in_tool_call() { config.limits.task_deadline } else { config.limits.stall_timeout };
+        let since = transcript.last_output.filter(|_| self.asks.is_empty()).unwrap_or_else(Instant::now);
+        // A tool call can end at any moment, which brings the stall nearer.
+        (since + silence).min(Instant::now() + config.limits.stall_timeout)
+    }
+
+    async fn tick(&mut self, session: &mut Session) {
+        let report = self.actor.stage.desks.lock().get_mut(&session.warm.spawn).and_then(|desk| desk.report.take());
+        let activity = {
+            let activity = &mut session.running.acp.transcript().activity;
+            if let Some((text, percent)) = report {
+                (activity.remark, activity.percent) = (Some(text), percent);
+            }
+            activity.clone()
+        };
+        let is_current = |(shown, at): &(Activity, Instant)| *shown == activity && at.elapsed() < SLOWEST_PROGRESS;
+        if !self.shown.as_ref().is_some_and(is_current) && (self.asks.is_empty() || self.shown.is_none()) {
+            self.show_progress(activity).await;
+        }
+        if self.began.elapsed() > TOOLS_TIME
+            && !session.socket.was_reached()
+            && !std::mem::replace(&mut session.told_of_tools, true)
+        {
+            let (key, draft) =
+                (self.actor.key.clone(), notice::failure(&acp::tools_unreachable(&self.actor.key.agent)));
+            self.actor.stage.hub.apply(move |cx| cx.say_as(&key, draft)).await.ok();
+        }
+    }
+
+    async fn show_progress(&mut self, activity: Activity) {
+        let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
+        self.shown = Some((activity.clone(), Instant::now()));
+        self.actor.stage.hub.apply(move |cx| cx.show_progress(&key, &run, &activity)).await.ok();
+    }
+
+    /// Sends what waits into the turn. The future gives the items that the agent did not take.
+    async fn steer(&self, session: &Session) -> Result<Option<BoxFuture<'static, Vec<String>>>> {
+        let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
+        let (items, deliveries) = self.actor.stage.hub.apply(move |cx| cx.steer(&key, &run)).await?;
+        if items.is_empty() {
+            return Ok(None);
+        }
+        // A file can take minutes to fetch, and a stop must not wait for that.
+        let preface = Preface::default();
+        let blocks = tokio::select! {
+            blocks = prompting::blocks(self.actor, session, &preface, &deliveries) => blocks,
+            () = interrupted(self.actor, &self.plan.run, self.signals.cancelled.clone()) => return Ok(None),
+        };
+        let sent =
+            OptionFuture::from(blocks.ok().map(|blocks| session.running.acp.steer(&session.warm.session, &blocks)));
+        Ok(Some(Box::pin(async move { if sent.await == Some(true) { Vec::new() } else { items } })))
+    }
+
+    async fn unsteer(&self, items: Vec<String>) {
+        if !items.is_empty() {
+            let key = self.actor.key.clone();
+            self.actor.stage.hub.report(move |cx| cx.unsteer(&key, &items)).await.ok();
+        }
+    }
+}
+
+/// Gets the process, its worktree and the prompt ready.
+async fn prepare(
+    actor: &Live,
+    plan: &TurnPlan,
+    kept: &mut Option<Box<Session>>,
+    settings: &Agent,
+) -> Result<Vec<Block>, Ending> {
+    let session = match kept {
+        Some(session) => {
+            if plan.deliveries.iter().any(|delivery| matches!(delivery, render::prompt::Delivery::Task(_))) {
+                session::workspace(actor, plan, settings).await?;
+            }
+            session
+        }
+        None => kept.insert(Session::open(actor, plan, settings).await?),
+    };
+    let prompt = prompting::opening(actor, session, plan).await?;
+    if !plan.stays_warm {
+        let (key, plan, warm, worktree) =
+            (actor.key.clone(), plan.clone(), session.warm.clone(), session.worktree.clone());
+        let offers = session.running.acp.transcript().offers.clone();
+        if actor.stage.hub.apply(move |cx| cx.session_ready(&key, &plan, &warm, offers, worktree)).await != Ok(true) {
+            return Err(Ending::Interrupted);
+        }
+    }
+    Ok(prompt)
+}

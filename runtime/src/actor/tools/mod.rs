@@ -1,0 +1,127 @@
+//! What the context tools need of the runtime. Reads go to the store, changes through `apply`.
+
+mod posting;
+mod who;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use taskloom_context_mcp::{Binding, ChatContext, Speaker, TaskActions, ToolError, actions::Action};
+use taskloom_transports::{Account, Member, RoomId, UserId};
+
+use super::Desks;
+use crate::{
+    Error, Result, Task,
+    apply::Calling,
+    hub::Hub,
+    model::{ActorKey, Room, TaskId},
+    render::{clip, one_line},
+    store::Db,
+};
+
+const LISTED_TASKS: usize = 200;
+const LISTED_BYTES: usize = 1 << 20;
+
+pub struct Host {
+    pub hub: Arc<Hub>,
+    pub desks: Arc<Desks>,
+}
+
+fn key_of(binding: &Binding) -> ActorKey {
+    ActorKey::new(&binding.thread.as_str().into(), &binding.agent)
+}
+
+/// The rooms that an actor may know of: no direct message but its own.
+fn visible_rooms(db: Db<'_>, binding: &Binding) -> Result<Vec<Room>> {
+    let is_visible =
+        |room: &Room| room.id == binding.room || (!room.direct && room.successor.is_none() && !binding.role.reads_only);
+    Ok(db.rooms()?.into_iter().filter(|room| room.agents.contains(&binding.agent) && is_visible(room)).collect())
+}
+
+/// Oldest first, with summaries that are cut short where they would pass a limit together.
+fn own_tasks(db: Db<'_>, caller: &ActorKey) -> Result<Vec<Task>> {
+    let tasks = db.tasks_of(caller, LISTED_TASKS)?;
+    let share = LISTED_BYTES / tasks.len().max(1);
+    let shorten = |task: Task| Task { summary: task.summary.as_deref().map(|it| clip(it, share)), ..task };
+    tasks.iter().rev().map(|task| Task::read(db, task).map(shorten)).collect()
+}
+
+impl ChatContext for Host {
+    fn transport(&self) -> &str {
+        self.hub.transport.name()
+    }
+
+    fn account(&self, binding: &Binding) -> Result<Arc<dyn Account>, ToolError> {
+        Ok(self.hub.account(&binding.agent)?)
+    }
+
+    fn room_name(&self, binding: &Binding) -> Result<String, ToolError> {
+        Ok(self.hub.read(|db| db.get::<Room>(&binding.room))?.title().to_owned())
+    }
+
+    fn rooms(&self, binding: &Binding) -> Result<Vec<(RoomId, String)>, ToolError> {
+        Ok(self
+            .hub
+            .read(|db| visible_rooms(db, binding))?
+            .iter()
+            .map(|room| (room.id.clone(), room.title().to_owned()))
+            .collect())
+    }
+
+    fn members(&self, binding: &Binding) -> Result<Vec<Member>, ToolError> {
+        Ok(self.hub.read(|db| db.members(&binding.room))?)
+    }
+
+    fn speaker(&self, user: &UserId) -> Speaker {
+        let config = self.hub.config();
+        let person = if config.is_user(user) { Speaker::Allowed } else { Speaker::Untrusted };
+        config.name_of(user).map_or(person, |name| Speaker::Agent(name.to_owned()))
+    }
+}
+
+#[async_trait]
+impl TaskActions for Host {
+    async fn act(&self, binding: &Binding, action: Action) -> Result<Value, ToolError> {
+        let (hub, key) = (&self.hub, key_of(binding));
+        let calling = Calling { actor: key.clone(), spawn: binding.spawn };
+        Ok(match action {
+            Action::SendMessage(call) => self.send_message(binding, calling, call).await?,
+            Action::StartTaskThreads(call) => self.start_tasks(calling, call).await?,
+            Action::CompleteTask(call) => hub.apply(move |cx| cx.complete_task(&calling, call)).await?,
+            Action::Handoff { agent, prompt } => hub.apply(move |cx| cx.handoff(&calling, &agent, &prompt)).await?,
+            Action::Ask { question, options } => {
+                hub.apply(move |cx| cx.ask(&calling, &question, options.unwrap_or_default())).await?
+            }
+            Action::ClaimCapacity(call) => hub.apply(move |cx| cx.claim_capacity(&calling, &call)).await?,
+            Action::ReleaseCapacity { claim_id } => {
+                hub.apply(move |cx| cx.release_capacity(Some(&calling), &claim_id.trim().into())).await?;
+                json!({"status": "released"})
+            }
+            Action::CancelTask { task_id } => {
+                let (id, cancelled) = (TaskId::from(task_id.trim()), TaskId::from(task_id.trim()));
+                hub.apply(move |cx| cx.cancel_task(&calling, &cancelled)).await?;
+                json!(hub.read(|db| Task::read(db, &db.get(&id)?))?)
+            }
+            Action::GetTasks {} => {
+                json!({"tasks": hub.read(|db| own_tasks(db, &key))?})
+            }
+            Action::GetEvents { after, limit } => {
+                json!(hub.read(|db| db.journal(
+                    after.as_deref(),
+                    limit.map(|it| it as usize),
+                    Some((&binding.room, &key))
+                ))?)
+            }
+            Action::ReportProgress { text, percent } => {
+                let report = Some((one_line(&text, 300), percent.map(|percent| percent as u8)));
+                self.desks.lock().entry(binding.spawn).and_modify(|desk| desk.report = report);
+                json!({"status": "recorded"})
+            }
+            Action::Who { role } => {
+                json!({"agents": hub.read(|db| who::who(hub, db, binding, role.as_deref().filter(|it| !it.is_empty())))?})
+            }
+            other => return Err(Error::internal(format!("{other:?} is served, and nothing carries it out.")).into()),
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! The life of a task. Every change to one, from its admission to its end, is a [`Move`].
+
+use crate::model::{Assignee, Outcome, PostId, Task, TaskStatus, Time};
+
+/// What the actor that works on a task is doing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Worker {
+    /// An attempt at a turn is under way.
+    pub runs: bool,
+    /// That attempt waits for a person.
+    pub awaits_person: bool,
+    /// A cause outside the daemon is in its way.
+    pub blocked: bool,
+    /// It has a turn to resume, or letters to start one with.
+    pub has_work: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Move {
+    /// Somebody can take a task that was queued for an address.
+    Found(Assignee),
+    /// Its `task` event is in the outbox.
+    Posted(PostId),
+    /// A turn carries its prompt.
+    Begun,
+    /// Its worker's rows have changed.
+    Worked(Worker),
+    /// The daemon was away from this time on, and that is not the task's own time.
+    DaemonLeft(Time),
+    /// A turn ended with this text, while something is still awaited.
+    Said(String),
+    /// The assignee has called `complete_task`.
+    Recorded(Outcome),
+    HandedTo(String),
+    Ended(Outcome),
+}
+
+pub fn step(mut task: Task, change: Move, now: Time) -> Task {
+    match change {
+        _ if !task.is_open() => {} // A task ends once; late inputs are normal.
+        Move::Found(assignee) => task.assignee = assignee,
+        Move::Posted(post) => {
+            task.post = Some(post);
+            // A peer tells nothing but the end.
+            if matches!(task.assignee, Assignee::Peer(_)) {
+                task.status = TaskStatus::Running;
+            }
+        }
+        Move::Begun => task.begun = true,
+        // A deadline counts only the time in which the task's own turn runs with no person awaited.
+        Move::Worked(worker) if task.begun && worker.runs && !worker.awaits_person => {
+            (task.status, task.ticking_since) = (TaskStatus::Running, task.ticking_since.or(Some(now)));
+        }
+        Move::Worked(worker) => {
+            stop_clock(&mut task, now);
+            let lacks_only_a_process = !worker.blocked && (!task.begun || (worker.has_work && !worker.runs));
+            task.status = if lacks_only_a_process { TaskStatus::Queued } else { TaskStatus::Waiting };
+        }
+        Move::DaemonLeft(at) => stop_clock(&mut task, at),
+        Move::Said(text) => task.last_text = Some(text),
+        Move::Recorded(outcome) => task.recorded = Some(outcome),
+        Move::HandedTo(agent) => {
+            stop_clock(&mut task, now);
+            task.given_to.get_or_insert_with(|| task.assignee.name().to_owned());
+            (task.assignee, task.begun, task.last_text) = (Assignee::Agent(agent), false, None);
+        }
+        Move::Ended(outcome) => {
+            stop_clock(&mut task, now);
+            (task.status, task.ended, task.outcome) = (outcome.status, Some(now), Some(outcome));
+            (task.recorded, task.last_text, task.brief.payload) = (None, None, None);
+        }
+    }
+    task
+}
+
+fn stop_clock(task: &mut Task, at: Time) {
+    if let Some(since) = task.ticking_since.take() {
+        task.time_left = task.time_left.saturating_sub(at.since(since));
+    }
+}
+
+/// When its time runs out, while its clock runs.
+pub fn deadline(task: &Task) -> Option<Time> {
+    task.ticking_since.map(|since| since + task.time_left)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::model::{Caller, Reason, Thread, ThreadKind};
+
+    const RUNS: Worker = Worker { runs: true, awaits_person: false, blocked: false, has_work: true };
+
+    /// A task of 100 s, after these moves at these seconds.
+    fn after(moves: impl IntoIterator<Item = (i64, Move)>) -> Task {
+        let thread = Thread::new("thread".into(), "!room".into(), ThreadKind::InRoom, Time(0));
+        let task = Task::new("task".into(), &thread, Caller::Lost, Assignee::Agent("reviewer".into()), Time(0));
+        let task = Task { time_left: Duration::from_secs(100), ..task };
+        moves.into_iter().fold(task, |task, (second, change)| step(task, change, Time(second * 1000)))
+    }
+
+    #[test]
+    fn a_deadline_counts_neither_a_wait_for_a_person_nor_downtime() {
+        let moves = [
+            (0, Move::Begun),
+            (0, Move::Worked(RUNS)),
+            (10, Move::Worked(Worker { awaits_person: true, ..RUNS })),
+            (500, Move::Worked(RUNS)),
+            (900, Move::DaemonLeft(Time(520_000))),
+            (1000, Move::Worked(RUNS)),
+        ];
+        let waiting = after(moves[..3].to_vec());
+        assert_eq!((waiting.status, deadline(&waiting)), (TaskStatus::Waiting, None));
+        assert_eq!(deadline(&after(moves)), Some(Time(1_070_000)));
+    }
+
+    #[test]
+    fn a_task_ends_once() {
+        let stop = (1, Move::Ended(Outcome::cancelled(Reason::HumanStopped)));
+        let late = [(2, Move::Begun), (3, Move::Worked(RUNS)), (4, Move::Ended(Outcome::failed(Reason::Deadline, "")))];
+        assert_eq!(after([stop.clone()].into_iter().chain(late)), after([stop]));
+    }
+}
