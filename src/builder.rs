@@ -8,6 +8,17 @@ use taskloom_transports::{Transport, local::Local};
 use crate::{Agent, Code, Config, Error, Handle, Helpers, PermissionRequest, Result, Ruling, Tool};
 
 /// A team that has not started yet.
+///
+/// ```
+/// use taskloom::{Agent, Builder, config::{Preset, Schedule}};
+///
+/// let mut reviewer = Agent::preset(Preset::Claude).in_room("#dev:local").in_folder("repo");
+/// reviewer.allow = vec!["read".into(), "execute:cargo test".into()];
+/// let team = Builder::new("data").agent("reviewer", reviewer).configure(|config| {
+///     config.limits.max_live_agents = 2;
+///     config.schedules.push(Schedule::new("0 9 * * MON", "reviewer", "Review last week's commits.", "#dev:local"));
+/// });
+/// ```
 #[must_use]
 pub struct Builder {
     parts: Parts,
@@ -50,7 +61,18 @@ impl Builder {
         self
     }
 
-    /// Serves one more MCP tool to the actors in its audience.
+    /// Serves one more MCP tool to the actors in its audience. Its handler runs in this process, and must not block.
+    ///
+    /// ```
+    /// use serde_json::json;
+    /// use taskloom::{Audience, Builder, Tool};
+    ///
+    /// let schema = json!({"type": "object", "properties": {}});
+    /// let whoami = Tool::new("whoami", "Get your own name.", schema, Audience::Readers, async |call| {
+    ///     Ok(json!({"agent": call.binding.agent}))
+    /// });
+    /// let team = Builder::new("data").tool(whoami);
+    /// ```
     pub fn tool(mut self, tool: Tool) -> Self {
         self.parts.tools.push(tool);
         self
@@ -58,6 +80,15 @@ impl Builder {
 
     /// Has the last word on permission requests, except those for context tools and those of catch-ups. It must not
     /// block: to wait for a person, return [`Ruling::Ask`].
+    ///
+    /// ```
+    /// use taskloom::{Builder, Ruling};
+    ///
+    /// let team = Builder::new("data").policy(|request| match request.kind.as_str() {
+    ///     "execute" if request.requester.is_none() => Ruling::Reject,
+    ///     _ => request.by_config,
+    /// });
+    /// ```
     pub fn policy(mut self, policy: impl Fn(&PermissionRequest) -> Ruling + Send + Sync + 'static) -> Self {
         self.parts.policy = Some(Arc::new(policy));
         self

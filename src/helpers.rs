@@ -41,6 +41,14 @@ impl Helpers {
 
     /// Adds an agent that is written in Rust. `play` is called for each turn, and returns the turn's text. Like any
     /// agent it runs in a process of its own for each thread, so it shares no memory with the host.
+    ///
+    /// ```
+    /// use taskloom::{Builder, Helpers};
+    ///
+    /// Helpers::new().agent("shout", async |turn| Ok(turn.request().to_uppercase())).run();
+    /// let team = Builder::new("data").agent("shout", Helpers::agent_named("shout")?.in_room("#dev:local"));
+    /// # Ok::<_, taskloom::Error>(())
+    /// ```
     pub fn agent<F>(mut self, name: impl Into<String>, play: impl Fn(Turn) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<String, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,

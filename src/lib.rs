@@ -42,3 +42,8 @@ pub use taskloom_runtime::{
 pub use taskloom_transports as transports;
 
 pub use self::{builder::Builder, builtin::Turn, helpers::Helpers};
+
+/// Compiles the manual's examples with the tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Manual;

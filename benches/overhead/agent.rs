@@ -11,6 +11,9 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
 use crate::{Result, milliseconds};
 
+/// Time for the server to finish the syncs that a message wakes, so that a page of history is timed alone.
+pub const SETTLING: Duration = Duration::from_millis(400);
+
 pub fn command(delay: u64) -> Result<Vec<String>> {
     Ok(vec![std::env::current_exe()?.display().to_string(), "agent".into(), delay.to_string()])
 }
@@ -84,7 +87,10 @@ fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
             });
             serde_json::to_string(&pairs.collect::<Result<Vec<_>>>()?)?
         }
-        ("history", Some(bridge)) => bridge.call("get_history", json!({}))?.to_string(),
+        ("history", Some(bridge)) => {
+            std::thread::sleep(SETTLING);
+            bridge.call("get_history", json!({}))?.to_string()
+        }
         _ if prompt.contains("take-long") => {
             for step in 0..200 {
                 update(

@@ -1,8 +1,10 @@
 //! The real binary, and the memory of its processes.
 
 use std::{
+    collections::HashMap,
     path::{Path, PathBuf},
     process::Stdio,
+    time::Duration,
 };
 
 use serde_json::{Value, json};
@@ -58,6 +60,26 @@ impl Daemon {
 
     pub fn memory(&self) -> Result<f64> {
         memory(self.process.id().ok_or("it has ended")? as i32)
+    }
+
+    /// Watches it for a minute. Returns in how many of its seconds any thread ran, and for how many milliseconds in all.
+    pub async fn watch_idling(&self) -> Result<(f64, f64)> {
+        let process = procfs::process::Process::new(self.process.id().ok_or("it has ended")? as i32)?;
+        let run_times = || -> Result<HashMap<i32, u64>> {
+            Ok(process
+                .tasks()?
+                .flatten()
+                .filter_map(|it| Some((it.tid, it.schedstat().ok()?.sum_exec_runtime)))
+                .collect())
+        };
+        let (mut before, mut awake, mut nanoseconds) = (run_times()?, 0.0, 0);
+        for _ in 0..60 {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let now = run_times()?;
+            let ran: u64 = now.iter().map(|(thread, time)| time - before.get(thread).unwrap_or(&0)).sum();
+            (before, awake, nanoseconds) = (now, awake + f64::from(ran > 0), nanoseconds + ran);
+        }
+        Ok((awake, nanoseconds as f64 / 1e6))
     }
 
     /// That of its wardens and bridges.

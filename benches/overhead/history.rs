@@ -47,11 +47,13 @@ pub async fn run(report: &mut Report) -> Result {
     }
     let each = (daemon.memory()? + daemon.helpers_memory()? - with_one) / (LIVE - 1) as f64;
     report.figure("memory of a live actor, with its warden and bridge", each, "MB", Some(2.0));
-    stream::iter(LIVE..1000)
-        .map(async |_| daemon.cli(&ASSIGN).await.map(drop))
-        .buffer_unordered(4)
-        .try_collect::<()>()
-        .await?;
+    let mut sizes = Vec::new();
+    for threads in [LIVE..500, 500..1000] {
+        let assign = async |_| daemon.cli(&ASSIGN).await.map(drop);
+        stream::iter(threads).map(assign).buffer_unordered(4).try_collect::<()>().await?;
+        sizes.push(daemon.memory()?);
+    }
+    report.figure("memory of a sleeping actor", (sizes[1] - sizes[0]) * 1000.0 / 500.0, "kB", Some(2.0));
     daemon.stop().await?;
 
     std::fs::create_dir(large.path().join("data"))?;

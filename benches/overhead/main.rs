@@ -1,6 +1,6 @@
 //! What the daemon adds, as ratios to floors that are measured in the same run. `docs/performance.md` has the method.
 //!
-//! `cargo bench` runs it all; `cargo bench -- synapse`, `limited`, `crowd`, `embedded` or `history` runs one part.
+//! `cargo bench` runs it all. `cargo bench -- PART` runs `synapse`, `idle`, `limited`, `crowd`, `embedded` or `history`.
 
 mod agent;
 mod daemon;
@@ -48,6 +48,9 @@ fn main() -> Result {
     tokio::runtime::Runtime::new()?.block_on(async {
         if wants("synapse") {
             synapse::small_team(&mut report).await?;
+        }
+        if wants("idle") {
+            synapse::idle(&mut report).await?;
         }
         if wants("limited") {
             synapse::limited(&mut report).await?;

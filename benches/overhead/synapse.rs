@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     Report, Result,
-    agent::Bare,
+    agent::{Bare, SETTLING},
     daemon::Daemon,
     milliseconds,
     site::{Site, bare_turn, post},
@@ -61,12 +61,10 @@ pub async fn small_team(report: &mut Report) -> Result {
     let (mut tool, mut page) = (Vec::new(), Vec::new());
     for _ in 0..40 {
         tool.push(ana.ask(room, ours, "history").await?.1.text.parse()?);
-        // The tool's call runs beside the syncs that its own turn's typing wakes, and so does this one.
-        post(&*ana.account, room, None, "chatter").await?;
+        tokio::time::sleep(SETTLING).await;
         let start = Instant::now();
-        let timed = async { ana.account.history(room, None, None, 50).await.map(|_| milliseconds(start)) };
-        page.push(tokio::join!(ana.account.typing(room, true), timed).1?);
-        ana.account.typing(room, false).await?;
+        ana.account.history(room, None, None, 50).await?;
+        page.push(milliseconds(start));
     }
     report.compare("`get_history`, 50 messages", "ms", &tool, &page, 1.15);
 
@@ -88,7 +86,7 @@ pub async fn small_team(report: &mut Report) -> Result {
     let (lead, reviewer, _slow) =
         (site.client("bare-lead").await?, site.client("bare-reviewer").await?, site.client("bare-slow").await?);
     let (mut rates, mut floor) = (Vec::new(), Vec::new());
-    for _ in 0..2 {
+    for _ in 0..3 {
         let (start, mut left) = (Instant::now(), 200);
         post(&*ana.account, room, ours, "fan-out").await?;
         let mut is_last = |message: &taskloom::transports::Message| {
@@ -112,6 +110,23 @@ pub async fn small_team(report: &mut Report) -> Result {
         floor.push(200.0 / start.elapsed().as_secs_f64());
     }
     report.compare("200 tasks at once", "tasks/s", &rates, &floor, 0.9);
+    daemon.stop().await
+}
+
+/// Three agents with a live actor each, and nothing to do. Each syncs and renews its lease twice a minute.
+pub async fn idle(report: &mut Report) -> Result {
+    let (site, names) = (Site::start(json!({})).await?, ["one", "two", "three"]);
+    let members: Vec<_> = stream::iter(names).then(|name| site.register(name)).try_collect().await?;
+    let room = site.room(&members.iter().collect::<Vec<_>>()).await?;
+    let daemon = Daemon::start(site.folder.path(), site.config(&names.map(|name| (name.to_owned(), 0)))?).await?;
+    let mut ana = site.client("ana").await?;
+    for name in names {
+        ana.open(&room, name).await?;
+    }
+    tokio::time::sleep(Duration::from_secs(20)).await; // key backup is set up, and spare threads end
+    let (awake, busy) = daemon.watch_idling().await?;
+    report.figure("seconds of a minute in which an idle daemon wakes, 3 Matrix agents", awake, "s", Some(12.0));
+    report.figure("processor time in that minute", busy, "ms", None);
     daemon.stop().await
 }
 

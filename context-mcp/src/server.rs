@@ -7,6 +7,7 @@ use std::{
     fs::Permissions,
     io,
     os::unix::fs::PermissionsExt,
+    panic::AssertUnwindSafe,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -15,6 +16,7 @@ use std::{
     time::Duration,
 };
 
+use futures::FutureExt;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -168,9 +170,8 @@ impl Server {
         let unknown = || ToolError::new("unknown_tool", format!("You have no tool `{name}`."), "Use a listed tool.");
         let tool = self.tool(name).ok_or_else(unknown)?;
         let _slot = self.calls.try_acquire().map_err(|_| ToolError::too_large("The number of open calls", "64"))?;
-        // In a task of its own, so that a panic still gets a reply.
         let call = tool.call(Call { binding: self.binding.clone(), arguments });
-        match timeout(CALL_TIME, AbortOnDropHandle::new(tokio::spawn(call.in_current_span()))).await {
+        match timeout(CALL_TIME, AssertUnwindSafe(call).catch_unwind()).await {
             Ok(Ok(result)) => result,
             Ok(Err(_)) => Err(ToolError::new("internal", format!("`{name}` crashed."), "Tell the person who asked.")),
             Err(_) => Err(ToolError::new("timeout", format!("`{name}` took too long."), "Repeat the same call.")),

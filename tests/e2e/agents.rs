@@ -74,3 +74,21 @@ async fn an_agent_that_never_connects_to_its_tools_is_reported() {
     let _turn = team.lead.turn().await;
     assert!(ana.sees("tools_unreachable", 1).await.text.contains("lead"));
 }
+
+#[tokio::test]
+async fn dispatch_does_not_forget_a_failed_review_when_a_person_asks_for_more() {
+    let mut team = Team::new();
+    team.add("gate", json!({"dispatch": ["reviewer"]}));
+    team.start().await;
+    let ana = team.person("ana").await;
+    team.cli(&["assign", "gate", "the parser", "--room", "#dev:local"]).await;
+    let first = team.reviewer.turn().await;
+    ana.reply(&ana.sees("task", 1).await.id, "the docs too").await;
+    let second = team.reviewer.turn().await;
+    ana.sees("answer", 2).await;
+    first.call("complete_task", json!({"summary": "Off by one.", "verdict": "changes_requested"})).await;
+    first.finish("");
+    ana.sees("answer", 3).await;
+    second.finish("Fine.");
+    assert_eq!(ana.sees("result", 3).await.mark["verdict"], "changes_requested");
+}

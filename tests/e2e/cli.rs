@@ -84,6 +84,8 @@ async fn a_claim_waits_through_a_restart_for_a_command_that_is_killed() {
     let booked = team.json(&["capacity", "book", "build", "--minutes", "60"]).await;
     assert!(team.json(&["capacity", "plan", "build"]).await["starts_at"].as_str() > booked["since"].as_str());
     team.cli(&["capacity", "release", booked["claim_id"].as_str().unwrap()]).await;
+    let mistyped = team.cli(&["capacity", "hold", "build", "--booking", "claim-typo", "--", "true"]).await;
+    assert!(String::from_utf8_lossy(&mistyped.stderr).contains("claim_not_found"));
     let mut holder = team
         .command(&["capacity", "hold", "build", "--", "sh", "-c", "echo; cat"])
         .stdin(Stdio::piped())
@@ -117,4 +119,16 @@ async fn a_schedule_starts_an_ordinary_task() {
     team.start().await;
     assert!(team.reviewer.turn().await.text.contains("Triage."));
     assert_eq!(team.json(&["tasks"]).await["tasks"][0]["caller"], "schedule");
+}
+
+#[tokio::test]
+async fn a_run_dir_that_holds_other_files_is_refused_and_left_as_it_is() {
+    use std::os::unix::fs::PermissionsExt;
+    let mut team = Team::new();
+    std::fs::write(team.path("work/notes"), "").unwrap();
+    std::fs::set_permissions(team.path("work"), PermissionsExt::from_mode(0o755)).unwrap();
+    team.config["run_dir"] = "work".into();
+    team.save();
+    assert_eq!(team.cli(&["run"]).await.status.code(), Some(2));
+    assert_eq!(team.path("work").metadata().unwrap().permissions().mode() & 0o777, 0o755);
 }

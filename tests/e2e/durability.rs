@@ -126,3 +126,25 @@ async fn a_store_of_format_1_opens_and_its_work_finishes() {
     let merged = team.person("ana").await.sees("result", 3).await;
     assert!(merged.text.contains("2 of 2") && merged.text.contains("Still fine."), "{}", merged.text);
 }
+
+#[tokio::test]
+async fn retry_does_not_repeat_what_the_failed_turn_did() {
+    let (mut team, ana, root, turn) = at_work(|_| ()).await;
+    let task = turn.delegate("reviewer", "review it").await;
+    turn.fail("unknown model");
+    ana.sees("agent_error", 1).await;
+    ana.reply(&root, "!retry").await;
+    let again = team.lead.turn().await;
+    assert!(again.text.contains(task["task_id"].as_str().unwrap()), "{}", again.text);
+    assert_eq!(again.delegate("reviewer", "review it").await["task_id"], task["task_id"]);
+}
+
+#[tokio::test]
+async fn a_damaged_row_is_a_blocker_that_stays() {
+    let (team, ana, root, turn) = at_work(|_| ()).await;
+    let store = rusqlite::Connection::open(team.path("data/taskloom.db")).unwrap();
+    store.execute("INSERT INTO people (id, data) VALUES ('@ana:local', '7')", []).unwrap();
+    ana.reply(&root, "!me de Europe/Berlin").await;
+    soon("the interruption", turn.cancelled.cancelled()).await;
+    assert!(team.blockers().await.contains("store_damaged"));
+}

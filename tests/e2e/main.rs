@@ -12,5 +12,6 @@ mod library;
 mod matrix;
 mod people;
 mod routing;
+mod stop;
 mod support;
 mod workspaces;

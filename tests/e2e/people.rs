@@ -4,16 +4,6 @@ use taskloom::transports::{Content, Message};
 
 use crate::support::*;
 
-async fn at_work(change: impl FnOnce(&mut Value)) -> (Team, Person, taskloom::transports::EventId, Turn) {
-    let mut team = Team::new();
-    change(&mut team.config);
-    team.start().await;
-    let ana = team.person("ana").await;
-    let root = ana.say("@lead work").await;
-    let turn = team.lead.turn().await;
-    (team, ana, root, turn)
-}
-
 #[tokio::test]
 async fn an_approver_decides_and_always_covers_that_action_alone() {
     let (team, ana, root, turn) = at_work(|_| ()).await;
@@ -58,33 +48,6 @@ async fn questions_are_answered_by_reaction_or_number() {
     ana.sees("answer", 1).await;
     ana.reply(&root, "2").await;
     assert!(team.lead.turn().await.text.contains("never"));
-}
-
-#[tokio::test]
-async fn stop_beats_a_late_result_an_approval_and_a_restart() {
-    let (mut team, ana, root, turn) = at_work(|_| ()).await;
-    turn.delegate("reviewer", "review it").await;
-    turn.finish("Asked.");
-    let review = team.reviewer.turn().await;
-    let decision = review.ask_to_run("git push");
-    let card = ana.sees("approval", 1).await;
-    ana.react(&root, "🛑").await;
-    ana.react(&card.id, "✅").await;
-    assert_eq!(decision.await, "cancelled");
-    review.finish("A late result.");
-    assert_eq!(ana.sees("result", 1).await.mark["reason"], "human_stopped");
-    assert!(ana.sees("stopped", 1).await.text.contains("1 task"));
-    team.start().await;
-    team.assert_nobody_woke(&ana).await;
-}
-
-#[tokio::test]
-async fn a_stop_typed_while_the_daemon_was_down_wins() {
-    let (mut team, ana, root, _turn) = at_work(|_| ()).await;
-    team.kill().await;
-    ana.reply(&root, "!stop").await;
-    team.start().await;
-    team.assert_nobody_woke(&ana).await;
 }
 
 #[tokio::test]
@@ -165,4 +128,13 @@ async fn progress_is_one_message_that_ends_as_one_line() {
     until("the last edit", async || ana.sees("progress", 1).await.text.ends_with("100 tokens").then_some(())).await;
     assert_eq!(ana.download(&ana.sees("answer", 2).await).await.len(), 26 * 20_000 - 1);
     assert_eq!(ana.posts("progress").await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_catch_up_never_runs_a_plain_program() {
+    let mut team = Team::new();
+    team.add("deploy", json!({"run": ["touch", "deployed"]}));
+    team.start().await;
+    team.person("ana").await.say("@deploy !catchup").await;
+    assert!(team.lead.turn().await.text.contains("catch-up") && !team.path("work/deployed").exists());
 }

@@ -43,3 +43,50 @@ async fn a_direct_message_needs_no_mention_and_a_small_room_does() {
     assert_eq!(rooms[1].sees("answer", 1).await.event.message().unwrap().thread, None);
     team.assert_nobody_woke(&ana).await;
 }
+
+#[tokio::test]
+async fn a_message_whose_turn_is_blocked_can_still_be_edited_or_withdrawn() {
+    let mut team = Team::new();
+    team.add("late", json!({"run": ["./late"]}));
+    team.start().await;
+    let ana = team.person("ana").await;
+    let (edited, withdrawn) = (ana.say("@late tpyo").await, ana.say("@late a mistake").await);
+    ana.sees("agent_not_found", 2).await;
+    ana.send(Content::Edit { target: edited, message: Message::text("@late typo") }).await;
+    ana.send(Content::Redaction { target: withdrawn }).await;
+    until("one to be left", async || (team.json(&["status"]).await["threads"].as_array()?.len() == 1).then_some(()))
+        .await;
+    std::os::unix::fs::symlink(which::which("cat").unwrap(), team.path("work/late")).unwrap();
+    team.cli(&["reload"]).await;
+    assert_eq!(ana.sees("answer", 1).await.text, "@late typo");
+}
+
+#[tokio::test]
+async fn a_handoff_holds_in_the_thread_of_a_task_that_has_ended() {
+    let mut team = Team::new();
+    team.start().await;
+    let ana = team.person("ana").await;
+    team.cli(&["assign", "reviewer", "review", "--room", "#dev:local"]).await;
+    team.reviewer.turn().await.finish("Fine.");
+    ana.sees("result", 1).await;
+    let root = ana.sees("task", 1).await.id;
+    ana.reply(&root, "who merges it?").await;
+    let turn = team.reviewer.turn().await;
+    turn.call("handoff", json!({"agent": "lead", "prompt": "Merge it."})).await;
+    turn.finish("Lead does.");
+    team.lead.turn().await.finish("Mine.");
+    ana.sees("answer", 2).await;
+    ana.reply(&root, "thanks").await;
+    assert!(team.lead.turn().await.text.ends_with("thanks"));
+}
+
+#[tokio::test]
+async fn a_task_with_no_requester_reaches_no_room_that_its_own_people_are_not_in() {
+    let mut team = Team::new();
+    team.config["agents"]["lead"]["rooms"] = json!(["#dev:local", "#other:local"]);
+    let _ana = team.person("ana").await;
+    team.start().await;
+    team.cli(&["assign", "lead", "work", "--room", "#dev:local"]).await;
+    let refusal = team.lead.turn().await.call("send_message", json!({"room": "#other:local", "text": "hi"})).await;
+    assert_eq!(refusal["error"]["code"], "room_not_allowed");
+}

@@ -19,7 +19,7 @@ use crate::{
     apply::Nudge,
     decide::slots::{self, Use},
     hub::now,
-    model::{self, ActorKey, Rank, Thread},
+    model::{self, ActorKey, Rank},
 };
 
 /// Beyond those that could start, this many waiting actors are looked at, and can be told that they wait.
@@ -183,16 +183,7 @@ impl Supervisor {
         let may_start = |agent: &&String| !hub.stopping.is_cancelled() && hub.health.borrow().may_start(agent);
         let agents: Vec<_> = config.agents.keys().filter(may_start).cloned().collect();
         let max = config.limits.max_live_agents;
-        let mut ready = Vec::new();
-        hub.read(|db| {
-            for actor in db.ready_actors(&agents, max.min(10_000) + LOOKAHEAD)? {
-                let is_at_work = slots.live.get(&actor.key).is_some_and(|slot| slot.doing != Use::Idle);
-                if !is_at_work && db.first_held(&db.get::<Thread>(&actor.key.thread)?.room)?.is_none() {
-                    ready.extend(actor.state.ready.map(|it| (actor.key, it)));
-                }
-            }
-            Ok(())
-        })?;
+        let mut ready = hub.read(|db| db.ready_actors(&agents, max.saturating_mul(2).min(10_000) + LOOKAHEAD))?;
         for (key, _) in &ready {
             if let Some(slot) = slots.live.get_mut(key).filter(|slot| slot.doing == Use::Idle) {
                 slot.doing = Use::Working;

@@ -69,7 +69,7 @@ impl Cx<'_> {
             return Ok(None);
         }
         let (deliveries, waiting) = self.carry(&mut actor)?;
-        let (role, task) = (self.role(key, &thread)?, self.work_of(key)?);
+        let (role, task) = (self.role(key, &thread)?, self.work_in(&thread, key)?);
         let (model, mode) =
             (actor.state.model.clone().or(settings.model.clone()), actor.state.mode.clone().or(settings.mode.clone()));
         let fits = |warm: &&Warm| {

@@ -40,17 +40,14 @@ impl Cx<'_> {
         self.doing = (Origin::Agent, None, Some(key.clone()));
         // A turn that was stopped has cost something too.
         self.add_usage(&thread, &key.agent, &report.spent)?;
-        if self.running(key, run)?.is_none() {
-            return Ok(());
-        }
+        let Some(mut actor) = self.running(key, run)? else { return Ok(()) };
         self.close_cards(key, Subject::dies_with_turn)?;
         self.withdraw(key, |item| matches!(item.letter, Letter::Yield(_)))?;
-        let mut actor = self.actor(key)?;
         let Some(mut turn) = actor.state.turn.take() else { return Ok(()) };
         actor.state.offers = report.offers.unwrap_or(actor.state.offers);
         let carried: Vec<_> =
             self.db.inbox(key)?.into_iter().filter(|it| it.state == ItemState::Carried).map(|it| it.letter).collect();
-        let task = self.work_of(key)?.filter(|task| task.begun);
+        let task = self.work_in(&thread, key)?.filter(|task| task.begun);
         let situation = Situation {
             task: task.as_ref(),
             awaited: self.awaited(&actor)?.any(),
@@ -194,7 +191,7 @@ impl Cx<'_> {
             let draft = notice::turn_over(&key.agent, notice).mentioning(people.into_iter().filter(|_| !over.answer));
             self.say(&key.agent, &thread, Draft { mark: settles(draft.mark), ..draft })?;
         }
-        match (self.work_of(&key)?.filter(|task| task.begun), over.outcome) {
+        match (self.work_in(&thread, &key)?.filter(|task| task.begun), over.outcome) {
             (Some(task), Some(outcome)) => self.end_task(task, outcome),
             (Some(task), None) if !text.is_empty() => self.move_task(&task, Move::Said(text.to_owned())).map(drop),
             _ => Ok(()),

@@ -156,11 +156,7 @@ impl Cx<'_> {
         if said.text.len() > MAX_TEXT_BYTES {
             return refusal("That message is over the limit of 256 KiB.", "Send it as a file.");
         }
-        let mut waiting = 0;
-        for actor in self.db.actors_in(&actor.thread)? {
-            waiting += self.awaited(&actor)?.waiting_messages;
-        }
-        if waiting >= MAX_WAITING {
+        if self.db.messages_waiting_in(&actor.thread)? >= MAX_WAITING {
             return refusal("1,000 messages wait in this thread, which is the limit.", "Send that one again later.");
         }
         Ok(Ok(()))
@@ -176,7 +172,10 @@ impl Cx<'_> {
         self.db.put(&thread)?;
         self.change_thread(&thread.request, |request| (request.budget.tasks, request.budget.told) = (0, false))?;
         for actor in self.db.actors_in(&thread.key)? {
-            self.change_actor(&actor.key, |actor| actor.barred = false)?;
+            if actor.state.barred {
+                self.change_actor(&actor.key, |actor| actor.barred = false)?;
+            }
+            self.touched.insert(actor.key);
         }
         Ok(())
     }

@@ -226,8 +226,12 @@ impl Cx<'_> {
 
     /// The open task that this actor works on.
     fn work_of(&self, actor: &ActorKey) -> Result<Option<Task>> {
-        let task = self.task_of(&self.thread(&actor.thread)?)?;
-        Ok(task.filter(|task| task.is_open() && task.worker().as_ref() == Some(actor)))
+        self.work_in(&self.thread(&actor.thread)?, actor)
+    }
+
+    /// The same, where its thread is at hand.
+    fn work_in(&self, thread: &Thread, actor: &ActorKey) -> Result<Option<Task>> {
+        Ok(self.task_of(thread)?.filter(|task| task.is_open() && task.worker().as_ref() == Some(actor)))
     }
 
     fn link_to(&self, thread: &ThreadKey) -> Result<Option<String>> {

@@ -80,7 +80,7 @@ impl Cx<'_> {
             return self.hand_over(actor);
         }
         let (before, thread, awaited) = (actor.clone(), self.thread(&key.thread)?, self.awaited(&actor)?);
-        if let Some(task) = self.work_of(key)? {
+        if let Some(task) = self.work_in(&thread, key)? {
             // What it waited for was withdrawn, so no further turn will come.
             if task.begun && actor.state.turn.is_none() && !awaited.any() {
                 let outcome = natural_outcome(&task, task.last_text.as_deref().unwrap_or_default());

@@ -40,7 +40,7 @@ impl Daemon {
         let free: Vec<_> =
             (0..self.memory.attempts.len()).filter(|at| self.memory.attempts[*at].card.is_none()).collect();
         match (ready, world.rng.choice(free)) {
-            (Some(actor), other) if other.is_none() || world.rng.bool() => self.begin(world, actor.key),
+            (Some((actor, _)), other) if other.is_none() || world.rng.bool() => self.begin(world, actor),
             (_, Some(at)) => self.step(world, at),
             _ => return false,
         }

@@ -86,11 +86,19 @@ impl Db<'_> {
         self.select("WHERE busy ORDER BY seq", [])
     }
 
-    /// The first of these agents' actors that could start a turn.
-    pub fn ready_actors(self, agents: &[String], limit: usize) -> Result<Vec<Actor>> {
-        let clause =
-            "WHERE rank IS NOT NULL AND agent IN (SELECT value FROM json_each(?)) ORDER BY rank, since LIMIT ?";
-        self.select(clause, params![serde_json::json!(agents), limit])
+    /// The first of these agents' actors that could start a turn, in rooms that no event holds up.
+    pub fn ready_actors(self, agents: &[String], limit: usize) -> Result<Vec<(ActorKey, Ready)>> {
+        let sql = "SELECT id, rank, since FROM actors
+            WHERE rank IS NOT NULL AND agent IN (SELECT value FROM json_each(?)) AND NOT EXISTS (
+                SELECT 1 FROM deferred WHERE holds = 1
+                AND room = (SELECT room FROM threads WHERE id = actors.data ->> '$.key.thread'))
+            ORDER BY rank, since LIMIT ?";
+        let read = |(id, rank, since): (String, String, i64)| {
+            let (thread, agent) = id.split_once('/').ok_or_else(|| super::damaged("an actor's id"))?;
+            let rank = serde_json::from_value(rank.into()).map_err(super::damaged)?;
+            Ok((ActorKey::new(&thread.into(), agent), Ready { rank, since: Time(since) }))
+        };
+        self.rows(sql, params![serde_json::json!(agents), limit])?.into_iter().map(read).collect()
     }
 
     pub fn inbox(self, actor: &ActorKey) -> Result<Vec<Item>> {
@@ -103,6 +111,12 @@ impl Db<'_> {
         let sql =
             "SELECT state, said IS NOT NULL, result IS NOT NULL, count(*) FROM inbox WHERE actor = ? GROUP BY 1, 2, 3";
         self.rows(sql, [actor.id()])
+    }
+
+    pub fn messages_waiting_in(self, thread: &ThreadKey) -> Result<usize> {
+        let sql =
+            "SELECT count(*) FROM inbox WHERE actor >= ? AND actor < ? AND state = 'waiting' AND said IS NOT NULL";
+        Ok(self.value(sql, under(thread.as_str()))?.unwrap_or(0))
     }
 
     pub fn items_saying(self, event: &EventId) -> Result<Vec<Item>> {

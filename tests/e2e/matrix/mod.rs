@@ -146,3 +146,44 @@ async fn agents_outlast_expired_tokens_a_kick_an_upgrade_and_odd_events() {
     let ana = client(&team, &site.synapse, "ana", successor.as_str()).await;
     team.assert_nobody_woke(&ana).await;
 }
+
+#[tokio::test]
+async fn a_backup_restored_with_a_stale_password_repeats_nothing_and_knows_a_later_direct_message() {
+    let (mut team, _site, ana) = Site::start(false, json!({})).await;
+    assert!(team.cli(&["backup", "copy"]).await.status.success());
+    ana.say("@lead first").await;
+    team.lead.turn().await.finish("Once.");
+    ana.sees("answer", 1).await;
+    let direct = ana.account.create_direct(&"@lead:localhost".into(), false).await.unwrap();
+    let private = Person::join(ana.account.clone(), direct.as_str()).await;
+    private.say("in private").await;
+    team.lead.turn().await.finish("Heard.");
+    private.sees("answer", 1).await;
+
+    team.kill().await;
+    std::fs::write(team.path("password"), "stale").unwrap();
+    team.config["data_dir"] = "copy".into();
+    team.start().await;
+    assert!(team.blockers().await.contains("login_failed"));
+    std::fs::write(team.path("password"), PASSWORD).unwrap();
+    team.cli(&["reload"]).await;
+    team.assert_nobody_woke(&ana).await;
+    private.say("still there?").await;
+    assert!(team.lead.turn().await.text.ends_with("still there?"));
+}
+
+#[tokio::test]
+async fn a_queued_task_starts_when_its_holder_can_log_in_again() {
+    let (mut team, _site, ana) = Site::start(false, json!({})).await;
+    team.kill().await;
+    std::fs::remove_dir_all(team.path("data/matrix")).unwrap();
+    std::fs::write(team.path("own"), "stale").unwrap();
+    team.config["agents"]["reviewer"]["password_file"] = "own".into();
+    team.start().await;
+    ana.say("@lead work").await;
+    let call = json!({"tasks": [{"agent": "reviewer", "prompt": "review it"}], "queue": true});
+    assert_eq!(team.lead.turn().await.call("start_task_threads", call).await["results"][0]["status"], "queued");
+    std::fs::write(team.path("own"), PASSWORD).unwrap();
+    team.cli(&["reload"]).await;
+    assert!(team.reviewer.turn().await.text.contains("review it"));
+}

@@ -11,7 +11,7 @@ pub use serde_json::{Value, json};
 pub use self::{
     person::Person,
     puppet::{Puppet, Turn},
-    team::Team,
+    team::{Team, at_work},
 };
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_taskloom");

@@ -12,7 +12,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{BINARY, Person, Puppet, Value, json, soon};
+use super::{BINARY, Person, Puppet, Turn, Value, json, soon};
 
 pub struct Team {
     pub folder: tempfile::TempDir,
@@ -112,4 +112,15 @@ impl Team {
         }
         assert!(!self.lead.was_woken() && !self.reviewer.was_woken());
     }
+}
+
+/// A team whose lead is in a turn, for a message of Ana's.
+pub async fn at_work(change: impl FnOnce(&mut Value)) -> (Team, Person, taskloom::transports::EventId, Turn) {
+    let mut team = Team::new();
+    change(&mut team.config);
+    team.start().await;
+    let ana = team.person("ana").await;
+    let root = ana.say("@lead work").await;
+    let turn = team.lead.turn().await;
+    (team, ana, root, turn)
 }

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 use crate::{
     Account, Attachment, Batch, Content, Error, Event, EventId, Login, Page, Result, RoomId, Transport, UserId,
@@ -23,6 +23,8 @@ const FILE: &str = "chat.db";
 pub struct Local {
     file: Arc<Path>,
     writer: Arc<Mutex<Connection>>,
+    /// One write runs and one stands ready. The others wait without a thread each.
+    turns: Arc<Semaphore>,
     reader: Arc<Mutex<Connection>>,
     changed: watch::Sender<()>,
 }
@@ -39,7 +41,13 @@ impl Local {
         std::fs::create_dir_all(&folder)?;
         let file: Arc<Path> = std::path::absolute(folder)?.join(FILE).into();
         let open = || tables::open(&file).map(|db| Arc::new(Mutex::new(db)));
-        Ok(Self { writer: open()?, reader: open()?, changed: watch::Sender::new(()), file })
+        Ok(Self {
+            writer: open()?,
+            turns: Arc::new(Semaphore::new(2)),
+            reader: open()?,
+            changed: watch::Sender::new(()),
+            file,
+        })
     }
 
     /// Invites `user` to a room.
@@ -55,8 +63,9 @@ impl Local {
     }
 
     async fn write<T: Send + 'static>(&self, job: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
-        let this = self.clone();
+        let (this, turn) = (self.clone(), self.turns.clone().acquire_owned().await);
         let commit = move || {
+            let _turn = turn;
             let mut db = this.writer.lock();
             // A transaction that reads first could not wait for another process that writes the same file.
             let transaction = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;

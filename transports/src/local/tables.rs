@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, config::DbConfig, params};
 use serde_json::Value;
 
 use crate::{Batch, Content, Error, Event, EventId, Invitation, Member, Page, Replies, Result, Room, RoomId, UserId};
@@ -43,8 +43,10 @@ pub fn open(path: &Path) -> Result<Connection> {
     if version > VERSION {
         return Err(Error::Storage(format!("{} was written by a newer taskloom", path.display())));
     }
-    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512;")?;
     db.set_prepared_statement_cache_capacity(32);
+    // Otherwise SQLite plans a statement with `LIMIT ?` or a partial index again each time that its values change.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     if version == 0 {
         db.execute_batch(&format!("BEGIN; {SCHEMA} COMMIT;"))?;
     }
