@@ -22,11 +22,11 @@ pub struct Daemon {
     process: Child,
 }
 
-/// Private resident pages, in MB.
-pub fn memory(pid: i32) -> Result<f64> {
+/// Resident pages of the kinds that start so, in MB. `Private_` covers data, and code that no other process has mapped.
+pub fn memory(pid: i32, kind: &str) -> Result<f64> {
     let rollup = procfs::process::Process::new(pid)?.smaps_rollup()?;
     let sizes = rollup.memory_map_rollup.iter().flat_map(|map| &map.extension.map);
-    Ok(sizes.filter(|(name, _)| name.starts_with("Private_")).map(|(_, bytes)| *bytes as f64 / 1e6).sum())
+    Ok(sizes.filter(|(name, _)| name.starts_with(kind)).map(|(_, bytes)| *bytes as f64 / 1e6).sum())
 }
 
 impl Daemon {
@@ -59,12 +59,21 @@ impl Daemon {
     }
 
     pub fn memory(&self) -> Result<f64> {
-        memory(self.process.id().ok_or("it has ended")? as i32)
+        memory(self.pid()?, "Private_")
+    }
+
+    /// The same without code, which the system maps and drops as it likes.
+    pub fn data_memory(&self) -> Result<f64> {
+        memory(self.pid()?, "Private_Dirty")
+    }
+
+    fn pid(&self) -> Result<i32> {
+        Ok(self.process.id().ok_or("it has ended")? as i32)
     }
 
     /// Watches it for a minute. Returns in how many of its seconds any thread ran, and for how many milliseconds in all.
     pub async fn watch_idling(&self) -> Result<(f64, f64)> {
-        let process = procfs::process::Process::new(self.process.id().ok_or("it has ended")? as i32)?;
+        let process = procfs::process::Process::new(self.pid()?)?;
         let run_times = || -> Result<HashMap<i32, u64>> {
             Ok(process
                 .tasks()?
@@ -89,6 +98,10 @@ impl Daemon {
             mark.is_some_and(|mark| Path::new(&mark).starts_with(&self.folder))
                 && process.exe().is_ok_and(|exe| exe == Path::new(BINARY))
         };
-        procfs::process::all_processes()?.flatten().filter(is_helper).map(|process| memory(process.pid)).sum()
+        procfs::process::all_processes()?
+            .flatten()
+            .filter(is_helper)
+            .map(|process| memory(process.pid, "Private_"))
+            .sum()
     }
 }

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use taskloom::{
     Agent, Builder,
     transports::{Account, Credential, EventId, Login, RoomId, Transport, local::Local},
 };
+use tokio::sync::mpsc;
 
 use crate::{
     Report, Result,
@@ -18,22 +19,32 @@ use crate::{
 
 const ACTORS: usize = 64;
 const ROUND: usize = 100;
-const ROUNDS: usize = 16;
+const ROUNDS: usize = 20;
+/// The rounds in which caches and the allocator reach their size.
+const WARM_UP: usize = 4;
 
-/// Keeps one message under way in each thread, until `ROUND` have been answered in each.
+/// Keeps one message under way in each thread, until `ROUND` for each have been answered. As in the floor, no thread
+/// waits for another.
 async fn converse(ana: &dyn Account, room: &RoomId, roots: &[EventId]) -> Result {
-    let mut cursor = ana.sync(None, Duration::ZERO).await?.cursor;
-    let (mut idle, mut unsent, mut unanswered) = (roots.to_vec(), ROUND * ACTORS, ROUND * ACTORS);
-    while unanswered > 0 {
-        idle.truncate(unsent);
-        unsent -= try_join_all(idle.iter().map(|root| post(ana, room, Some(root), "@lead hi"))).await?.len();
-        let batch = ana.sync(Some(&cursor), Duration::from_secs(30)).await?;
-        let answers =
-            batch.events.iter().filter_map(|event| event.message()).filter(|message| message.kind() == Some("answer"));
-        idle = answers.filter_map(|answer| answer.thread.clone()).collect();
-        (unanswered, cursor) = (unanswered - idle.len(), batch.cursor);
-    }
-    Ok(())
+    let (mut cursor, (idle, mut next)) = (ana.sync(None, Duration::ZERO).await?.cursor, mpsc::unbounded_channel());
+    roots.iter().try_for_each(|root| idle.send(root.clone()))?;
+    let ask = async |root| post(ana, room, Some(&root), "@lead hi").await.map(drop);
+    let asking =
+        stream::poll_fn(|task| next.poll_recv(task)).take(ROUND * ACTORS).map(Ok).try_for_each_concurrent(None, ask);
+    let reading = async {
+        let mut unanswered = ROUND * ACTORS;
+        while unanswered > 0 {
+            let batch = ana.sync(Some(&cursor), Duration::from_secs(30)).await?;
+            let messages = batch.events.iter().filter_map(|event| event.message());
+            for root in messages.filter(|it| it.kind() == Some("answer")).filter_map(|it| it.thread.clone()) {
+                idle.send(root)?;
+                unanswered -= 1;
+            }
+            cursor = batch.cursor;
+        }
+        Result::<()>::Ok(())
+    };
+    tokio::try_join!(asking, reading).map(drop)
 }
 
 pub async fn run(report: &mut Report) -> Result {
@@ -58,8 +69,8 @@ pub async fn run(report: &mut Report) -> Result {
         let start = Instant::now();
         converse(&*ana, &room, &roots).await?;
         rates.push(rate(start));
-        sizes.push(memory(std::process::id() as i32)?);
-        if round % 3 == 0 {
+        sizes.push(memory(std::process::id() as i32, "Private_Dirty")?);
+        if round % 2 == 0 {
             let start = Instant::now();
             let lane = async |(agent, root): (&mut Bare, &EventId)| {
                 for _ in 0..ROUND {
@@ -73,7 +84,7 @@ pub async fn run(report: &mut Report) -> Result {
         }
     }
     report.compare("embedded transport, 64 live actors", "turns/s", &rates, &floor, 0.5);
-    report.figure("memory growth from turn 12,800 to 102,400", sizes[ROUNDS - 1] - sizes[1], "MB", Some(1.0));
+    report.figure("memory growth from turn 25,600 to 128,000", sizes[ROUNDS - 1] - sizes[WARM_UP - 1], "MB", Some(1.0));
     team.shutdown().await;
     Ok(())
 }

@@ -51,7 +51,7 @@ pub async fn run(report: &mut Report) -> Result {
     for threads in [LIVE..500, 500..1000] {
         let assign = async |_| daemon.cli(&ASSIGN).await.map(drop);
         stream::iter(threads).map(assign).buffer_unordered(4).try_collect::<()>().await?;
-        sizes.push(daemon.memory()?);
+        sizes.push(daemon.data_memory()?);
     }
     report.figure("memory of a sleeping actor", (sizes[1] - sizes[0]) * 1000.0 / 500.0, "kB", Some(2.0));
     daemon.stop().await?;

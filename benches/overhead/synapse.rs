@@ -46,6 +46,7 @@ pub async fn small_team(report: &mut Report) -> Result {
         report.compare(name, "ms", &times, &floor, goal);
     }
     report.figure("memory of the daemon with 3 Matrix agents", daemon.memory()?, "MB", Some(40.0));
+    report.figure("of that, data and not code", daemon.data_memory()?, "MB", None);
 
     let (mut fresh, mut live) = (Vec::new(), Vec::new());
     for _ in 0..15 {

@@ -17,10 +17,7 @@ pub(super) async fn take_turns(
     let hub = &actor.stage.hub;
     while !hub.stopping.is_cancelled() && hub.health.borrow().may_start(&actor.key.agent) {
         let config = hub.config();
-        let is_ready = hub
-            .read(|db| db.find::<model::Actor>(&actor.key))
-            .is_ok_and(|it| it.is_some_and(|it| it.state.ready.is_some()));
-        let Some(settings) = config.agents.get(&actor.key.agent).filter(|_| is_ready) else { break };
+        let Some(settings) = config.agents.get(&actor.key.agent) else { break };
         let usable =
             session.as_ref().filter(|it| it.settings == *settings && it.running.acp.is_open() && it.cwd.exists());
         let (key, warm) = (actor.key.clone(), usable.map(|it| it.warm.clone()));
@@ -44,13 +41,17 @@ pub(super) async fn take_turns(
         drop(typing);
         log(&report);
         let (key, run) = (actor.key.clone(), plan.run.clone());
-        if hub.report(move |cx| cx.end_turn(&key, &run, report)).await.is_err() {
+        let ending = hub.report(move |cx| cx.end_turn(&key, &run, report).and_then(|()| cx.is_ready(&key)));
+        let Ok(has_more) = ending.await else {
             session?.close(Duration::ZERO).await;
             return None;
-        }
+        };
         stop_typing(actor, &plan.thread);
         if !plan.stays_warm {
             actor.stage.spares.fill(&actor.stage);
+        }
+        if !has_more {
+            break;
         }
     }
     session

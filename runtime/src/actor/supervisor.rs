@@ -136,7 +136,14 @@ impl Actor for Supervisor {
             }
             Order::Nudge(_) => {}
             Order::Doing(key, doing) => {
-                slots.live.get_mut(&key).into_iter().for_each(|slot| (slot.doing, slot.since) = (doing, Instant::now()))
+                let Some(slot) = slots.live.get_mut(&key) else { return Ok(()) };
+                let before = std::mem::replace(&mut slot.doing, doing);
+                slot.since = Instant::now();
+                // It frees no slot, and takes none that was wanted: the last plan would have retired this actor.
+                if (before, doing) == (Use::Idle, Use::Working) {
+                    self.0.hub.live.send_modify(|live| _ = live.insert(key, doing));
+                    return Ok(());
+                }
             }
             Order::Gone(key) => drop(slots.live.remove(&key)),
         }

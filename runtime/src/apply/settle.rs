@@ -23,6 +23,8 @@ pub(super) struct Awaited {
     pub person_in_turn: bool,
     /// A person, capacity or its own handoff.
     pub other: bool,
+    /// Its open claims, held or not.
+    claims: Vec<Claim>,
 }
 
 impl Awaited {
@@ -49,7 +51,7 @@ impl Cx<'_> {
         }
         let claims = self.db.claims_of(&actor.key)?;
         awaited.other |= actor.state.handoff.is_some() || claims.iter().any(|claim| claim.state != ClaimState::Granted);
-        Ok(awaited)
+        Ok(Awaited { claims, ..awaited })
     }
 
     pub(super) fn settle(&mut self) -> Result<()> {
@@ -62,6 +64,12 @@ impl Cx<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// Whether the actor has a turn to start, after all that this input has done so far.
+    pub fn is_ready(&mut self, key: &ActorKey) -> Result<bool> {
+        self.settle()?;
+        Ok(self.actor(key)?.state.ready.is_some())
     }
 
     /// Whether nothing but a free process slot stands between this actor and a turn.
@@ -95,8 +103,7 @@ impl Cx<'_> {
             self.move_task(&task, Move::Worked(worker))?;
         }
         let could_start = self.could_start(&actor, &thread)?;
-        let claims = self.db.claims_of(key)?;
-        let offered = claims.iter().any(|claim| claim.state == ClaimState::Offered);
+        let offered = awaited.claims.iter().any(|claim| claim.state == ClaimState::Offered);
         let urgent = (offered || actor.state.turn.is_some()).then_some(Rank::Result);
         let rank = awaited.waiting.into_iter().chain(urgent).min().filter(|_| could_start);
         let since = actor.state.ready.map_or(self.now, |ready| ready.since);
@@ -112,7 +119,7 @@ impl Cx<'_> {
             self.nudge(Nudge::Wake(key.clone()));
         }
         let movable = |claim: &Claim| claim.state == if could_start { ClaimState::Queued } else { ClaimState::Offered };
-        self.touched_resources.extend(claims.into_iter().filter(movable).map(|claim| claim.resource));
+        self.touched_resources.extend(awaited.claims.into_iter().filter(movable).map(|claim| claim.resource));
         Ok(())
     }
 }

@@ -15,11 +15,14 @@ const PEER_TEXT_LIMIT: u64 = 2 << 20;
 pub(super) async fn incoming(reader: &Reader<'_>, events: &[Event]) -> Result<Vec<Incoming>, Failure> {
     let (config, mut found) = (reader.hub.config(), Vec::new());
     let is_known = |id| reader.hub.read(|db| Ok(db.find::<Seen>(id)?.is_some()));
-    for event in events {
+    let unseen = reader
+        .hub
+        .read(|db| events.iter().map(|it| Ok(db.find::<Seen>(&it.id)?.is_none())).collect::<crate::Result<Vec<_>>>())?;
+    for (event, is_new) in events.iter().zip(unseen) {
         let team_member = config.name_of(&event.sender);
         let means_nothing =
             matches!(event.content, Content::Edit { .. } | Content::Reaction { .. }) && team_member.is_some();
-        if means_nothing || is_known(&event.id)? {
+        if means_nothing || !is_new {
             continue;
         }
         let mut incoming = Incoming::from(event.clone());

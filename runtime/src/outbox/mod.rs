@@ -20,6 +20,7 @@ use tokio::{task::JoinSet, time::Instant};
 use tracing::Instrument;
 
 pub use self::queue::{Entry, Queue, Sent};
+use self::send::Reply;
 #[cfg(test)]
 pub use self::send::{Addressed, address};
 use crate::hub::Hub;
@@ -29,7 +30,7 @@ const WINDOW: usize = 5_000;
 const PAGE: usize = 200;
 
 pub async fn run(hub: Arc<Hub>) {
-    let (mut queue, mut sending, mut loaded) = (Queue::default(), JoinSet::new(), 0);
+    let (mut queue, mut sending, mut recording, mut loaded) = (Queue::default(), JoinSet::new(), JoinSet::new(), 0);
     let (mut health, start, mut unread) = (hub.health.subscribe(), Instant::now(), true);
     loop {
         while unread && queue.len() < WINDOW {
@@ -54,14 +55,25 @@ pub async fn run(hub: Arc<Hub>) {
             sending.spawn(
                 async move {
                     let sent = std::panic::AssertUnwindSafe(send::send(&hub, &entry)).catch_unwind().await;
-                    (entry, sent.unwrap_or(Sent::Later))
+                    (entry, sent.unwrap_or(Reply::Settled(Sent::Later)))
                 }
                 .instrument(span),
             );
         }
         let wake = start + queue.next_change(start.elapsed()).unwrap_or(start.elapsed() + Duration::from_hours(1));
         tokio::select! {
-            Some(Ok((entry, sent))) = sending.join_next() => queue.finish(entry, sent, start.elapsed()),
+            Some(Ok((entry, reply))) = sending.join_next() => {
+                queue.answered(&entry);
+                match reply {
+                    Reply::Settled(sent) => queue.finish(entry, sent, start.elapsed()),
+                    Reply::Posted { room, event, copy } => {
+                        let hub = hub.clone();
+                        let id = entry.id.clone();
+                        recording.spawn(async move { (send::record(&hub, id, room, event, copy).await, entry) });
+                    }
+                }
+            }
+            Some(Ok((sent, entry))) = recording.join_next() => queue.finish(entry, sent, start.elapsed()),
             () = hub.outbox.notified() => unread = true,
             _ = health.changed() => {
                 queue.forget_outage();

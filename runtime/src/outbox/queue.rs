@@ -101,10 +101,18 @@ impl Queue {
         taken
     }
 
+    /// The server has answered, so the agent may send in other threads. This one waits for `finish`.
+    pub fn answered(&mut self, entry: &Entry) {
+        self.senders
+            .entry(entry.agent.clone())
+            .and_modify(|sender| sender.in_flight = sender.in_flight.saturating_sub(1));
+    }
+
+    /// The store knows what became of a send that was `answered`.
     pub fn finish(&mut self, entry: Entry, sent: Sent, now: Duration) {
         let (sender, lane) =
             (self.senders.entry(entry.agent).or_default(), self.lanes.entry(entry.lane.clone()).or_default());
-        (sender.in_flight, lane.busy) = (sender.in_flight.saturating_sub(1), false);
+        lane.busy = false;
         match sent {
             Sent::Done => {
                 lane.entries.retain(|it| it.id != entry.id);
@@ -153,6 +161,11 @@ mod tests {
         queue
     }
 
+    fn finish(queue: &mut Queue, entry: Entry, sent: Sent, now: Duration) {
+        queue.answered(&entry);
+        queue.finish(entry, sent, now);
+    }
+
     fn ids(entries: &[Entry]) -> Vec<&str> {
         entries.iter().map(|entry| entry.id.as_str()).collect()
     }
@@ -162,9 +175,18 @@ mod tests {
         let mut queue = queue(&[("one", "lead", "a"), ("two", "reviewer", "a"), ("other", "lead", "b")]);
         let taken = queue.take(Duration::ZERO, |_| true);
         assert_eq!(ids(&taken), ["one", "other"]);
-        queue.finish(taken[0].clone(), Sent::Later, Duration::ZERO);
+        finish(&mut queue, taken[0].clone(), Sent::Later, Duration::ZERO);
         assert!(queue.take(Duration::ZERO, |_| true).is_empty());
         assert_eq!(ids(&queue.take(Duration::from_secs(1), |agent| agent != "lead")), ["two"]);
+    }
+
+    #[test]
+    fn a_send_that_waits_for_its_commit_holds_up_its_own_thread_alone() {
+        let mut queue = queue(&["a", "b", "c", "d", "a2", "e"].map(|id| (id, "lead", &id[..1])));
+        let taken = queue.take(Duration::ZERO, |_| true);
+        assert_eq!(ids(&taken), ["a", "b", "c", "d"]);
+        taken.iter().for_each(|entry| queue.answered(entry));
+        assert_eq!(ids(&queue.take(Duration::ZERO, |_| true)), ["e"]);
     }
 
     #[test]
@@ -172,11 +194,11 @@ mod tests {
         let second = Duration::from_secs;
         let mut queue = queue(&[("progress", "lead", "p"), ("answer", "lead", "a")]);
         let answer = queue.take(second(0), |_| true).remove(0);
-        queue.finish(answer, Sent::RateLimited(second(5)), second(0));
+        finish(&mut queue, answer, Sent::RateLimited(second(5)), second(0));
         assert!(queue.take(second(4), |_| true).is_empty());
         let answer = queue.take(second(5), |_| true).remove(0);
         assert_eq!(answer.id.as_str(), "answer");
-        queue.finish(answer, Sent::Done, second(5));
+        finish(&mut queue, answer, Sent::Done, second(5));
         assert_eq!(queue.next_change(second(5)), Some(second(15)));
         assert_eq!(ids(&queue.take(second(15), |_| true)), ["progress"]);
     }

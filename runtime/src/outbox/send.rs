@@ -1,6 +1,6 @@
 //! Turns one outbox row into an event.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use taskloom_transports::{self as chat, Account, Content, EventId, Message, RoomId, UserId};
 
@@ -35,21 +35,52 @@ pub fn address(db: Db<'_>, post: &Post) -> Result<Addressed> {
     })
 }
 
-pub async fn send(hub: &Arc<Hub>, entry: &Entry) -> Sent {
-    attempt(hub, entry).await.unwrap_or_else(|error| {
-        tracing::warn!(%error, "a post waits");
-        Sent::Later
-    })
+/// What came of a send.
+pub enum Reply {
+    /// It is an event, which the store does not know yet.
+    Posted {
+        room: RoomId,
+        event: EventId,
+        copy: Option<PathBuf>,
+    },
+    Settled(Sent),
 }
 
-async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Sent> {
-    let post = hub.read(|db| db.find::<Post>(&entry.id))?.filter(|post| post.state == PostState::Pending);
-    let Some((mut draft, post)) = post.and_then(|mut post| Some((post.draft.take()?, post))) else {
-        return Ok(Sent::Done);
-    };
-    let (id, account, addressed) = (post.id.clone(), hub.account(&post.agent)?, hub.read(|db| address(db, &post))?);
+fn later(error: crate::Error) -> Sent {
+    tracing::warn!(%error, "a post waits");
+    Sent::Later
+}
+
+pub async fn send(hub: &Arc<Hub>, entry: &Entry) -> Reply {
+    attempt(hub, entry).await.unwrap_or_else(|error| Reply::Settled(later(error)))
+}
+
+/// Tells the store of an event, and then removes the copy of the file that it carried.
+pub async fn record(hub: &Arc<Hub>, id: PostId, room: RoomId, event: EventId, copy: Option<PathBuf>) -> Sent {
+    if let Err(error) = hub.report(move |cx| cx.posted(&id, &room, &event)).await {
+        return later(error);
+    }
+    remove(copy).await;
+    Sent::Done
+}
+
+async fn remove(copy: Option<PathBuf>) {
+    if let Some(path) = copy {
+        tokio::fs::remove_file(path).await.ok();
+    }
+}
+
+async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
+    let pending = hub.read(|db| {
+        let post = db.find::<Post>(&entry.id)?.filter(|post| post.state == PostState::Pending);
+        post.and_then(|mut post| Some((post.draft.take()?, post)))
+            .map(|(draft, post)| Ok((address(db, &post)?, draft, post)))
+            .transpose()
+    })?;
+    let Some((addressed, mut draft, post)) = pending else { return Ok(Reply::Settled(Sent::Done)) };
+    let (id, account) = (post.id.clone(), hub.account(&post.agent)?);
     let room = match &addressed {
-        Addressed::Nowhere => return hub.apply(move |cx| cx.drop_post(&id)).await.map(|()| Sent::Done),
+        Addressed::Nowhere => return hub.apply(move |cx| cx.drop_post(&id)).await.map(|()| Reply::Settled(Sent::Done)),
         Addressed::Direct(person) => direct_room(hub, &*account, &post, person).await?,
         _ => Ok(post.room.clone()),
     };
@@ -69,25 +100,23 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Sent> {
         };
         account.send(&room, id.as_str(), &content).await.map(|event| (room, event))
     };
-    match sending.await {
-        Ok((room, event)) => hub.report(move |cx| cx.posted(&id, &room, &event)).await?,
+    Ok(Reply::Settled(match sending.await {
+        Ok((room, event)) => return Ok(Reply::Posted { room, event, copy }),
         Err(chat::Error::RateLimited(pause)) => {
             hub.count(Measure::RateLimits, post.agent, 1.0);
-            return Ok(Sent::RateLimited(pause));
+            Sent::RateLimited(pause)
         }
         Err(error) if error.is_temporary() || (entry.failures < JOINING_TRIES && is_joining(hub, &post)?) => {
             tracing::debug!(%error, "a send failed, and will be tried again");
-            return Ok(Sent::Later);
+            Sent::Later
         }
         Err(error) => {
             tracing::warn!(%error, post = %id, "a post can't be delivered");
             hub.report(move |cx| cx.undeliverable(&id, error.into())).await?;
+            remove(copy).await;
+            Sent::Done
         }
-    }
-    if let Some(path) = copy {
-        tokio::fs::remove_file(path).await.ok();
-    }
-    Ok(Sent::Done)
+    }))
 }
 
 /// Whether the agent is invited to the post's room, and its own account has not seen itself there yet.

@@ -151,6 +151,7 @@ impl Daemon {
         world.rng.shuffle(&mut entries);
         for entry in &entries {
             let sent = self.send_one(world, &entry.id);
+            self.memory.queue.answered(entry);
             self.memory.queue.finish(entry.clone(), sent, now);
         }
         !entries.is_empty()

@@ -167,6 +167,15 @@ mod tests {
     use super::*;
     use crate::store::open_for_writing;
 
+    fn in_a_store(test: impl FnOnce(Db<'_>)) {
+        let connection = open_for_writing(":memory:".as_ref()).unwrap();
+        Db::with(&connection, |db| {
+            test(db);
+            Ok(())
+        })
+        .unwrap();
+    }
+
     fn fill(db: Db<'_>, rows: usize, summary: &str) {
         let (at, origin) = (Time(0), Origin::System);
         let entry = Entry { at, kind: "k", subject: "s", origin, caused_by: None, summary, room: None, actor: None };
@@ -175,35 +184,38 @@ mod tests {
 
     #[test]
     fn pages_keep_their_limits_and_skip_nothing() {
-        let connection = open_for_writing(":memory:".as_ref()).unwrap();
-        fill(Db(&connection), 250, &"語".repeat(900));
-        let (mut after, mut seen) = (None, Vec::new());
-        loop {
-            let page = Db(&connection).journal(after.as_deref(), None, None).unwrap();
-            assert!(serde_json::to_string(&page).unwrap().len() <= 40_000);
-            let JournalPage::Ok { events, next_cursor, has_more } = page else { panic!("nothing was forgotten") };
-            assert!(events.iter().all(|event| event.summary.chars().count() == 500));
-            seen.extend(events.iter().map(|event| event.seq));
-            after = Some(next_cursor);
-            if !has_more {
-                break;
+        in_a_store(|db| {
+            fill(db, 250, &"語".repeat(900));
+            let (mut after, mut seen) = (None, Vec::new());
+            loop {
+                let page = db.journal(after.as_deref(), None, None).unwrap();
+                assert!(serde_json::to_string(&page).unwrap().len() <= 40_000);
+                let JournalPage::Ok { events, next_cursor, has_more } = page else { panic!("nothing was forgotten") };
+                assert!(events.iter().all(|event| event.summary.chars().count() == 500));
+                seen.extend(events.iter().map(|event| event.seq));
+                after = Some(next_cursor);
+                if !has_more {
+                    break;
+                }
             }
-        }
-        assert_eq!(seen, (1..=250).collect::<Vec<_>>());
+            assert_eq!(seen, (1..=250).collect::<Vec<_>>());
+        });
     }
 
     #[test]
     fn the_newest_rows_stay_and_an_old_cursor_says_where_to_resume() {
-        let connection = open_for_writing(":memory:".as_ref()).unwrap();
-        let db = Db(&connection);
-        let start = db.journal_end().unwrap();
-        fill(db, 10_700, "old");
-        assert!(!db.forget(Time(0) + Duration::from_hours(13 * 24), Duration::ZERO).unwrap());
-        while db.forget(Time(0) + Duration::from_hours(15 * 24), Duration::ZERO).unwrap() {}
+        in_a_store(|db| {
+            let start = db.journal_end().unwrap();
+            fill(db, 10_700, "old");
+            assert!(!db.forget(Time(0) + Duration::from_hours(13 * 24), Duration::ZERO).unwrap());
+            while db.forget(Time(0) + Duration::from_hours(15 * 24), Duration::ZERO).unwrap() {}
 
-        let Ok(JournalPage::CursorTooOld { resume_cursor }) = db.journal(Some(&start), None, None) else { panic!() };
-        let Ok(JournalPage::Ok { events, .. }) = db.journal(Some(&resume_cursor), None, None) else { panic!() };
-        assert_eq!(events[0].seq, 701);
+            let Ok(JournalPage::CursorTooOld { resume_cursor }) = db.journal(Some(&start), None, None) else {
+                panic!()
+            };
+            let Ok(JournalPage::Ok { events, .. }) = db.journal(Some(&resume_cursor), None, None) else { panic!() };
+            assert_eq!(events[0].seq, 701);
+        });
     }
 
     proptest! {

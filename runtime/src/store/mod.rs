@@ -5,6 +5,7 @@
 mod journal;
 mod open;
 mod queries;
+mod recent;
 mod records;
 mod retention;
 mod writer;
@@ -76,7 +77,7 @@ impl Readers {
         let taken = idle().pop();
         let connection = taken.map_or_else(|| open::open_for_reading(&self.file), Ok)?;
         connection.prepare_cached("BEGIN")?.execute([])?;
-        let result = job(Db(&connection));
+        let result = Db::with(&connection, job);
         connection.prepare_cached("COMMIT")?.execute([])?;
         if idle().len() < IDLE_READERS {
             idle().push(connection);

@@ -36,9 +36,10 @@ pub fn open_for_writing(file: &Path) -> Result<Connection> {
     if version == 0 && tables > 0 {
         return Err(super::damaged("it is some other program's database"));
     }
+    // Each input copies every page that it changes twice, for its savepoint and into the log, and rows are small.
     connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;
-         PRAGMA temp_store = MEMORY;",
+        "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
+         PRAGMA wal_autocheckpoint = 3000; PRAGMA journal_size_limit = 8388608;",
     )?;
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(version) {
         let transaction = connection.transaction()?;

@@ -1,17 +1,23 @@
 //! Reads and writes any record by its id.
 
-use rusqlite::{Connection, OptionalExtension, Params, params, types::FromSql};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, types::FromSql};
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::recent::Recent;
 use crate::{Error, Result, model::*};
 
 /// A connection, inside a transaction.
 #[derive(Clone, Copy)]
-pub struct Db<'a>(pub(super) &'a Connection);
+pub struct Db<'a> {
+    connection: &'a Connection,
+    recent: &'a Recent,
+}
 
 /// What a table holds.
-pub trait Record: Serialize + DeserializeOwned {
+pub trait Record: Clone + Serialize + DeserializeOwned + 'static {
     const TABLE: &'static str;
+    const FIND: &'static str;
+    const PUT: &'static str;
     type Id: ?Sized;
 
     fn id(&self) -> String;
@@ -22,6 +28,12 @@ macro_rules! record {
     ($record:ty, $table:literal, $id:ty, |$it:ident| $field:expr, $text:expr) => {
         impl Record for $record {
             const TABLE: &'static str = $table;
+            const FIND: &'static str = concat!("SELECT data FROM ", $table, " WHERE id = ?");
+            const PUT: &'static str = concat!(
+                "INSERT INTO ",
+                $table,
+                " (id, data) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET data = ?2 WHERE data != ?2"
+            );
             type Id = $id;
 
             fn id(&self) -> String {
@@ -55,9 +67,24 @@ pub(super) fn decode<T: Record>(data: &str) -> Result<T> {
     serde_json::from_str(data).map_err(|error| super::damaged(format!("a row of `{}`: {error}", T::TABLE)))
 }
 
-impl Db<'_> {
+impl<'a> Db<'a> {
+    /// Runs one input, or one read.
+    pub(super) fn with<T>(connection: &Connection, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
+        let db = Db { connection, recent: &Recent::default() };
+        let value = job(db)?;
+        db.flush(|_| true).map(|()| value)
+    }
+
     pub fn find<T: Record>(self, id: &T::Id) -> Result<Option<T>> {
-        Ok(self.select("WHERE id = ?", [T::text_of(id)])?.pop())
+        let id = T::text_of(id);
+        if let Some(record) = self.recent.get(&id) {
+            return Ok(Some(record));
+        }
+        let row = self.connection.prepare_cached(T::FIND)?.query_row([&id], |row| row.get::<_, String>(0));
+        let Some(row) = row.optional()? else { return Ok(None) };
+        let record = decode(&row)?;
+        self.recent.keep(id, row, &record);
+        Ok(Some(record))
     }
 
     /// A record that another one refers to.
@@ -66,12 +93,13 @@ impl Db<'_> {
     }
 
     pub fn put<T: Record>(self, record: &T) -> Result<()> {
-        let data = serde_json::to_string(record).map_err(Error::internal)?;
-        let sql = format!(
-            "INSERT INTO {} (id, data) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET data = ?2 WHERE data != ?2",
-            T::TABLE
-        );
-        self.execute(&sql, params![record.id(), data]).map(drop)
+        let id = record.id();
+        if !self.recent.change(&id, record) {
+            let row = serde_json::to_string(record).map_err(Error::internal)?;
+            self.write(T::PUT, &id, &row)?;
+            self.recent.keep(id, row, record);
+        }
+        Ok(())
     }
 
     pub fn delete<T: Record>(self, id: &T::Id) -> Result<bool> {
@@ -92,24 +120,69 @@ impl Db<'_> {
         self.setting("store")?.ok_or_else(|| super::damaged("it has no id"))
     }
 
+    fn write(self, put: &str, id: &str, row: &str) -> Result<()> {
+        Ok(self.connection.prepare_cached(put)?.execute([id, row]).map(drop)?)
+    }
+
+    fn flush(self, tables: impl Fn(&str) -> bool) -> Result<()> {
+        self.recent.flush(tables, |put, id, row| self.write(put, id, row))
+    }
+
+    /// A statement that will see every change so far to the tables that it names.
+    fn prepare(self, sql: &str) -> Result<CachedStatement<'a>> {
+        self.flush(|table| sql.contains(table))?;
+        Ok(self.connection.prepare_cached(sql)?)
+    }
+
     pub(super) fn execute(self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.0.prepare_cached(sql)?.execute(params)?)
+        let mut statement = self.prepare(sql)?;
+        self.recent.forget(|table| sql.contains(table));
+        Ok(statement.execute(params)?)
     }
 
     pub(super) fn value<V: FromSql>(self, sql: &str, params: impl Params) -> Result<Option<V>> {
-        Ok(self.0.prepare_cached(sql)?.query_row(params, |row| row.get(0)).optional()?)
+        Ok(self.prepare(sql)?.query_row(params, |row| row.get(0)).optional()?)
     }
 
     pub(super) fn rows<V>(self, sql: &str, params: impl Params) -> Result<Vec<V>>
     where
         V: for<'r> TryFrom<&'r rusqlite::Row<'r>, Error = rusqlite::Error>,
     {
-        let mut query = self.0.prepare_cached(sql)?;
+        let mut query = self.prepare(sql)?;
         Ok(query.query_map(params, |row| V::try_from(row))?.collect::<rusqlite::Result<_>>()?)
     }
 
     pub(super) fn select<T: Record>(self, clause: &str, params: impl Params) -> Result<Vec<T>> {
         let rows: Vec<(String,)> = self.rows(&format!("SELECT data FROM {} {clause}", T::TABLE), params)?;
         rows.iter().map(|(data,)| decode(data)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::{in_savepoint, open_for_writing};
+
+    #[test]
+    fn every_kind_of_read_sees_a_change_and_an_error_undoes_it() {
+        let connection = open_for_writing(":memory:".as_ref()).unwrap();
+        let key = ActorKey::new(&"thread".into(), "lead");
+        let actor = |busy| Actor { key: key.clone(), state: ActorState { busy, ..ActorState::default() } };
+        let changed = in_savepoint(&connection, |db| {
+            db.put(&actor(false))?;
+            db.put(&actor(true))?;
+            assert_eq!((db.find(&key)?, db.busy_actors()?), (Some(actor(true)), vec![actor(true)]));
+            db.put(&actor(false))
+        });
+        changed.unwrap();
+        let undone = in_savepoint(&connection, |db| {
+            assert_eq!(db.find(&key)?, Some(actor(false)));
+            db.put(&actor(true))?;
+            db.delete::<Actor>(&key)?;
+            assert_eq!(db.find::<Actor>(&key)?, None);
+            Err::<(), _>(Error::stopped())
+        });
+        assert_eq!(undone, Err(Error::stopped()));
+        assert_eq!(in_savepoint(&connection, |db| db.find(&key)), Ok(Some(actor(false))));
     }
 }

@@ -24,7 +24,7 @@ pub struct Writer(mpsc::Sender<Job>);
 pub fn in_savepoint<T>(connection: &Connection, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
     let run = |sql| connection.prepare_cached(sql).and_then(|mut statement| statement.execute([]));
     run("SAVEPOINT input")?;
-    let result = catch_unwind(AssertUnwindSafe(|| job(Db(connection))));
+    let result = catch_unwind(AssertUnwindSafe(|| Db::with(connection, job)));
     let result = result.unwrap_or_else(|_| Err(Error::internal("A change to the store panicked.")));
     if result.is_err() && connection.is_autocommit() {
         return result; // SQLite has rolled everything back, as it can on a full disk

@@ -10,21 +10,23 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use serde_json::Value;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
     Account, Attachment, Batch, Content, Error, Event, EventId, Login, Page, Result, RoomId, Transport, UserId,
 };
 
 const FILE: &str = "chat.db";
+const QUEUE: usize = 256;
+
+type Write = Box<dyn FnOnce(&mut Connection) + Send>;
 
 /// The embedded transport. Clones share their rooms.
 #[derive(Clone)]
 pub struct Local {
     file: Arc<Path>,
-    writer: Arc<Mutex<Connection>>,
-    /// One write runs and one stands ready. The others wait without a thread each.
-    turns: Arc<Semaphore>,
+    /// The queue of the writer's thread, which ends with the last clone.
+    writer: mpsc::Sender<Write>,
     reader: Arc<Mutex<Connection>>,
     changed: watch::Sender<()>,
 }
@@ -40,14 +42,14 @@ impl Local {
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         std::fs::create_dir_all(&folder)?;
         let file: Arc<Path> = std::path::absolute(folder)?.join(FILE).into();
-        let open = || tables::open(&file).map(|db| Arc::new(Mutex::new(db)));
-        Ok(Self {
-            writer: open()?,
-            turns: Arc::new(Semaphore::new(2)),
-            reader: open()?,
-            changed: watch::Sender::new(()),
-            file,
-        })
+        let (mut db, (writer, mut queue)) = (tables::open(&file)?, mpsc::channel::<Write>(QUEUE));
+        let reader = Arc::new(Mutex::new(tables::open(&file)?));
+        std::thread::Builder::new().name("taskloom-chat".into()).spawn(move || {
+            while let Some(write) = queue.blocking_recv() {
+                write(&mut db);
+            }
+        })?;
+        Ok(Self { file, writer, reader, changed: watch::Sender::new(()) })
     }
 
     /// Invites `user` to a room.
@@ -63,18 +65,18 @@ impl Local {
     }
 
     async fn write<T: Send + 'static>(&self, job: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
-        let (this, turn) = (self.clone(), self.turns.clone().acquire_owned().await);
-        let commit = move || {
-            let _turn = turn;
-            let mut db = this.writer.lock();
+        let (changed, (reply, replied)) = (self.changed.clone(), oneshot::channel());
+        let commit = move |db: &mut Connection| {
             // A transaction that reads first could not wait for another process that writes the same file.
             let transaction = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
             let value = job(&transaction)?;
             transaction.commit()?;
-            this.changed.send_replace(());
+            changed.send_replace(());
             Ok(value)
         };
-        tokio::task::spawn_blocking(commit).await.map_err(|error| Error::Storage(error.to_string()))?
+        // Either way, a writer that is gone shows as a missing reply.
+        self.writer.send(Box::new(move |db| drop(reply.send(commit(db))))).await.ok();
+        replied.await.map_err(|_| Error::Storage("the embedded transport's writer has ended".into()))?
     }
 
     /// Reads go by index and, in WAL mode, wait for no writer, so they need no thread of their own.

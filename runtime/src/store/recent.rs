@@ -1,0 +1,83 @@
+//! The actors, threads and rooms that one input has touched. An input reads each of these a dozen times, and changes it
+//! several times, so a record is decoded once and written when its table is next queried, or when the input ends.
+
+use std::{
+    any::Any,
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+};
+
+use super::records::Record;
+use crate::{Error, Result};
+
+trait Stored: Any {
+    fn encode(&self) -> Result<String>;
+}
+
+impl<T: Record> Stored for T {
+    fn encode(&self) -> Result<String> {
+        serde_json::to_string(self).map_err(Error::internal)
+    }
+}
+
+struct Known {
+    record: Box<dyn Stored>,
+    /// What its row holds.
+    row: String,
+}
+
+struct Table {
+    put: &'static str,
+    known: HashMap<String, Known>,
+    changed: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct Recent(RefCell<BTreeMap<&'static str, Table>>);
+
+impl Recent {
+    pub fn get<T: Record>(&self, id: &str) -> Option<T> {
+        let tables = self.0.borrow();
+        let record: &dyn Any = &*tables.get(T::TABLE)?.known.get(id)?.record;
+        record.downcast_ref().cloned()
+    }
+
+    /// Notes a record whose row holds `row`.
+    pub fn keep<T: Record>(&self, id: String, row: String, record: &T) {
+        if matches!(T::TABLE, "actors" | "threads" | "rooms") {
+            let new = || Table { put: T::PUT, known: HashMap::new(), changed: BTreeSet::new() };
+            let known = Known { record: Box::new(record.clone()), row };
+            self.0.borrow_mut().entry(T::TABLE).or_insert_with(new).known.insert(id, known);
+        }
+    }
+
+    /// Takes a change, if it knows the record. A new one is written at once, so that rows keep their order of arrival.
+    pub fn change<T: Record>(&self, id: &str, record: &T) -> bool {
+        let mut tables = self.0.borrow_mut();
+        let Some(table) = tables.get_mut(T::TABLE) else { return false };
+        let Some(known) = table.known.get_mut(id) else { return false };
+        known.record = Box::new(record.clone());
+        table.changed.insert(id.to_owned());
+        true
+    }
+
+    /// Gives `write` a statement, an id and a row for each change to the tables that are `wanted`.
+    pub fn flush(&self, wanted: impl Fn(&str) -> bool, write: impl Fn(&str, &str, &str) -> Result<()>) -> Result<()> {
+        for (_, table) in self.0.borrow_mut().iter_mut().filter(|(name, it)| !it.changed.is_empty() && wanted(name)) {
+            while let Some((known, id)) = table.changed.pop_first().and_then(|id| Some((table.known.get_mut(&id)?, id)))
+            {
+                let row = known.record.encode()?;
+                if row != known.row {
+                    write(table.put, &id, &row)?;
+                    known.row = row;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets the tables whose rows a statement is about to change. They must have been flushed.
+    pub fn forget(&self, wanted: impl Fn(&str) -> bool) {
+        self.0.borrow_mut().retain(|name, _| !wanted(name));
+    }
+}
