@@ -27,8 +27,11 @@ impl Cx<'_> {
             if let Place::Thread(thread) = &post.place {
                 seen.thread = self.db.find::<Thread>(thread)?.filter(Thread::is_catchup).map(|thread| thread.key);
             }
-            self.posted(&post.id, &event.room, &event.id)?;
-            return self.card_shown(&post.id, arrival.order);
+            if post.event.is_none() {
+                self.posted(&post.id, &event.room, &event.id)?;
+            }
+            let is_card = matches!(mark.kind, Kind::Approval | Kind::Question);
+            return if is_card { self.card_shown(&post.id, arrival.order) } else { Ok(()) };
         }
         let room = self.room(&event.room)?;
         if mark.part.is_some() || (room.encrypted && event.protection == taskloom_transports::Protection::Clear) {

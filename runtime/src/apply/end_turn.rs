@@ -42,11 +42,14 @@ impl Cx<'_> {
         self.add_usage(&thread, &key.agent, &report.spent)?;
         let Some(mut actor) = self.running(key, run)? else { return Ok(()) };
         self.close_cards(key, Subject::dies_with_turn)?;
-        self.withdraw(key, |item| matches!(item.letter, Letter::Yield(_)))?;
         let Some(mut turn) = actor.state.turn.take() else { return Ok(()) };
         actor.state.offers = report.offers.unwrap_or(actor.state.offers);
-        let carried: Vec<_> =
-            self.db.inbox(key)?.into_iter().filter(|it| it.state == ItemState::Carried).map(|it| it.letter).collect();
+        let mut inbox = self.db.inbox(key)?;
+        for outdated in inbox.extract_if(.., |item| matches!(item.letter, Letter::Yield(_))) {
+            self.db.delete::<Item>(&outdated.id)?;
+        }
+        let (items, carried): (Vec<_>, Vec<_>) =
+            inbox.into_iter().filter(|it| it.state == ItemState::Carried).map(|it| (it.id, it.letter)).unzip();
         let task = self.work_in(&thread, key)?.filter(|task| task.begun);
         let situation = Situation {
             task: task.as_ref(),
@@ -78,6 +81,9 @@ impl Cx<'_> {
                             (carried.clone(), situation.had_effect.then_some(turn));
                     }
                     let for_requester = !situation.awaited && task.is_none() && thread.task.is_none();
+                    for id in &items {
+                        self.db.delete::<Item>(id)?;
+                    }
                     return self.turn_over(actor, over, text, carried, for_requester);
                 }
                 Next::Resume => (None, None),
@@ -157,7 +163,6 @@ impl Cx<'_> {
     ) -> Result<()> {
         let key = actor.key.clone();
         let thread = self.thread(&key.thread)?;
-        self.withdraw(&key, |item| item.state == ItemState::Carried)?;
         actor.state.answered += carried.len() as u64;
         actor.state.blocked = None;
 

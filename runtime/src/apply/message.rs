@@ -1,5 +1,7 @@
 //! Routes one event, and puts a person's message in the inboxes of the agents that it is for.
 
+use std::time::Duration;
+
 use taskloom_context_mcp::actions::MAX_TEXT_BYTES;
 use taskloom_transports::{Content, Event, EventId, Message, UserId};
 
@@ -167,7 +169,11 @@ impl Cx<'_> {
         let mut thread = self.thread(&actor.thread)?;
         thread.requester.get_or_insert_with(|| person.clone());
         (thread.speaker, thread.agent) = (Some(person.clone()), Some(actor.agent.clone()));
-        (thread.stopped, thread.touched) = (false, self.now);
+        thread.stopped = false;
+        // Its turn notes the exact time, so a busy thread is spared a write here.
+        if self.now.since(thread.touched) > Duration::from_mins(1) {
+            thread.touched = self.now;
+        }
         thread.paused &= thread.turns_this_hour(self.now) >= self.config.limits.max_turns_per_hour;
         self.db.put(&thread)?;
         self.change_thread(&thread.request, |request| (request.budget.tasks, request.budget.told) = (0, false))?;

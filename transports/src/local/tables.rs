@@ -27,6 +27,14 @@ const SCHEMA: &str = "
     CREATE TABLE state (version INTEGER NOT NULL);
     INSERT INTO state VALUES (0);
     PRAGMA user_version = 1;";
+// The columns of `events`, by number, which spares each row a search by name.
+const SEQ: usize = 0;
+const ID: usize = 1;
+const ROOM: usize = 2;
+const SENDER: usize = 3;
+const AT: usize = 5;
+const CONTENT: usize = 7;
+const EDITED: usize = 8;
 
 /// No part of the API: the version of rusqlite follows matrix-sdk's.
 #[doc(hidden)]
@@ -148,21 +156,21 @@ fn time(milliseconds: i64) -> Timestamp {
     Timestamp::from_millisecond(milliseconds).unwrap_or_default()
 }
 
-fn content(row: &Row<'_>, column: &str) -> rusqlite::Result<Option<Content>> {
-    Ok(row.get::<_, Option<String>>(column)?.and_then(|json| serde_json::from_str(&json).ok()))
+fn content(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<Content>> {
+    Ok(row.get_ref(column)?.as_str_or_null()?.and_then(|json| serde_json::from_str(json).ok()))
 }
 
 /// The event as it was sent, unless it was withdrawn.
 fn original(row: &Row<'_>) -> rusqlite::Result<Option<Event>> {
     let text = |column| row.get::<_, String>(column);
-    let (id, room, sender, at) = (text("id")?, text("room")?, text("sender")?, time(row.get("at")?));
-    Ok(content(row, "content")?.map(|content| Event::new(id.into(), room.into(), sender.into(), at, content)))
+    let (id, room, sender, at) = (text(ID)?, text(ROOM)?, text(SENDER)?, time(row.get(AT)?));
+    Ok(content(row, CONTENT)?.map(|content| Event::new(id.into(), room.into(), sender.into(), at, content)))
 }
 
 /// The event as history shows it: with its last edit and its replies.
 fn current(db: &Connection, row: &Row<'_>) -> rusqlite::Result<Option<Event>> {
     let Some(mut event) = original(row)? else { return Ok(None) };
-    if let (Content::Message(message), Some(Content::Message(edit))) = (&mut event.content, content(row, "edited")?) {
+    if let (Content::Message(message), Some(Content::Message(edit))) = (&mut event.content, content(row, EDITED)?) {
         (message.text, message.html) = (edit.text, edit.html);
     }
     let mut replies = db.prepare_cached("SELECT count(content), max(at) FROM events WHERE thread = ?")?;
@@ -192,7 +200,7 @@ pub fn batch(db: &Connection, user: &UserId, after: Option<i64>, described: Opti
          WHERE e.seq > ? AND e.seq > m.since ORDER BY e.seq LIMIT ?",
     )?;
     let wanted = params![user.as_str(), after.unwrap_or(i64::MAX), BATCH];
-    let rows = events.query_map(wanted, |row| Ok((row.get::<_, i64>("seq")?, original(row)?)))?;
+    let rows = events.query_map(wanted, |row| Ok((row.get::<_, i64>(SEQ)?, original(row)?)))?;
     let rows = rows.collect::<rusqlite::Result<Vec<_>>>()?;
     if let Some((last, _)) = rows.get(BATCH - 1) {
         (batch.cursor, batch.more) = (last.to_string(), true);
@@ -225,7 +233,7 @@ pub fn history(
         None => "SELECT * FROM events WHERE room = ?1 AND ?2 IS NULL AND seq < ?3 ORDER BY seq DESC LIMIT ?4",
     })?;
     let wanted = params![room.as_str(), thread.map(EventId::as_str), before.unwrap_or(i64::MAX), limit];
-    let rows = query.query_map(wanted, |row| Ok((row.get::<_, i64>("seq")?, current(db, row)?)))?;
+    let rows = query.query_map(wanted, |row| Ok((row.get::<_, i64>(SEQ)?, current(db, row)?)))?;
     let rows = rows.collect::<rusqlite::Result<Vec<_>>>()?;
     let older = rows.last().filter(|_| rows.len() == limit as usize).map(|(seq, _)| seq.to_string());
     Ok(Page { events: rows.into_iter().filter_map(|(_, event)| event).collect(), older })
