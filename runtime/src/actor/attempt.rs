@@ -36,13 +36,18 @@ pub(super) struct Attempt<'a> {
 }
 
 /// Resolves when an attempt must not go on: the store has dropped it, or the daemon can't act for its agent.
-async fn interrupted(actor: &Live, run: &RunId, mut cancelled: tokio::sync::watch::Receiver<Option<RunId>>) {
+async fn interrupted(actor: &Live, run: &RunId, mut cancelled: tokio::sync::watch::Receiver<Option<RunId>>) -> Ending {
     let hub = &actor.stage.hub;
     tokio::select! {
-        () = async { drop(cancelled.wait_for(|it| it.as_ref() == Some(run)).await) } => {}
-        () = hub.until(|health| !health.may_continue(&actor.key.agent)) => {}
-        () = hub.stopping.cancelled() => {}
-    }
+    () = async { drop(cancelled.wait_for(|it| it.as_ref() == Some(run)).await) } => {}
+    () = hub.until(|health| !health.may_continue(&actor.key.agent)) => {}
+    () = hub.stopping.cancelled() => {} }
+    interruption(actor)
+}
+
+/// Asked at the moment that an attempt is cut short, since the store may take writes again before the agent has stopped.
+fn interruption(actor: &Live) -> Ending {
+    actor.stage.hub.health.borrow().unwritable.clone().map_or(Ending::Interrupted, Ending::Blocked)
 }
 
 impl<'a> Attempt<'a> {
@@ -58,7 +63,7 @@ impl<'a> Attempt<'a> {
             loop {
                 tokio::select! {
                     biased;
-                    () = &mut interrupted => break Err(Ending::Interrupted),
+                    ending = &mut interrupted => break Err(ending),
                     prompt = &mut preparing => break prompt,
                     () = sleep_until(self.began + FIRST_PROGRESS), if self.shown.is_none() => self.show_progress(Activity::default()).await,
                 }
@@ -77,9 +82,6 @@ impl<'a> Attempt<'a> {
             (Err(ending), _) => report.ending = ending,
             (Ok(_), None) => {}
         }
-        if let (Ending::Interrupted, Some(error)) = (&report.ending, &actor.stage.hub.health.borrow().unwritable) {
-            report.ending = Ending::Blocked(error.clone());
-        }
         report.spent = Spent { time: self.began.elapsed(), ..report.spent };
         if let Some(session) = kept.take_if(|_| !is_sound) {
             let patience = if matches!(report.ending, Ending::Crashed(_)) { 200 } else { 0 };
@@ -92,7 +94,7 @@ impl<'a> Attempt<'a> {
         &mut self,
         session: &mut Session,
         prompt: &[Block],
-        interrupted: impl Future<Output = ()>,
+        interrupted: impl Future<Output = Ending>,
     ) -> (Ending, Option<u64>) {
         let facts = session.running.acp.takes_facts().then(|| prompting::facts(self.plan));
         let mut reply = pin!(session.running.acp.prompt(&session.warm.session, prompt, facts));
@@ -103,7 +105,7 @@ impl<'a> Attempt<'a> {
             let stalls_at = self.stalls_at(session);
             let cut_short = tokio::select! {
                 biased;
-                () = &mut interrupted => Ending::Interrupted,
+                ending = &mut interrupted => ending,
                 () = overflow.notified() => Ending::TooLong,
                 ended = &mut reply => break ended,
                 Some((card, decision)) = self.signals.cards.recv() => {
@@ -225,7 +227,7 @@ impl<'a> Attempt<'a> {
         let preface = Preface::default();
         let blocks = tokio::select! {
             blocks = prompting::blocks(self.actor, session, &preface, &deliveries) => blocks,
-            () = interrupted(self.actor, &self.plan.run, self.signals.cancelled.clone()) => return Ok(None),
+            _ = interrupted(self.actor, &self.plan.run, self.signals.cancelled.clone()) => return Ok(None),
         };
         let sent =
             OptionFuture::from(blocks.ok().map(|blocks| session.running.acp.steer(&session.warm.session, &blocks)));
@@ -262,7 +264,7 @@ async fn prepare(
             (actor.key.clone(), plan.clone(), session.warm.clone(), session.worktree.clone());
         let offers = session.running.acp.transcript().offers.clone();
         if actor.stage.hub.apply(move |cx| cx.session_ready(&key, &plan, &warm, offers, worktree)).await != Ok(true) {
-            return Err(Ending::Interrupted);
+            return Err(interruption(actor));
         }
     }
     Ok(prompt)
