@@ -5,7 +5,7 @@
 //! runtime, and installs no logger and no signal handler. taskloom starts the program's own binary again for its small
 //! helper processes, so `main` must begin with [`Helpers::run`].
 //!
-//! ```
+//! ```standalone_crate
 //! use taskloom::{Agent, Assignment, Builder, Helpers};
 //!
 //! fn main() -> taskloom::Result<()> {
