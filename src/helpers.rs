@@ -10,12 +10,12 @@ use std::{
     },
 };
 
+use taskloom_runtime::internal::HELPER_MARKER;
+
 use crate::{
     Agent, Code, Error, Result, Turn,
     builtin::{self, Play},
 };
-
-const MARKER: &str = "__taskloom";
 
 /// Whether this program has passed through [`Helpers::run`], and so can be started as a helper.
 static READY: AtomicBool = AtomicBool::new(false);
@@ -67,7 +67,7 @@ impl Helpers {
     pub fn run(mut self) {
         let arguments: Vec<_> = std::env::args_os().skip(1).collect();
         let [marker, job, rest @ ..] = &arguments[..] else { return READY.store(true, Ordering::Relaxed) };
-        if marker != MARKER {
+        if marker != HELPER_MARKER {
             return READY.store(true, Ordering::Relaxed);
         }
         let words: Vec<String> = rest.iter().map(|word| word.to_string_lossy().into_owned()).collect();
@@ -95,6 +95,6 @@ impl Helpers {
 
     pub(crate) fn command_of(program: &Path) -> Vec<String> {
         let program = which::which(program).unwrap_or_else(|_| program.to_owned());
-        vec![program.to_string_lossy().into_owned(), MARKER.to_owned()]
+        vec![program.to_string_lossy().into_owned(), HELPER_MARKER.to_owned()]
     }
 }

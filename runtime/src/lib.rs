@@ -52,6 +52,9 @@ pub mod internal {
         render::markdown::fenced,
     };
 
+    /// The first argument of a program that is started as a helper.
+    pub const HELPER_MARKER: &str = "__taskloom";
+
     pub mod disk {
         pub use crate::disk::*;
     }

@@ -59,7 +59,7 @@ enum Command {
         #[arg(long, alias = "at")]
         starts_at: Option<Timestamp>,
         /// What others are told it is for
-        #[arg(long, default_value = "booked")]
+        #[arg(long, default_value = "no reason given")]
         reason: String,
     },
     /// Give up a booking
@@ -92,7 +92,7 @@ pub async fn run(config: &Config, Arguments { json, command }: Arguments) -> Res
         Command::List => {
             let resources: Vec<Resource> = ask(config, Request::Resources).await?;
             let lines = |it: &Resource| {
-                [format!("{}: {} slots", it.name, it.slots)]
+                [format!("{}: {} slot{}", it.name, it.slots, if it.slots == 1 { "" } else { "s" })]
                     .into_iter()
                     .chain(it.claims.iter().map(|it| format!("  {}", line(it))))
                     .collect::<Vec<_>>()

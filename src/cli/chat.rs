@@ -1,5 +1,7 @@
 //! `chat`: a terminal client for the embedded transport. It joins a running daemon, or runs the team itself.
 
+use std::io::IsTerminal;
+
 use taskloom::{
     Code, Config, Result,
     transports::{Event, EventId, Message},
@@ -51,6 +53,9 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
     };
     let (mut events, mut timeline, mut current) = (watch(&room).await?, Timeline::default(), None);
     events.reply::<Vec<Event>>().await?.iter().for_each(|event| timeline.show(event));
+    if !std::io::stdin().is_terminal() {
+        eprintln!("`chat` leaves when its input ends. To wait for a result in a script, use `taskloom assign --wait`.");
+    }
     let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
     loop {
         let line = tokio::select! {
@@ -82,6 +87,10 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
                 Some((room, root)) => {
                     current = Some((room.to_string(), root.clone()));
                     rest
+                }
+                None if number.parse::<usize>().is_ok() => {
+                    out!("There is no thread {number}. A thread's number stands before its messages.");
+                    continue;
                 }
                 None => {
                     out!("{HELP}");

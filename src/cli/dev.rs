@@ -15,15 +15,18 @@ pub struct Arguments {
     /// The server's port on 127.0.0.1
     #[arg(long, default_value_t = 8008)]
     port: u16,
-    /// The folder that the agents work in
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    repo: PathBuf,
+    /// The folder that new agents work in [default: that of the others, or else the current one]
+    #[arg(long, value_name = "DIR")]
+    repo: Option<PathBuf>,
     /// The coding agent to use [default: one that is installed, or else built-in checks]
     #[arg(long, value_name = "NAME", value_parser = parse_preset)]
     preset: Option<Preset>,
+    /// An agent to have, as NAME or NAME=PRESET; may be repeated [default: lead and reviewer]
+    #[arg(long = "agent", value_name = "NAME[=PRESET]")]
+    agents: Vec<String>,
 }
 
-pub async fn run(Arguments { dir, port, repo, preset }: Arguments) -> Result<()> {
+pub async fn run(Arguments { dir, port, repo, preset, agents }: Arguments) -> Result<()> {
     let dir = std::path::absolute(&dir).map_err(|error| Error::io(dir.display(), error))?;
     disk::make_untracked_folder(&dir)?;
     let (file, password_file) = (dir.join("taskloom.toml"), dir.join("password"));
@@ -34,7 +37,11 @@ pub async fn run(Arguments { dir, port, repo, preset }: Arguments) -> Result<()>
         eprintln!("Starting Synapse on 127.0.0.1:{port}.");
         let synapse = Synapse::start(&dir.join("synapse"), port, serde_json::json!({})).await?;
         let you = synapse.account("you", &password).await?;
-        if !file.exists() {
+        if file.exists() {
+            // The port may be another than last time.
+            init::set_homeserver(&file, synapse.server.url())?;
+        }
+        if !file.exists() || !agents.is_empty() {
             let (homeserver, users, shared_secret) =
                 (Some(synapse.server.url().to_owned()), vec![you.user().to_string()], Some(synapse.secret.clone()));
             let team = init::Arguments {
@@ -42,7 +49,8 @@ pub async fn run(Arguments { dir, port, repo, preset }: Arguments) -> Result<()>
                 users,
                 shared_secret,
                 preset,
-                workdir: Some(repo),
+                agents,
+                workdir: repo,
                 unencrypted: true,
                 yes: true,
                 ..Default::default()
@@ -54,13 +62,12 @@ pub async fn run(Arguments { dir, port, repo, preset }: Arguments) -> Result<()>
         Ok::<_, Error>(synapse)
     };
     let synapse = tokio::select! { synapse = start => synapse?, _ = tokio::signal::ctrl_c() => return Ok(()) };
-    let mut config = Config::load(&file)?;
-    config.matrix.iter_mut().for_each(|matrix| matrix.homeserver = synapse.server.url().to_owned());
+    let config = Config::load(&file)?;
     out!(
         "\nLog in with any Matrix client on this machine:\n  homeserver  {}\n  user        @you:localhost\n  password    {password}",
         synapse.server.url()
     );
-    out!("Then write in #agents:localhost: @lead review the newest commit");
+    out!("Then write in #agents:localhost: {}", init::first_request(&config));
     out!("Other commands reach this team with --config {}. Ctrl-C stops it.\n", file.display());
     super::run::run(config).await
 }

@@ -43,6 +43,16 @@ async fn chat_runs_the_team_and_answers_a_card() {
 }
 
 #[tokio::test]
+async fn init_adds_an_agent_where_the_others_work() {
+    let team = Team::new();
+    assert!(team.cli(&["init", "--yes", "--agent", "lead=codex", "--workdir", "work"]).await.status.success());
+    let added = team.cli(&["init", "--agent", "tester=claude"]).await;
+    assert!(String::from_utf8(added.stdout).unwrap().contains("Adding tester (claude)"));
+    let agents = taskloom::Config::load(team.path("taskloom.toml")).unwrap().agents;
+    assert!(agents["tester"].workdir.ends_with("work") && agents["tester"].workdir == agents["lead"].workdir);
+}
+
+#[tokio::test]
 async fn reload_and_drain_interrupt_no_turn() {
     let mut team = Team::new();
     team.start().await;

@@ -134,6 +134,7 @@ async fn progress_is_one_message_that_ends_as_one_line() {
 async fn a_catch_up_never_runs_a_plain_program() {
     let mut team = Team::new();
     team.add("deploy", json!({"run": ["touch", "deployed"]}));
+    team.add("check", json!({"command": [BINARY, "__taskloom", "agent", "size"]}));
     team.start().await;
     team.person("ana").await.say("@deploy !catchup").await;
     assert!(team.lead.turn().await.text.contains("catch-up") && !team.path("work/deployed").exists());

@@ -82,7 +82,7 @@ impl Cx<'_> {
             resolve(self.config, &address, &live, &Asker { agent: None, thread: None }).pop().or_else(absent)
         else {
             let names: Vec<_> = live.iter().map(|it| it.name.as_str()).collect();
-            let message = format!("No agent of this daemon in {} answers to `{agent}`.", room.title());
+            let message = format!("No agent of this daemon in {} answers to `{agent}`.", assignment.room);
             return Err(Error::new(Code::NoRecipient, message, format!("Name one of: {}.", names.join(", "))));
         };
         self.doing = (if caller == "script" { Origin::Human } else { Origin::System }, operation_id.clone(), None);

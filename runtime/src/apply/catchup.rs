@@ -47,10 +47,8 @@ impl Cx<'_> {
         agents.find(|agent| self.may_summarise(&scene.event.sender, agent)).map(str::to_owned)
     }
 
-    /// A `run` program would do its usual work, whatever it was asked.
     fn may_summarise(&self, person: &UserId, agent: &str) -> bool {
-        let has_a_model = self.config.agents.get(agent).is_some_and(|it| it.run.is_none() && it.dispatch.is_none());
-        has_a_model && self.config.may_use(person, agent)
+        self.config.agents.get(agent).is_some_and(crate::config::Agent::has_a_model) && self.config.may_use(person, agent)
     }
 
     pub(super) fn set_brief(&mut self, scene: &Scene<'_>, agent: &str, time: &str) -> Result<Draft> {

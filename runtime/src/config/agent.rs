@@ -183,6 +183,14 @@ impl Agent {
         Self { workdir: workdir.into(), ..self }
     }
 
+    /// Whether it does what a prompt says. The others do their usual work, whatever they are asked.
+    pub(crate) fn has_a_model(&self) -> bool {
+        let is_helper = self.command.as_ref().is_some_and(|words| {
+            matches!(&words[..], [_, marker, job, ..] if marker == crate::internal::HELPER_MARKER && job == "agent")
+        });
+        self.run.is_none() && self.dispatch.is_none() && !is_helper
+    }
+
     pub(crate) fn user_id(&self, name: &str) -> UserId {
         self.user.clone().unwrap_or_else(|| format!("@{name}:local")).into()
     }

@@ -144,7 +144,7 @@ pub fn not_signed() -> Draft {
 }
 
 pub fn no_summarist() -> Draft {
-    Draft::notice("no_model", "No agent here can write a summary: that takes one with a `preset` or a `command`.")
+    Draft::notice("no_model", "No agent here can write a summary: that takes one with a model, such as a `preset`.")
 }
 
 pub fn no_approver(agent: &str) -> Draft {

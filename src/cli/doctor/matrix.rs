@@ -55,7 +55,7 @@ pub(super) async fn check(report: &mut Report, config: &Config) {
         "rate limits",
         "rate_limits_unknown",
         message,
-        "`taskloom init` lifts the limit where it has admin rights.",
+        "If `taskloom init` said that it lifted the limit, nothing is needed. Or else run it with --admin-token-file.",
     );
 }
 

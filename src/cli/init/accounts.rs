@@ -145,9 +145,9 @@ async fn log_in(
     }
     let login = agent.login(name)?;
     let session = patiently(async || matrix.session(&login).await).await.map_err(|error| {
-        let fix =
-            "If that account exists, put its password in the agent's secret file; or choose another name with --agent.";
-        Error::new(Error::from(error.clone()).code, format!("{user} can't log in: {error}"), fix)
+        let fix = "If that account is yours, put its password in the agent's secret file; or choose another name with --agent.";
+ let taken = if right.is_some() && agent.password_file.is_some() && !is_new { " is taken already, and" } else { "" };
+ Error::new(Error::from(error.clone()).code, format!("{user}{taken} can't log in: {error}"), fix)
     })?;
     out!("{user}: {}", if is_new { "registered" } else { "logs in" });
     Ok(session)

@@ -48,7 +48,7 @@ pub struct Arguments {
     /// The coding agent to use [default: one that is installed, or else built-in checks]
     #[arg(long, value_name = "NAME", value_parser = parse_preset)]
     pub preset: Option<Preset>,
-    /// The folder that the agents work in [default: the current one]
+    /// The folder that the agents work in [default: that of the config's agents, or else the current one]
     #[arg(long, value_name = "DIR")]
     pub workdir: Option<PathBuf>,
     /// A file with Synapse's registration_shared_secret, to register the agents and lift their rate limits
@@ -65,6 +65,8 @@ pub struct Arguments {
     pub yes: bool,
     #[arg(skip)]
     pub shared_secret: Option<String>,
+    #[arg(skip)]
+    pub checks_only: bool,
 }
 
 fn list(items: impl IntoIterator<Item = impl Into<Value>>) -> Item {
@@ -84,16 +86,33 @@ pub async fn run(file: &Path, arguments: Arguments) -> Result<()> {
     let room = set_up(file, arguments).await?;
     let flag = if file == Path::new("taskloom.toml") { String::new() } else { format!(" --config {}", file.display()) };
     let config = Config::load(file)?;
-    let first =
-        config.agents.keys().find(|name| *name == "lead").or(config.agents.keys().next()).cloned().unwrap_or_default();
+    let request = first_request(&config);
     out!("\nWrote {}. Next:\n  taskloom{flag} doctor", file.display());
     match config.matrix {
         Some(_) => {
-            out!("  taskloom{flag} run\nThen open {room} in your client, and write: @{first} review the newest commit")
+            out!("  taskloom{flag} run\nThen open {room} in your client, and write: {request}")
         }
-        None => out!("  taskloom{flag} chat\nThen write: @{first} review the newest commit"),
+        None => out!("  taskloom{flag} chat\nThen write: {request}"),
     }
     Ok(())
+}
+
+/// What a newcomer can write to this team.
+pub fn first_request(config: &Config) -> String {
+    let first = config.agents.keys().find(|name| *name == "lead").or(config.agents.keys().next());
+    format!("@{} review the newest commit", first.map_or("lead", String::as_str))
+}
+
+fn read(file: &Path) -> Result<DocumentMut> {
+    let text = disk::read_text(file).map_err(|error| Error::io(file.display(), error))?;
+    text.parse().map_err(|error| Error::io(file.display(), error))
+}
+
+#[cfg(feature = "matrix")]
+pub fn set_homeserver(file: &Path, url: &str) -> Result<()> {
+    let mut document = read(file)?;
+    table(&mut document, "matrix")?["homeserver"] = value(url);
+    disk::write(file, document.to_string())
 }
 
 /// Writes the config, makes what it names on the homeserver, and returns the room.
@@ -102,8 +121,8 @@ pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     let (folder, mut document) = (file.parent().unwrap_or(&file), DocumentMut::new());
     let earlier = file.exists().then(|| Config::load(&file)).transpose()?;
     if let Some(earlier) = &earlier {
-        let text = disk::read_text(&file).map_err(|error| Error::io(file.display(), error))?;
-        document = text.parse().map_err(|error| Error::io(file.display(), error))?;
+        document = read(&file)?;
+        arguments.workdir = arguments.workdir.or(earlier.agents.values().next().map(|agent| agent.workdir.clone()));
         arguments.homeserver = earlier.matrix.as_ref().map(|matrix| matrix.homeserver.clone()).or(arguments.homeserver);
         arguments.room = arguments.room.or(earlier.agents.values().find_map(|agent| agent.rooms.first().cloned()));
     } else if !arguments.yes && std::io::stdin().is_terminal() {
@@ -158,13 +177,12 @@ async fn add_agents(agents: &mut Table, arguments: &Arguments, folder: &Path, se
         .canonicalize()
         .map_err(|error| invalid(format!("{given}: {error}."), "Name a folder with --workdir."))?;
     let in_repository = demo::git(&workdir, &["rev-parse", "--verify", "HEAD"]).await.is_ok();
-    let installed: Vec<_> = arguments
-        .preset
-        .map_or_else(|| Preset::ALL.iter().copied().filter(|it| it.is_present()).collect(), |it| vec![it]);
+    let present = || Preset::ALL.iter().copied().filter(|it| !arguments.checks_only && it.is_present()).collect();
+    let installed: Vec<_> = arguments.preset.map_or_else(present, |it| vec![it]);
     let mut team: Vec<(String, &str, Item)> = Vec::new();
     if arguments.agents.is_empty() && installed.is_empty() {
         out!(
-            "No coding agent is installed, so the team is a lead with three built-in checks. Add one later with --agent NAME=claude."
+            "With no coding agent, the team is a lead and three built-in checks. Add one later with --agent NAME=claude."
         );
         team.push(("lead".into(), "dispatch", list(demo::NAMES)));
         for name in demo::NAMES {
@@ -196,6 +214,8 @@ async fn add_agents(agents: &mut Table, arguments: &Arguments, folder: &Path, se
     }
     team.retain(|(name, ..)| !agents.contains_key(name));
     for (name, key, program) in team {
+        let what = program.as_str().map(|preset| format!(" ({preset})")).unwrap_or_default();
+        out!("Adding {name}{what}, which works in {}.", workdir.display());
         let agent = table(agents, &name)?;
         if arguments.homeserver.is_some() {
             agent["user"] = value(format!("@{name}:{server}"));

@@ -11,6 +11,15 @@ fn text(prompt: &str, default: &str) -> dialoguer::Result<String> {
     Ok(answer.trim().to_owned())
 }
 
+fn users() -> dialoguer::Result<Vec<String>> {
+    let split = |text: &str| text.split([' ', ',']).filter(|it| !it.is_empty()).map(String::from).collect::<Vec<_>>();
+    let check = |text: &String| match split(text).iter().all(|it| it.starts_with('@') && it.contains(':')) {
+        true => Ok(()),
+        false => Err("Write the whole id, with the @ and the server's name."),
+    };
+    Ok(split(&Input::new().with_prompt("Your Matrix id, as @you:example.org").validate_with(check).interact_text()?))
+}
+
 pub fn ask(arguments: &mut Arguments) -> dialoguer::Result<()> {
     if arguments.homeserver.is_none() {
         arguments.homeserver =
@@ -18,11 +27,7 @@ pub fn ask(arguments: &mut Arguments) -> dialoguer::Result<()> {
     }
     if arguments.homeserver.is_some() {
         if arguments.users.is_empty() {
-            arguments.users = text("Your Matrix id, as @you:example.org", "")?
-                .split([' ', ','])
-                .filter(|it| !it.is_empty())
-                .map(String::from)
-                .collect();
+            arguments.users = users()?;
         }
         if arguments.room.is_none() {
             arguments.room = Some(text("The agents' room", "#agents")?);
@@ -36,16 +41,23 @@ pub fn ask(arguments: &mut Arguments) -> dialoguer::Result<()> {
     if arguments.workdir.is_none() {
         arguments.workdir = Some(text("The folder that the agents work in", ".")?.into());
     }
-    if arguments.preset.is_none() && arguments.agents.is_empty() {
+    let is_default_team = arguments.agents.is_empty();
+    if arguments.preset.is_none() && (is_default_team || arguments.agents.iter().any(|it| !it.contains('='))) {
         let label =
             |it: &Preset| format!("{it}{}", if it.is_present() { " (found)" } else { " (installed on first use)" });
         let found = Preset::ALL.iter().position(|it| it.is_present()).unwrap_or(0);
         let chosen = Select::new()
             .with_prompt("The coding agent")
-            .items(Preset::ALL.iter().map(label))
+            .items(
+                Preset::ALL
+                    .iter()
+                    .map(label)
+                    .chain(is_default_team.then(|| "none: built-in checks, with no model".into())),
+            )
             .default(found)
             .interact()?;
         arguments.preset = Preset::ALL.get(chosen).copied();
+        arguments.checks_only = arguments.preset.is_none();
     }
     Ok(())
 }
