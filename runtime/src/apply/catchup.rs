@@ -48,7 +48,8 @@ impl Cx<'_> {
     }
 
     fn may_summarise(&self, person: &UserId, agent: &str) -> bool {
-        self.config.agents.get(agent).is_some_and(crate::config::Agent::has_a_model) && self.config.may_use(person, agent)
+        self.config.agents.get(agent).is_some_and(crate::config::Agent::has_a_model)
+            && self.config.may_use(person, agent)
     }
 
     pub(super) fn set_brief(&mut self, scene: &Scene<'_>, agent: &str, time: &str) -> Result<Draft> {

@@ -80,7 +80,7 @@ impl Parts {
         check_access(&config, &*transport)?;
         let hub = Hub::open(config, transport)?;
 
-        let host = Arc::new(Host { hub: hub.clone(), desks: Arc::default() });
+        let host = Arc::new(Host::new(hub.clone(), Arc::default()));
         let mut tools = standard_tools(host.clone(), host.clone());
         for tool in self.tools {
             if tools.iter().any(|known| known.name() == tool.name()) {

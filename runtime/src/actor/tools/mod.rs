@@ -3,12 +3,14 @@
 mod posting;
 mod who;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use taskloom_context_mcp::{Binding, ChatContext, Speaker, TaskActions, ToolError, actions::Action};
 use taskloom_transports::{Account, Member, RoomId, UserId};
+use tokio::sync::watch;
 
 use super::Desks;
 use crate::{
@@ -26,6 +28,14 @@ const LISTED_BYTES: usize = 1 << 20;
 pub struct Host {
     pub hub: Arc<Hub>,
     pub desks: Arc<Desks>,
+    /// The rooms' names that have been read since the last commit.
+    names: Mutex<(watch::Receiver<()>, HashMap<RoomId, String>)>,
+}
+
+impl Host {
+    pub fn new(hub: Arc<Hub>, desks: Arc<Desks>) -> Self {
+        Self { names: Mutex::new((hub.commits.subscribe(), HashMap::new())), hub, desks }
+    }
 }
 
 fn key_of(binding: &Binding) -> ActorKey {
@@ -57,7 +67,16 @@ impl ChatContext for Host {
     }
 
     fn room_name(&self, binding: &Binding) -> Result<String, ToolError> {
-        Ok(self.hub.read(|db| db.get::<Room>(&binding.room))?.title().to_owned())
+        let (commits, names) = &mut *self.names.lock();
+        if commits.borrow_and_update().has_changed() {
+            names.clear();
+        }
+        if let Some(name) = names.get(&binding.room) {
+            return Ok(name.clone());
+        }
+        let name = self.hub.read(|db| db.get::<Room>(&binding.room))?.title().to_owned();
+        names.insert(binding.room.clone(), name.clone());
+        Ok(name)
     }
 
     fn rooms(&self, binding: &Binding) -> Result<Vec<(RoomId, String)>, ToolError> {
