@@ -33,6 +33,7 @@ pub enum Action {
     GetEvents { after: Option<String>, limit: Option<i64> },
     ClaimCapacity(ClaimCapacity),
     ReleaseCapacity { claim_id: String },
+    GetFile { message_id: EventId },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,6 +68,9 @@ pub struct NewTask {
     pub outcome: Option<String>,
     pub follows: Option<String>,
     pub deadline_minutes: Option<f64>,
+    // A stored receipt holds a digest of these fields, which one that is left out must not change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs_verdict: Option<bool>,
 }
 
 /// How a caller hears of its tasks' results.
@@ -202,7 +206,11 @@ impl Action {
                 require((1..=MAX_CLAIM_MINUTES).contains(&claim.minutes), "`minutes` goes from 1 to 1440.")?;
                 text("reason", &claim.reason, 1 << 10)
             }
-            Self::GetTasks {} | Self::CancelTask { .. } | Self::Who { .. } | Self::ReleaseCapacity { .. } => Ok(()),
+            Self::GetTasks {}
+            | Self::CancelTask { .. }
+            | Self::Who { .. }
+            | Self::ReleaseCapacity { .. }
+            | Self::GetFile { .. } => Ok(()),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Keeps lines from a socket within their limit, and still gets an oversized request its answer.
 
 use serde_json::{Value, json};
+use taskloom_transports::internal::mend_surrogates;
 use tokio::io::{self, AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 const LINE_LIMIT: usize = 4 << 20;
@@ -28,6 +29,7 @@ pub async fn copy(mut input: impl AsyncBufRead + Unpin, mut output: impl AsyncWr
             let call = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": OVERSIZED}});
             line = format!("{call}\n").into_bytes();
         }
+        mend_surrogates(&mut line);
         output.write_all(&line).await?;
     }
 }

@@ -9,10 +9,7 @@ use std::{
     os::unix::fs::PermissionsExt,
     panic::AssertUnwindSafe,
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::Arc,
     time::Duration,
 };
 
@@ -35,7 +32,7 @@ use tokio::{
     task::JoinSet,
     time::timeout,
 };
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
 use crate::{Binding, Call, Registry, Tool, ToolError, lines, socket_path};
@@ -69,7 +66,7 @@ impl ContextSocket {
             tools: tools.iter().filter(|tool| tool.serves(&binding)).cloned().collect(),
             binding: Arc::new(binding),
             token: format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple()).into(),
-            reached: Arc::default(),
+            reached: CancellationToken::new(),
             calls: Arc::new(Semaphore::new(MAX_CALLS)),
         };
         registry.insert(server.binding.clone());
@@ -94,7 +91,12 @@ impl ContextSocket {
 
     /// Whether a bridge has connected. No agent reports an MCP server that failed to start.
     pub fn was_reached(&self) -> bool {
-        self.server.reached.load(Ordering::Relaxed)
+        self.server.reached.is_cancelled()
+    }
+
+    /// Resolves once a bridge has connected.
+    pub fn reached(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.server.reached.clone().cancelled_owned()
     }
 
     /// Whether it serves a tool of this name.
@@ -137,7 +139,7 @@ async fn serve(stream: UnixStream, server: Server) {
         tracing::warn!("a connection to a context socket had the wrong token");
         return;
     }
-    server.reached.store(true, Ordering::Relaxed);
+    server.reached.cancel();
     let (checked, requests) = tokio::io::duplex(1 << 16);
     let _copying = AbortOnDropHandle::new(tokio::spawn(lines::copy(input, checked)));
     if let Ok(Ok(running)) = timeout(HANDSHAKE_TIME, server.serve((requests, output))).await {
@@ -151,7 +153,7 @@ struct Server {
     tools: Arc<[Tool]>,
     token: Arc<str>,
     calls: Arc<Semaphore>,
-    reached: Arc<AtomicBool>,
+    reached: CancellationToken,
 }
 
 impl Server {

@@ -96,6 +96,10 @@ pub enum Code {
     Io,
     /// A bug in taskloom.
     Internal,
+    /// A room does not let an agent post.
+    CannotPost,
+    /// No such message with a file is in the room.
+    FileNotFound,
 }
 
 /// What went wrong, and what to do about it.
@@ -148,6 +152,7 @@ impl From<taskloom_transports::Error> for Error {
             Transport::Login(_) => (Code::LoginFailed, "Check the agent's `user`, and its password or token."),
             Transport::Storage(_) => (Code::StoreUnwritable, "Free some disk space, or make `data_dir` writable."),
             Transport::TooLarge(_) => (Code::TooLarge, "Send less."),
+            Transport::Forbidden(_) => (Code::CannotPost, "Raise the agent's power level in that room."),
             _ if error.is_temporary() => {
                 (Code::HomeserverUnreachable, "Check `matrix.homeserver`, and that the server is up.")
             }

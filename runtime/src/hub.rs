@@ -218,6 +218,20 @@ impl Hub {
         });
     }
 
+    /// Notes or clears a fault that doesn't keep an agent from its other work.
+    pub fn set_fault(&self, agent: &str, subject: &str, fault: Option<Error>) {
+        if self.health.borrow().links.get(agent).is_none_or(|link| link.faults.get(subject) == fault.as_ref()) {
+            return;
+        }
+        self.change_link(agent, |link| match fault {
+            Some(error) => {
+                tracing::warn!(%error, "the agent has a fault");
+                link.faults.insert(subject.to_owned(), error);
+            }
+            None => drop(link.faults.remove(subject)),
+        });
+    }
+
     pub fn account(&self, agent: &str) -> Result<Arc<dyn Account>> {
         let health = self.health.borrow();
         let link = health.links.get(agent);

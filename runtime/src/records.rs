@@ -44,6 +44,12 @@ pub struct Task {
     /// Its result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// Where the change in its caller's files starts, as a full commit id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// Its caller's files when it was given, as a full commit id. `git diff BASE COMMIT` is the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// When it was given.
     pub created_at: Timestamp,
     /// When it ended.
@@ -63,6 +69,7 @@ pub struct Task {
 impl Task {
     pub(crate) fn of(task: &model::Task, thread: Option<Thread>) -> Self {
         let outcome = task.outcome.as_ref();
+        let snapshot = task.brief.snapshot.as_ref();
         Self {
             task_id: task.id.to_string(),
             request: thread.as_ref().map(|thread| thread.request.to_string()).unwrap_or_default(),
@@ -76,6 +83,8 @@ impl Task {
             reason: outcome.and_then(|outcome| outcome.reason),
             verdict: outcome.and_then(|outcome| outcome.verdict),
             summary: outcome.and_then(|outcome| outcome.summary.clone()),
+            base: snapshot.and_then(|snapshot| snapshot.base.clone()),
+            commit: snapshot.map(|snapshot| snapshot.commit.clone()),
             created_at: task.created.timestamp(),
             ended_at: task.ended.map(model::Time::timestamp),
             title: crate::render::one_line(&task.brief.prompt, 80),
@@ -87,7 +96,12 @@ impl Task {
         Ok(Self::of(task, db.find(&task.thread)?))
     }
 
-    /// Whether it is complete, and asks for no changes.
+    /// Whether it is complete with the verdict `pass`. This is the test for a review.
+    pub fn said_pass(&self) -> bool {
+        self.status == TaskStatus::Complete && self.verdict == Some(Verdict::Pass)
+    }
+
+    /// Whether it is complete, and asks for no changes. That holds for one with no verdict, too.
     pub fn passed(&self) -> bool {
         self.status == TaskStatus::Complete && self.verdict != Some(Verdict::ChangesRequested)
     }

@@ -20,7 +20,8 @@ pub fn player(addresses: Vec<String>) -> Play {
 async fn play(addresses: Vec<String>, turn: Turn) -> Played {
     let (mut asked, mut refused) = (Vec::new(), Vec::new());
     if !turn.request().is_empty() {
-        let tasks: Vec<_> = addresses.iter().map(|agent| json!({"agent": agent, "prompt": turn.request()})).collect();
+        let task = |agent| json!({"agent": agent, "prompt": turn.request(), "needs_verdict": true});
+        let tasks: Vec<_> = addresses.iter().map(task).collect();
         let started = turn.call("start_task_threads", json!({"tasks": tasks, "notify": "all"})).await?;
         for entry in started["results"].as_array().into_iter().flatten() {
             let text = |key: &str| entry[key].as_str().unwrap_or_default();
@@ -42,7 +43,7 @@ async fn play(addresses: Vec<String>, turn: Turn) -> Played {
     }
     let missing = missing(&addresses, &turn).await?;
     let earlier = earlier_failures(&turn).await?;
-    let passed = missing.is_empty() && earlier.is_empty() && turn.results().iter().all(Task::passed);
+    let passed = missing.is_empty() && earlier.is_empty() && turn.results().iter().all(Task::said_pass);
     let mut parts = vec![headline(turn.results(), missing.len())];
     parts.extend(turn.results().iter().map(|task| section(task, SUMMARY_BYTES / turn.results().len())));
     parts.extend(missing.iter().map(|address| format!("**{address}**: could not be asked")));
@@ -63,7 +64,7 @@ async fn earlier_failures(turn: &Turn) -> Result<Vec<Task>, Failure> {
     let mut tasks: Vec<Task> = serde_json::from_value(turn.call("get_tasks", json!({})).await?["tasks"].take())?;
     let is_news = |task: &Task| turn.results().iter().any(|it| it.task_id == task.task_id);
     tasks.retain(|task| {
-        task.parent.as_ref() == Some(own) && task.status.has_ended() && !task.passed() && !is_news(task)
+        task.parent.as_ref() == Some(own) && task.status.has_ended() && !task.said_pass() && !is_news(task)
     });
     Ok(tasks)
 }
@@ -82,14 +83,15 @@ async fn missing<'a>(addresses: &'a [String], turn: &Turn) -> Result<Vec<&'a Str
 }
 
 fn headline(results: &[Task], missing: usize) -> String {
-    format!("{} of {} reviews passed.", results.iter().filter(|task| task.passed()).count(), results.len() + missing)
+    format!("{} of {} reviews passed.", results.iter().filter(|task| task.said_pass()).count(), results.len() + missing)
 }
 
 fn section(task: &Task, limit: usize) -> String {
     let outcome = match (task.status, task.verdict) {
         (TaskStatus::Complete, Some(Verdict::ChangesRequested)) => "changes requested".into(),
-        (TaskStatus::Complete, _) => "pass".into(),
-        (status, _) => status.to_string(),
+        (TaskStatus::Complete, Some(Verdict::Pass)) => "pass".into(),
+        (TaskStatus::Complete, None) => "no verdict".into(),
+        (status, _) => task.reason.map_or(status.to_string(), |reason| format!("{status} ({reason})")),
     };
     let summary = task.summary.as_deref().unwrap_or_default();
     let rest = if summary.len() > limit { "\n\n(The rest is in the task's thread.)" } else { "" };

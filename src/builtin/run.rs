@@ -53,6 +53,9 @@ pub async fn play(words: Vec<String>, turn: Turn) -> Played {
     let (reader, writer) = std::io::pipe()?;
     let mut child = Command::new(program)
         .args(arguments)
+        .envs(
+            turn.change().into_iter().flat_map(|(base, commit)| [("TASKLOOM_BASE", base), ("TASKLOOM_COMMIT", commit)]),
+        )
         .current_dir(turn.workdir())
         .stdin(Stdio::piped())
         .stdout(writer.try_clone()?)

@@ -64,6 +64,7 @@ struct Facts {
     results: Vec<Task>,
     is_task: bool,
     awaits_tasks: bool,
+    change: Option<(String, String)>,
 }
 
 /// One turn of an agent that [`Helpers::agent`](crate::Helpers::agent) added.
@@ -88,6 +89,7 @@ impl Turn {
     }
 
     /// What people, or the task's caller, ask for in this turn. It is empty in a turn that only brings results.
+    /// A task that needs a verdict, and got none, is asked for once more.
     pub fn request(&self) -> &str {
         &self.facts.request
     }
@@ -105,6 +107,11 @@ impl Turn {
     /// Whether results of the agent's own tasks were still to come when this turn began.
     pub fn awaits_tasks(&self) -> bool {
         self.facts.awaits_tasks
+    }
+
+    /// The `base` and `commit` of its task, if that starts from its caller's files. `git diff BASE COMMIT` is the change.
+    pub fn change(&self) -> Option<(&str, &str)> {
+        self.facts.change.as_ref().map(|(base, commit)| (base.as_str(), commit.as_str()))
     }
 
     /// The folder to work in.

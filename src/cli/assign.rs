@@ -22,6 +22,9 @@ pub struct Arguments {
     /// Print the task when it has ended, and exit 0 only if it is complete and asks for no changes
     #[arg(long)]
     wait: bool,
+    /// Fail the task unless the agent says `pass` or `changes_requested`
+    #[arg(long)]
+    needs_verdict: bool,
     /// A key that makes a repeat of this command return the first task
     #[arg(long, value_name = "ID")]
     operation_id: Option<String>,
@@ -30,7 +33,9 @@ pub struct Arguments {
 }
 
 pub async fn run(config: &Config, arguments: Arguments) -> Result<ExitCode> {
-    let assignment = Assignment::new(arguments.agent, arguments.prompt, arguments.room).once(arguments.operation_id);
+    let mut assignment =
+        Assignment::new(arguments.agent, arguments.prompt, arguments.room).once(arguments.operation_id);
+    assignment.needs_verdict = arguments.needs_verdict;
     let mut task: Task = ask(config, Request::Assign(assignment)).await?;
     if arguments.wait {
         let replayed = task.replayed;
@@ -46,7 +51,9 @@ pub async fn run(config: &Config, arguments: Arguments) -> Result<ExitCode> {
             task.summary.as_ref().map(|it| format!("\n\n{}", printable(it))).unwrap_or_default()
         );
     }
-    Ok(exit_code(!arguments.wait || task.passed()))
+    // A daemon from before an upgrade ignores the flag, so the verdict is checked here too.
+    let passed = if arguments.needs_verdict { task.said_pass() } else { task.passed() };
+    Ok(exit_code(!arguments.wait || passed))
 }
 
 /// The task outlives a restart of the daemon, and so does the wait.

@@ -64,6 +64,7 @@ pub async fn deliver(
     let mut assignment = Assignment::new(&hook.agent, &hook.prompt, &hook.room).once(delivery);
     (assignment.payload, assignment.caller) =
         (Some(String::from_utf8_lossy(&body).into_owned()), format!("hook {name}"));
+    assignment.mention = hook.mention.clone();
     match site.team.assign(assignment).await {
         Ok(task) => (
             StatusCode::ACCEPTED,

@@ -1,52 +1,11 @@
-//! Agents' programs: a real one, on a scripted model and with no network, and the ways that any can be set up wrong.
+//! Agents' programs: the ways that any can be set up wrong, what they send, and sessions that go bad.
 
 use crate::support::*;
 
 #[tokio::test]
-async fn codex_reviews_from_inside_the_sandbox_with_no_approval() {
-    let offline = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"];
-    if !machine_has(&[&offline[..], &["node", "--version"]].concat()) {
-        return;
-    }
-    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("codex-acp-2.13.0");
-    let codex = folder.join("node_modules/.bin/codex-acp");
-    if !folder.join("installed").exists() {
-        let mut npm = tokio::process::Command::new("npm");
-        npm.args([
-            "install",
-            "--ignore-scripts",
-            "--no-audit",
-            "--no-fund",
-            "--silent",
-            "@agentclientprotocol/codex-acp@2.13.0",
-            "--prefix",
-        ]);
-        assert!(npm.arg(&folder).status().await.unwrap().success());
-        std::fs::write(folder.join("installed"), "").unwrap();
-    }
-    let mut team = Team::new();
-    std::fs::create_dir(team.path("home")).unwrap();
-    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/scripted-model.mjs");
-    let command = ["node", model, codex.to_str().unwrap()];
-    team.wrapper = offline.into();
-    let env = json!({"HOME": team.path("home"), "INITIAL_AGENT_MODE": "workspace-write", "SCRIPTED_KEY": "none"});
-    team.add("codex", json!({"command": command, "env": env, "sandbox": true}));
-    team.start().await;
-
-    let ana = team.person("ana").await;
-    ana.say("@lead get it reviewed").await;
-    let asking = team.lead.turn().await;
-    asking.delegate("codex", "review the walrus").await;
-    asking.finish("Asked.");
-    let woken = team.lead.turn().await.text;
-    assert!(woken.contains("verdict pass") && woken.contains("The walrus is fine."), "{woken}");
-    assert!(ana.posts("approval").await.is_empty() && ana.posts("notice").await.is_empty());
-}
-
-#[tokio::test]
 async fn an_agent_inherits_only_what_it_is_given() {
     let mut team = Team::new();
-    team.wrapper = vec!["env", "WANTED=yes", "BOT_TOKEN=secret"];
+    team.wrapper = ["env", "WANTED=yes", "BOT_TOKEN=secret"].map(String::from).into();
     team.add("printer", json!({"run": ["env"], "pass_env": ["WANTED"]}));
     team.start().await;
     let seen =
@@ -66,29 +25,55 @@ async fn a_missing_login_is_said_and_the_work_waits() {
 }
 
 #[tokio::test]
-async fn an_agent_that_never_connects_to_its_tools_is_reported() {
-    let mut team = Team::new();
-    team.start().await;
-    let ana = team.person("ana").await;
-    ana.say("@lead work").await;
-    let _turn = team.lead.turn().await;
+async fn an_agent_that_never_connects_to_its_tools_is_reported_however_short_its_turn() {
+    let (_team, ana, _, turn) = at_work(|_| ()).await;
+    turn.finish("I can't reach anybody.");
     assert!(ana.sees("tools_unreachable", 1).await.text.contains("lead"));
 }
 
 #[tokio::test]
-async fn dispatch_does_not_forget_a_failed_review_when_a_person_asks_for_more() {
-    let mut team = Team::new();
-    team.add("gate", json!({"dispatch": ["reviewer"]}));
+async fn messages_are_paragraphs_and_an_image_is_posted() {
+    let (_team, ana, _, turn) = at_work(|_| ()).await;
+    let chunk = |id, content| json!({"sessionUpdate": "agent_message_chunk", "messageId": id, "content": content});
+    turn.update(chunk("a", json!({"type": "text", "text": "Here it is."})));
+    turn.update(chunk("a", json!({"type": "image", "mimeType": "image/png", "data": "R0lGODlh"})));
+    turn.finish("Anything else?");
+    assert_eq!(ana.sees("answer", 1).await.text, "Here it is.\n\nAnything else?");
+    let image = ana.sees("message", 1).await;
+    assert_eq!((image.text.as_str(), ana.download(&image).await), ("image.gif", b"GIF89a".to_vec()));
+}
+
+#[tokio::test]
+async fn a_session_that_keeps_failing_names_new_and_one_that_kills_its_agent_is_replaced() {
+    let (mut team, ana, root, turn) = at_work(|_| ()).await;
+    let session = turn.session.clone();
+    turn.fail("Disk quota exceeded");
+    assert!(!ana.sees("agent_error", 1).await.text.contains("!new"));
+    ana.reply(&root, "!retry").await;
+    let turn = team.lead.turn().await;
+    assert_eq!(turn.setup["sessionId"], session, "a new process loads the session");
+    turn.fail("Disk quota exceeded");
+    assert!(ana.sees("agent_error", 2).await.text.contains("!new"));
+
+    team.lead.on_load(OnLoad::Crash);
+    ana.reply(&root, "and now?").await;
+    let turn = team.lead.turn().await;
+    assert!(turn.session != session && turn.text.contains("@lead work"), "{}", turn.text);
+}
+
+#[tokio::test]
+async fn a_loaded_session_repeats_neither_its_history_nor_its_cost() {
+    let (mut team, ana, root, turn) = at_work(|_| ()).await;
+    let total = |amount: f64| json!({"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": "USD"}});
+    turn.update(total(1.0));
+    turn.finish("One.");
+    ana.sees("answer", 1).await;
+    team.lead.on_load(OnLoad::ReplayLate);
     team.start().await;
-    let ana = team.person("ana").await;
-    team.cli(&["assign", "gate", "the parser", "--room", "#dev:local"]).await;
-    let first = team.reviewer.turn().await;
-    ana.reply(&ana.sees("task", 1).await.id, "the docs too").await;
-    let second = team.reviewer.turn().await;
-    ana.sees("answer", 2).await;
-    first.call("complete_task", json!({"summary": "Off by one.", "verdict": "changes_requested"})).await;
-    first.finish("");
-    ana.sees("answer", 3).await;
-    second.finish("Fine.");
-    assert_eq!(ana.sees("result", 3).await.mark["verdict"], "changes_requested");
+    ana.reply(&root, "more").await;
+    let turn = team.lead.turn().await;
+    turn.update(total(1.5));
+    turn.finish("Two.");
+    assert_eq!(ana.sees("answer", 2).await.text, "Two.");
+    assert_eq!(team.json(&["usage"]).await["usage"][0]["cost"]["USD"], 1.5);
 }

@@ -40,7 +40,7 @@ async fn the_reference_has_every_tool_with_its_arguments() {
     team.cli(&["assign", "lead", "work", "--room", "#dev:local"]).await;
     let (tools, reference) =
         (team.lead.turn().await.tools().await, std::fs::read_to_string(in_project("docs/tools.md")).unwrap());
-    assert_eq!(tools.len(), 19);
+    assert_eq!(tools.len(), 20);
     for tool in tools {
         let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
         let signature = reference

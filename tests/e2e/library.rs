@@ -42,7 +42,8 @@ async fn two_teams_live_in_one_process_and_one_folder_has_one_owner() {
 async fn a_host_adds_tools_and_a_policy_and_their_panics_harm_nobody_else() {
     let mut setup = Team::new();
     setup.save();
-    let whoami = Tool::new("whoami", "", json!({"type": "object"}), Audience::Assignees, async |call| {
+    // A host had this name before taskloom did.
+    let whoami = Tool::new("get_file", "", json!({"type": "object"}), Audience::Assignees, async |call| {
         assert!(call.arguments["panic"].is_null());
         if call.arguments["hang"] == true {
             std::future::pending::<()>().await;
@@ -62,12 +63,12 @@ async fn a_host_adds_tools_and_a_policy_and_their_panics_harm_nobody_else() {
     team.assign(Assignment::new("reviewer", "review", "#dev:local")).await.unwrap();
     let (lead, review) = (setup.lead.turn().await, setup.reviewer.turn().await);
 
-    assert_eq!(lead.call("whoami", json!({})).await["error"]["code"], "unknown_tool");
-    assert_eq!(review.call("whoami", json!({"panic": true})).await["error"]["code"], "internal");
-    assert_eq!(review.call("whoami", json!({"hang": true})).await["error"]["code"], "timeout");
+    assert_eq!(lead.call("get_file", json!({})).await["error"]["code"], "unknown_tool");
+    assert_eq!(review.call("get_file", json!({"panic": true})).await["error"]["code"], "internal");
+    assert_eq!(review.call("get_file", json!({"hang": true})).await["error"]["code"], "timeout");
     drop(lead.ask_to_run("panic"));
     assert!(setup.lead.turn().await.text.contains("interrupted"));
-    assert_eq!(review.call("whoami", json!({})).await["agent"], "reviewer");
+    assert_eq!(review.call("get_file", json!({})).await["agent"], "reviewer");
     assert_eq!(review.ask_to_run("make").await, "allow_once");
     team.shutdown().await;
 }

@@ -11,7 +11,9 @@ mod library;
 #[cfg(feature = "matrix")]
 mod matrix;
 mod people;
+mod presets;
 mod routing;
 mod stop;
 mod support;
+mod verdicts;
 mod workspaces;

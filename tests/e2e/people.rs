@@ -71,17 +71,17 @@ async fn a_message_is_steered_once_or_else_waits_and_can_be_edited() {
 #[tokio::test]
 async fn commands_set_the_model_and_run_the_agents_own() {
     let (mut team, ana, root, turn) = at_work(|_| ()).await;
-    turn.update(json!({"sessionUpdate": "available_commands_update", "availableCommands": [{"name": "compact", "description": ""}]}));
+    turn.update(json!({"sessionUpdate": "available_commands_update", "availableCommands": [{"name": "compact"}, {"name": "logout"}]}));
     turn.finish("Ready.");
     ana.sees("answer", 1).await;
-    for command in ["!hlep", "!help", "!model Large", "!/compact now"] {
+    for command in ["!hlep", "!help", "!model Large", "!/logout", "!/compact now"] {
         ana.reply(&root, command).await;
     }
     let turn = team.lead.turn().await;
     assert_eq!((turn.text.as_str(), &turn.model), ("/compact now", &json!("large")));
     assert!(
         ana.sees("unknown_command", 1).await.text.contains("!help")
-            && ana.sees("help", 1).await.text.contains("!/compact")
+            && ana.sees("help", 1).await.text.ends_with("commands: `!/compact`")
     );
 }
 
@@ -106,6 +106,8 @@ async fn a_catch_up_is_private_and_a_reply_continues_it() {
     ana.say("!catchup 2h").await;
     let turn = team.lead.turn().await;
     assert_eq!(turn.ask_to_run("ls").await, "reject_once");
+    assert_eq!(std::fs::read_dir(turn.cwd()).unwrap().count(), 0);
+    assert_ne!(turn.cwd(), team.path("work"));
     assert!(turn.tools().await.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
     let session = turn.session.clone();
     turn.finish("Nothing happened.");
@@ -138,4 +140,15 @@ async fn a_catch_up_never_runs_a_plain_program() {
     team.start().await;
     team.person("ana").await.say("@deploy !catchup").await;
     assert!(team.lead.turn().await.text.contains("catch-up") && !team.path("work/deployed").exists());
+}
+
+#[tokio::test]
+async fn a_resumed_turn_is_told_which_command_it_was_asking_about() {
+    let (mut team, ana, _, turn) = at_work(|_| ()).await;
+    turn.update(json!({"sessionUpdate": "tool_call", "toolCallId": "call", "title": "Terminal", "kind": "execute"}));
+    let _decision = turn.ask_to_run("make deploy");
+    ana.sees("approval", 1).await;
+    team.start().await;
+    let resumed = team.lead.turn().await.text;
+    assert!(resumed.contains("make deploy (not run") && !resumed.contains("Terminal"), "{resumed}");
 }

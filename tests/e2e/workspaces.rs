@@ -1,5 +1,7 @@
 //! Worktrees, the sandbox, and the files that go in and out.
 
+use taskloom::transports::EventId;
+
 use crate::support::*;
 
 #[tokio::test]
@@ -34,6 +36,122 @@ async fn each_round_of_a_review_sees_the_callers_work_and_gc_keeps_what_is_unsav
     ana.reply(&root, "!diff").await;
     assert!(ana.sees("diff", 1).await.text.contains("+second"));
     assert_eq!(team.json(&["gc"]).await, json!({"removed": [theirs], "unsaved": [mine]}));
+    assert_eq!(git(&team.path("work"), &["status", "--porcelain"]), "");
+}
+
+/// A repository, and a lead that is at work in a worktree of it.
+async fn in_worktrees(change: impl FnOnce(&mut Team)) -> (Team, Person, EventId, Turn) {
+    let mut team = Team::new();
+    commit(&team.path("work"), &[("lib.rs", "old\n")]);
+    for agent in ["lead", "reviewer"] {
+        team.config["agents"][agent]["workspace"] = "worktree".into();
+    }
+    change(&mut team);
+    team.start().await;
+    let ana = team.person("ana").await;
+    let root = ana.say("@lead change it").await;
+    let turn = team.lead.turn().await;
+    (team, ana, root, turn)
+}
+
+/// The files that the `git diff` after `words` in a prompt names.
+fn changed(review: &Turn, words: &str) -> String {
+    let command = review.text.split_once(words).unwrap().1.split('`').nth(1).unwrap();
+    git(review.cwd(), &[&command.split(' ').collect::<Vec<_>>()[1..], &["--name-only"]].concat())
+}
+
+#[tokio::test]
+async fn a_reviewer_is_told_the_change_and_what_is_new_in_a_later_round() {
+    let (mut team, _, _, turn) = in_worktrees(|_| ()).await;
+    commit(turn.cwd(), &[("committed.rs", "one\n")]);
+    std::fs::write(turn.cwd().join("untracked.rs"), "one\n").unwrap();
+    let first = turn.delegate("reviewer", "look").await["task_id"].clone();
+    turn.finish("Asked.");
+    let review = team.reviewer.turn().await;
+    assert_eq!(changed(&review, "Its change is"), "committed.rs\nuntracked.rs\n");
+    review.finish("One bug.");
+
+    let turn = team.lead.turn().await;
+    commit(&team.path("work"), &[("upstream.rs", "not the lead's\n")]);
+    git(turn.cwd(), &["merge", "--no-edit", git(&team.path("work"), &["rev-parse", "HEAD"]).trim()]);
+    std::fs::write(turn.cwd().join("untracked.rs"), "two\n").unwrap();
+    turn.call("start_task_threads", json!({"tasks": [{"agent": "reviewer", "prompt": "again", "follows": first}]}))
+        .await;
+    let review = team.reviewer.turn().await;
+    git(&team.path("work"), &["gc", "--quiet", "--prune=now"]);
+    assert_eq!(changed(&review, "Its change is"), "committed.rs\nuntracked.rs\n");
+    assert_eq!(changed(&review, "since the round before"), "untracked.rs\nupstream.rs\n");
+}
+
+#[tokio::test]
+async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_knows_what_it_runs() {
+    let check = "git diff --name-only $TASKLOOM_BASE $TASKLOOM_COMMIT | xargs cat";
+    let (mut team, _, _, turn) = in_worktrees(|team| {
+        team.add("check", json!({"run": ["sh", "-c", check], "workspace": "worktree"}));
+        team.add("blind", json!({"run": ["true"]}));
+        team.add("gate", json!({"dispatch": ["check"]}));
+    })
+    .await;
+    std::fs::write(turn.cwd().join("lib.rs"), "walrus\n").unwrap();
+    let started = turn
+        .call("start_task_threads", json!({"tasks": [{"agent": "blind", "prompt": "test"}], "notify": "none"}))
+        .await;
+    let note = started["results"][0]["note"].as_str().unwrap();
+    assert!(note.contains("fixed command `true`") && note.contains("lacks your changes"), "{note}");
+    turn.delegate("gate", "check it").await;
+    turn.finish("Asked.");
+    assert!(team.lead.turn().await.text.contains("**check**: pass\nwalrus"));
+}
+
+#[tokio::test]
+async fn a_branch_that_a_post_names_merges_as_all_of_the_work_so_far() {
+    let (mut team, ana, root, turn) = in_worktrees(|_| ()).await;
+    let (repository, mine) = (team.path("work"), turn.cwd().to_owned());
+    let after_merging = |post: &str| {
+        assert_eq!(post.matches('`').count(), 2, "{post}");
+        git(&repository, &["merge", "--no-edit", post.split('`').nth(1).unwrap()]);
+        std::fs::read_to_string(repository.join("new.rs")).unwrap()
+    };
+    turn.finish("Nothing yet.");
+    assert_eq!(ana.sees("answer", 1).await.text, "Nothing yet.");
+
+    ana.reply(&root, "go on").await;
+    let turn = team.lead.turn().await;
+    std::fs::write(mine.join("new.rs"), "first").unwrap();
+    turn.finish("So far.");
+    assert_eq!(after_merging(&ana.sees("answer", 2).await.text), "first");
+    assert_eq!(git(&mine, &["status", "--porcelain"]), "?? new.rs\n", "the agent's own view has not changed");
+
+    ana.reply(&root, "go on").await;
+    let turn = team.lead.turn().await;
+    std::fs::write(mine.join("new.rs"), "second").unwrap();
+    turn.delegate("reviewer", "look").await;
+    turn.finish("");
+    let _review = team.reviewer.turn().await;
+    ana.reply(&root, "!stop").await;
+    assert_eq!(after_merging(&ana.sees("stopped", 1).await.text), "second");
+}
+
+#[tokio::test]
+async fn saving_work_runs_no_filter_of_a_nested_repository_and_moves_no_branch_that_is_checked_out() {
+    let (mut team, ana, root, turn) = in_worktrees(|_| ()).await;
+    let (nested, trace) = (turn.cwd().join("nested"), team.path("trace"));
+    std::fs::create_dir(&nested).unwrap();
+    commit(&nested, &[("file", "one"), (".gitattributes", "* filter=own")]);
+    commit(turn.cwd(), &[]);
+    git(&nested, &["config", "filter.own.clean", &format!("touch {}; cat", trace.display())]);
+    std::fs::write(nested.join("file"), "two").unwrap();
+    turn.finish("Done.");
+    let branch = ana.sees("answer", 1).await.text.split('`').nth(1).unwrap().to_owned();
+    assert!(branch.starts_with("taskloom/work/") && !trace.exists(), "{branch}");
+
+    git(&team.path("work"), &["switch", "--quiet", &branch]);
+    ana.reply(&root, "go on").await;
+    let turn = team.lead.turn().await;
+    std::fs::write(turn.cwd().join("lib.rs"), "new").unwrap();
+    turn.finish("Done.");
+    let other = ana.sees("answer", 2).await.text.split('`').nth(1).unwrap().to_owned();
+    assert_eq!(git(&team.path("work"), &["show", &format!("{other}:lib.rs")]), "new");
     assert_eq!(git(&team.path("work"), &["status", "--porcelain"]), "");
 }
 

@@ -32,6 +32,9 @@ pub enum Error {
     /// The server refuses, and will again.
     #[error("{0}")]
     Refused(String),
+    /// The room does not let this account send, until somebody who runs it changes that.
+    #[error("{0}")]
+    Forbidden(String),
 }
 
 impl Error {

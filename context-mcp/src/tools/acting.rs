@@ -35,6 +35,7 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
         "outcome": string("What must be true when the task is done."),
         "follows": string("The task_id of an ended task of yours, for another round with the same assignee and memory."),
         "deadline_minutes": field("number", "How long the assignee may work on it."),
+        "needs_verdict": field("boolean", "Set it for every review: the task then fails unless it ends with a verdict."),
     });
     vec![
         tool(
@@ -50,6 +51,14 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
                 "operation_id": operation_id,
             }),
             &["room", "text"],
+        ),
+        tool(
+            "get_file",
+            Audience::Readers,
+            "Fetch the file of a message in this room, such as a screenshot that was sent before the request. Returns \
+             the path of a local copy.",
+            json!({"message_id": string("The id of a message that has a `file`.")}),
+            &["message_id"],
         ),
         tool(
             "who",
@@ -116,7 +125,7 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
             "Record the result of the task that you were given, then end your turn. The first call stands.",
             json!({
                 "summary": string("All that the caller needs, in Markdown. It sees nothing else of your work."),
-                "verdict": one_of(&["pass", "changes_requested"], "For a review."),
+                "verdict": one_of(&["pass", "changes_requested"], "For a review, or any task that asks for one."),
                 "status": one_of(&["complete", "partial", "failed"], "How far you got. The default is complete."),
             }),
             &["summary"],

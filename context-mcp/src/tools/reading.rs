@@ -111,6 +111,9 @@ fn message(chat: &Chat, event: &Event) -> Value {
     if let Some(root) = event.message().and_then(|message| message.thread.as_ref()) {
         entry["thread_id"] = json!(root);
     }
+    if let Some(file) = event.message().and_then(|message| message.attachment.as_ref()) {
+        entry["file"] = json!({"name": file.name, "type": file.mime, "size": file.size});
+    }
     with_speaker(chat, &event.sender, entry)
 }
 

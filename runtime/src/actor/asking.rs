@@ -8,9 +8,9 @@ use crate::{
         acp::{Ask, Question},
         files,
     },
-    apply::{Asked, TurnPlan},
+    apply::{Asked, Cx, TurnPlan},
     decide::approval::{self, Request, Ruling},
-    model::{Decision, PostId},
+    model::{Decision, Denial, PostId},
     policy::PermissionRequest,
 };
 
@@ -19,18 +19,25 @@ pub(super) async fn take(actor: &Live, plan: &TurnPlan, session: &Session, ask: 
     let (hub, key, run) = (&actor.stage.hub, actor.key.clone(), plan.run.clone());
     let asked = match &ask.question {
         Question::Permission(request, claimed) => {
-            let mut request = request.clone();
+            let mut request = Request::clone(request);
             request.is_context_tool |= claimed.as_ref().is_some_and(|tool| session.socket.serves(tool));
             match rule(actor, plan, session, &mut request) {
                 Ruling::Allow => Asked::Decided(Decision::Approved),
-                Ruling::Reject => Asked::Decided(Decision::Denied),
-                Ruling::Ask => hub.apply(move |cx| cx.ask_permission(&key, &run, &request)).await.ok()?,
+                Ruling::Reject => Asked::Decided(Decision::Denied(Denial::Rule)),
+                Ruling::Ask => {
+                    let steps = session.running.acp.transcript().current_activity().steps;
+                    let ask = move |cx: &mut Cx<'_>| {
+                        cx.keep_steps(&key, &run, steps)?;
+                        cx.ask_permission(&key, &run, &request)
+                    };
+                    hub.apply(ask).await.ok()?
+                }
             }
         }
-        Question::Elicitation { .. } if plan.role.reads_only => Asked::Decided(Decision::Denied),
-        Question::Elicitation { text, options } => {
-            let (text, options) = (text.clone(), options.clone());
-            hub.apply(move |cx| cx.elicit(&key, &run, &text, options)).await.ok()?
+        Question::Elicitation(_) if plan.role.reads_only => Asked::Decided(Decision::Denied(Denial::Rule)),
+        Question::Elicitation(form) => {
+            let question = form.question();
+            hub.apply(move |cx| cx.elicit(&key, &run, &question.text, question.options)).await.ok()?
         }
     };
     match asked {
@@ -51,6 +58,10 @@ fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &mut Request)
         .paths
         .iter()
         .all(|path| files::is_own(&config, &session.cwd, Path::new(path)) && !takes_git_along(path));
+    let downloads = files::downloads(&config, &actor.key.thread);
+    request.reads_attachments = request.kind == "read"
+        && !request.paths.is_empty()
+        && request.paths.iter().all(|path| files::is_inside(&downloads, &session.cwd.join(path)));
     let by_config =
         approval::rule(config.agents.get(agent).unwrap_or(&session.settings), plan.role.reads_only, request);
     let Some(policy) = actor.stage.policy.as_ref().filter(|_| !request.is_context_tool && !plan.role.reads_only) else {

@@ -9,20 +9,18 @@ use super::{Live, Signals, asking, prompting, session, session::Session};
 use crate::{
     Result,
     agent::{
-        acp::{self, Ask, Block},
-        launch,
+        acp::{Ask, Block},
+        files, launch,
     },
     apply::{Report, TurnPlan},
     config::Agent,
     decide::{slots::Use, turn::Ending},
-    model::{PostId, RunId, Spent},
-    render::{self, notice, progress::Activity, prompt::Preface},
+    model::{Decision, PostId, RunId, Spent},
+    render::{self, progress::Activity},
 };
 
 const FIRST_PROGRESS: Duration = Duration::from_secs(2);
 const SLOWEST_PROGRESS: Duration = Duration::from_secs(60);
-/// No agent takes this long to start its MCP servers.
-const TOOLS_TIME: Duration = Duration::from_secs(30);
 
 pub(super) struct Attempt<'a> {
     actor: &'a Live,
@@ -73,18 +71,26 @@ impl<'a> Attempt<'a> {
         match (prompt, kept.as_deref_mut()) {
             (Ok(prompt), Some(session)) => {
                 (report.ending, report.spent.tokens) = self.converse(session, &prompt, interrupted).await;
-                let mut transcript = session.running.acp.transcript();
-                (report.text, report.spent.cost) = transcript.finish();
-                (report.steps, report.offers) = (transcript.activity.steps.clone(), Some(transcript.offers.clone()));
-                is_sound = matches!(report.ending, Ending::Finished | Ending::Limit | Ending::Failed(_))
-                    && session.running.acp.is_open();
+                take_transcript(actor, session, &mut report);
+                is_sound = session.running.acp.is_open()
+                    && match report.ending {
+                        Ending::Finished | Ending::Rejected(_) | Ending::Limit => true,
+                        // A process keeps the login that it started with, and the error may have been about that.
+                        Ending::Failed(_) => !session.running.acp.can_load(),
+                        _ => false,
+                    };
             }
             (Err(ending), _) => report.ending = ending,
             (Ok(_), None) => {}
         }
         report.spent = Spent { time: self.began.elapsed(), ..report.spent };
         if let Some(session) = kept.take_if(|_| !is_sound) {
-            let patience = if matches!(report.ending, Ending::Crashed(_)) { 200 } else { 0 };
+            let patience = match report.ending {
+                Ending::Crashed(_) => 200,
+                // Time to save its session.
+                Ending::Failed(_) => 1_000,
+                _ => 0,
+            };
             report.ending = launch::explained(report.ending, &session.close(Duration::from_millis(patience)).await);
         }
         report
@@ -109,18 +115,11 @@ impl<'a> Attempt<'a> {
                 () = overflow.notified() => Ending::TooLong,
                 ended = &mut reply => break ended,
                 Some((card, decision)) = self.signals.cards.recv() => {
-                    self.asks.remove(&card).into_iter().for_each(|ask| ask.answer(&decision));
-                    session.running.acp.transcript().last_output = Some(Instant::now());
-                    if self.asks.is_empty() {
-                        self.actor.now(Use::Working);
-                    }
+                    self.card_closed(session, &card, &decision).await;
                     continue;
                 }
                 ask = session.running.acp.next_ask() => {
-                    if let Some((card, ask)) = asking::take(self.actor, self.plan, session, ask).await {
-                        self.asks.insert(card, ask);
-                        self.actor.now(Use::AwaitingPerson);
-                    }
+                    self.take_ask(session, ask).await;
                     continue;
                 }
                 Some(turned_down) = OptionFuture::from(steering.as_mut()) => {
@@ -153,7 +152,27 @@ impl<'a> Attempt<'a> {
         if let Some(steering) = steering {
             self.unsteer(steering.await).await;
         }
-        if session.running.acp.transcript().too_long { (Ending::TooLong, ended.1) } else { ended }
+        if session.running.acp.transcript().is_too_long() { (Ending::TooLong, ended.1) } else { ended }
+    }
+
+    async fn take_ask(&mut self, session: &Session, ask: Ask) {
+        if let Some((card, ask)) = asking::take(self.actor, self.plan, session, ask).await {
+            self.asks.insert(card, ask);
+            self.actor.now(Use::AwaitingPerson);
+        }
+    }
+
+    async fn card_closed(&mut self, session: &Session, card: &PostId, decision: &Decision) {
+        if let Some(form) = self.asks.remove(card).and_then(|ask| ask.answer(decision)) {
+            self.take_ask(session, form).await;
+        }
+        session.running.acp.transcript().last_output = Some(Instant::now());
+        if self.asks.is_empty() {
+            self.actor.now(Use::Working);
+        }
+        let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
+        let steps = session.running.acp.transcript().current_activity().steps;
+        self.actor.stage.hub.apply(move |cx| cx.keep_steps(&key, &run, steps)).await.ok();
     }
 
     /// Cancels the turn, and gives the agent `stop_grace` to end it. Returns the tokens that it then reports.
@@ -190,23 +209,16 @@ impl<'a> Attempt<'a> {
     async fn tick(&mut self, session: &mut Session) {
         let report = self.actor.stage.desks.lock().get_mut(&session.warm.spawn).and_then(|desk| desk.report.take());
         let activity = {
-            let activity = &mut session.running.acp.transcript().activity;
+            let mut transcript = session.running.acp.transcript();
             if let Some((text, percent)) = report {
-                (activity.remark, activity.percent) = (Some(text), percent);
+                transcript.activity.remark = Some(text);
+                transcript.activity.percent = percent;
             }
-            activity.clone()
+            transcript.current_activity()
         };
         let is_current = |(shown, at): &(Activity, Instant)| *shown == activity && at.elapsed() < SLOWEST_PROGRESS;
         if !self.shown.as_ref().is_some_and(is_current) && (self.asks.is_empty() || self.shown.is_none()) {
             self.show_progress(activity).await;
-        }
-        if self.began.elapsed() > TOOLS_TIME
-            && !session.socket.was_reached()
-            && !std::mem::replace(&mut session.told_of_tools, true)
-        {
-            let (key, draft) =
-                (self.actor.key.clone(), notice::failure(&acp::tools_unreachable(&self.actor.key.agent)));
-            self.actor.stage.hub.apply(move |cx| cx.say_as(&key, draft)).await.ok();
         }
     }
 
@@ -224,9 +236,8 @@ impl<'a> Attempt<'a> {
             return Ok(None);
         }
         // A file can take minutes to fetch, and a stop must not wait for that.
-        let preface = Preface::default();
         let blocks = tokio::select! {
-            blocks = prompting::blocks(self.actor, session, &preface, &deliveries) => blocks,
+            blocks = prompting::steering(self.actor, session, &deliveries) => blocks,
             _ = interrupted(self.actor, &self.plan.run, self.signals.cancelled.clone()) => return Ok(None),
         };
         let sent =
@@ -239,6 +250,24 @@ impl<'a> Attempt<'a> {
             let key = self.actor.key.clone();
             self.actor.stage.hub.report(move |cx| cx.unsteer(&key, &items)).await.ok();
         }
+    }
+}
+
+/// Puts what the turn has said, done and cost into its report.
+fn take_transcript(actor: &Live, session: &Session, report: &mut Report) {
+    let mut transcript = session.running.acp.transcript();
+    let finished = transcript.finish();
+    report.session_cost = transcript.total_cost.clone().map(|total| (session.warm.session.clone(), total));
+    report.offers = Some(transcript.offers.clone());
+    drop(transcript);
+    report.text = finished.text;
+    report.steps = finished.steps;
+    report.background = finished.background;
+    report.spent.cost = finished.cost;
+    let config = actor.stage.hub.config();
+    match finished.images.iter().map(|image| files::take_image(&config, image)).collect() {
+        Ok(images) => report.images = images,
+        Err(error) => report.ending = Ending::Blocked(error),
     }
 }
 

@@ -65,6 +65,7 @@ fn log(report: &Report) {
             tracing::warn!(seconds, code = %error.code, "a turn failed or is blocked")
         }
         Ending::Crashed(_) => tracing::warn!(seconds, "the agent crashed"),
+        Ending::Rejected(_) => tracing::info!(seconds, "a turn ended at a rejection"),
         ending => tracing::info!(seconds, ?ending, "a turn ended"),
     }
 }

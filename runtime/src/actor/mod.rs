@@ -5,6 +5,7 @@
 //! own, so that it still hears a stop or an approval meanwhile.
 
 mod asking;
+mod attachments;
 mod attempt;
 mod diff;
 mod live_turn;
@@ -28,6 +29,7 @@ use self::{session::Session, spares::Spares, supervisor::Order};
 pub use self::{supervisor::Supervision, tools::Host};
 use crate::{
     agent::process::Spawner,
+    config,
     decide::slots::Use,
     hub::Hub,
     model::{ActorKey, Decision, PostId, RunId},
@@ -46,6 +48,13 @@ pub struct Stage {
     pub policy: Option<Policy>,
     pub desks: Arc<Desks>,
     pub spares: Spares,
+}
+
+impl Stage {
+    /// A host's policy may allow what the config rejects.
+    fn rejects_all_commands(&self, settings: &config::Agent) -> bool {
+        settings.may_run_nothing() && self.policy.is_none()
+    }
 }
 
 /// What a spawn's tool calls share with its turn.

@@ -1,29 +1,29 @@
 //! Builds a prompt's blocks: its text, the thread before it, and its files.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use taskloom_context_mcp::actions::MAX_TEXT_BYTES;
-use taskloom_transports::{self as chat, Attachment, EventId};
+use taskloom_transports::{Event, EventId};
 
-use super::{Live, session::Session};
+use super::{Live, attachments, session::Session};
 use crate::{
-    Code, Error,
     agent::{acp::Block, files},
     apply::TurnPlan,
     decide::{command, turn::Ending},
     disk,
     model::{Memory, Said, ThreadKind},
     render::{
-        self, clip, notice,
+        self, clip,
         prompt::{Delivery, Earlier, Preface, prompt},
     },
 };
 
 const EARLIER_EVENTS: u32 = 100;
 const EARLIER_BYTES: usize = 128 << 10;
-/// What the models' own APIs take.
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-const IMAGE_BYTES: u64 = 3 << 20;
+const MESSAGE_BYTES: usize = 16 << 10;
+/// Of the messages that one prompt's replies point at, the newest this many are fetched.
+const REPLIED_TO: usize = 10;
 
 fn messages(deliveries: &[Delivery]) -> impl Iterator<Item = &Said> {
     deliveries.iter().filter_map(|delivery| match delivery {
@@ -37,25 +37,36 @@ pub(super) async fn opening(actor: &Live, session: &Session, plan: &TurnPlan) ->
     let lost_its_session = plan.session.as_ref().is_some_and(|earlier| *earlier != session.warm.session);
     let memory = if lost_its_session { Memory::Empty } else { plan.memory };
     let wants_thread = memory == Memory::Empty && !session.running.acp.takes_facts();
-    let earlier = if wants_thread { earlier(actor, plan).await? } else { Vec::new() };
+    let (earlier, root) = if wants_thread { earlier(actor, plan).await? } else { Default::default() };
     let mut deliveries = plan.deliveries.clone();
     // A new session in the middle of a task must hear the task again.
     let has_task = deliveries.iter().any(|delivery| matches!(delivery, Delivery::Task(_) | Delivery::Slash(_)));
     if let Some(task) = plan.task.clone().filter(|task| task.begun && memory != Memory::Primed && !has_task) {
         deliveries.insert(0, Delivery::Task(Box::new(task)));
     }
-    let instructions = if memory == Memory::Primed { &[][..] } else { &plan.instructions };
-    blocks(actor, session, &Preface { instructions, earlier: &earlier, resumed: plan.resumed.as_deref() }, &deliveries)
-        .await
+    let mut instructions = if memory == Memory::Primed { Vec::new() } else { plan.instructions.clone() };
+    instructions.extend(session.advice.clone());
+    let preface =
+        Preface { instructions: &instructions, earlier: &earlier, replied_to: &[], resumed: plan.resumed.as_deref() };
+    blocks(actor, session, preface, root, &deliveries).await
 }
 
-pub(super) async fn blocks(
+/// What is steered into a running turn.
+pub(super) async fn steering(actor: &Live, session: &Session, deliveries: &[Delivery]) -> Result<Vec<Block>, Ending> {
+    blocks(actor, session, Preface::default(), None, deliveries).await
+}
+
+/// `root` is that of the thread, where the preface has it.
+async fn blocks(
     actor: &Live,
     session: &Session,
-    preface: &Preface<'_>,
+    preface: Preface<'_>,
+    root: Option<Event>,
     deliveries: &[Delivery],
 ) -> Result<Vec<Block>, Ending> {
-    let text = prompt(preface, deliveries, session.settings.tool_set.prefix());
+    let replied_to = replied_to(actor, session, deliveries).await?;
+    let quoted: Vec<_> = replied_to.iter().filter_map(|event| Some((event.id.clone(), quoted(event)?))).collect();
+    let text = prompt(&Preface { replied_to: &quoted, ..preface }, deliveries, &session.settings);
     let mut blocks = Vec::new();
     if text.len() <= MAX_TEXT_BYTES {
         blocks.push(Block::Text(text));
@@ -63,72 +74,52 @@ pub(super) async fn blocks(
         let path = files::download_path(&actor.stage.hub.config(), &actor.key.thread, &text, "prompt.md");
         disk::write(&path, text.as_bytes()).map_err(Ending::Blocked)?;
         let pointer = format!("Your prompt is too long to send. Read all of it, and act on it: {}", path.display());
-        blocks.extend([Block::Text(pointer), link(&path, "text/markdown")]);
+        blocks.push(Block::Text(pointer));
+        blocks.extend(attachments::blocks(&session.running.acp, &path, "text/markdown").await);
     }
-    for said in messages(deliveries) {
-        if let Some(attachment) = &said.attachment {
-            blocks.extend(attached(actor, session, &said.event, attachment).await?);
-        }
+    let of_others = root.iter().chain(&replied_to).filter_map(|it| Some((&it.id, it.message()?.attachment.as_ref()?)));
+    let own = messages(deliveries).filter_map(|said| Some((&said.event, said.attachment.as_ref()?)));
+    let mut files: Vec<_> = of_others.chain(own).collect();
+    let mut known = HashSet::new();
+    files.retain(|(event, _)| known.insert(*event));
+    for (event, attachment) in files {
+        blocks.extend(attachments::attached(actor, session, event, attachment).await?);
     }
     Ok(blocks)
 }
 
-fn link(path: &std::path::Path, mime: &str) -> Block {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Block::Link {
-        name,
-        uri: url::Url::from_file_path(path).map(String::from).unwrap_or_default(),
-        mime: mime.to_owned(),
+/// The messages that those of a prompt reply to, unless it carries them too.
+async fn replied_to(actor: &Live, session: &Session, deliveries: &[Delivery]) -> Result<Vec<Event>, Ending> {
+    let mut known: HashSet<&EventId> = messages(deliveries).map(|said| &said.event).collect();
+    let mut targets: Vec<_> = messages(deliveries).filter_map(|said| said.reply_to.as_ref()).collect();
+    targets.retain(|target| known.insert(target));
+    if targets.is_empty() || session.running.acp.takes_facts() {
+        return Ok(Vec::new());
     }
-}
-
-async fn attached(
-    actor: &Live,
-    session: &Session,
-    event: &EventId,
-    attachment: &Attachment,
-) -> Result<Vec<Block>, Ending> {
-    let hub = &actor.stage.hub;
-    let path = files::download_path(&hub.config(), &actor.key.thread, event.as_str(), &attachment.name);
-    if !path.exists() {
-        let download = match attachment.size.filter(|size| *size > files::MAX_FILE_BYTES) {
-            Some(_) => Err(chat::Error::TooLarge(String::new())),
-            None => {
-                hub.account(&actor.key.agent)
-                    .map_err(Ending::Blocked)?
-                    .download(attachment, files::MAX_FILE_BYTES)
-                    .await
-            }
-        };
-        let error = match download {
-            Ok(data) => disk::write(&path, &data).map_err(Ending::Blocked).map(|()| None)?,
+    let account = actor.stage.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
+    let mut events = Vec::new();
+    for target in &targets[targets.len().saturating_sub(REPLIED_TO)..] {
+        match account.event(&session.socket.binding().room, target).await {
+            Ok(event) => events.push(event),
             Err(error) if error.is_temporary() => return Err(Ending::Blocked(error.into())),
-            Err(chat::Error::TooLarge(_)) => {
-                Some(Error::new(Code::TooLarge, "That file is over the limit of 50 MiB.", "Send a part of it."))
-            }
-            Err(error) => {
-                Some(Error::new(Code::ServerRefused, format!("That file can't be fetched: {error}"), "Send it again."))
-            }
-        };
-        if let Some(error) = error {
-            let (key, draft) = (actor.key.clone(), notice::failure(&error));
-            hub.apply(move |cx| cx.say_as(&key, draft)).await.ok();
-            return Ok(vec![Block::Text(format!("The attachment did not reach you ({}).", error.code))]);
+            // It has been withdrawn, or is from before the agent could read the room.
+            Err(_) => {}
         }
     }
-    let mut blocks = vec![link(&path, &clip(&attachment.mime, 100))];
-    let is_small = path.metadata().is_ok_and(|file| file.len() <= IMAGE_BYTES);
-    if session.running.acp.takes_images() && IMAGE_TYPES.contains(&attachment.mime.as_str()) && is_small {
-        let image = tokio::fs::read(&path).await.ok();
-        blocks.extend(
-            image.map(|data| Block::Image { mime: attachment.mime.clone(), base64: BASE64_STANDARD.encode(data) }),
-        );
-    }
-    Ok(blocks)
+    Ok(events)
 }
 
-/// What was said in the thread before this turn's first message, oldest first.
-async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<Vec<Earlier>, Ending> {
+fn quoted(event: &Event) -> Option<Earlier> {
+    let message = event.message()?;
+    let mut text = clip(&message.text, MESSAGE_BYTES);
+    if let Some(file) = &message.attachment {
+        text.push_str(&format!(" [with the file {}, in the message {}]", clip(&file.name, 200), event.id));
+    }
+    Some(Earlier { sender: event.sender.clone(), at: event.at.into(), text })
+}
+
+/// What was said in the thread before this turn's first message, oldest first, and its root.
+async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<(Vec<Earlier>, Option<Event>), Ending> {
     let (thread, carried) = (&plan.thread, messages(&plan.deliveries).map(|said| &said.event).collect::<Vec<_>>());
     let starts_here = match plan.deliveries.first() {
         Some(Delivery::Task(task)) => {
@@ -139,7 +130,7 @@ async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<Vec<Earlier>, Ending> 
         _ => thread.root.as_ref().is_some_and(|root| carried.contains(&root)),
     };
     if starts_here || thread.is_catchup() || (thread.root.is_none() && thread.kind != ThreadKind::Direct) {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
     let account = actor.stage.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
     let root = async { Some(account.event(&thread.room, thread.root.as_ref()?).await) };
@@ -150,21 +141,20 @@ async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<Vec<Earlier>, Ending> 
     };
     events.drain(..events.iter().rposition(|event| carried.contains(&&event.id)).map_or(0, |first| first + 1));
     let mut budget = EARLIER_BYTES;
-    let mut shown = |event: chat::Event, always: bool| {
+    let mut shown = |event: &Event, always: bool| {
         let message = event.message().filter(|it| !matches!(it.kind(), Some("progress" | "notice" | "approval")))?;
         let is_command =
             message.mark.is_none() && command::parse(&message.text, std::slice::from_ref(&actor.key.agent)).is_some();
         if is_command || plan.waiting.contains(&event.id) || (budget == 0 && !always) {
             return None;
         }
-        let text = clip(&message.text, 16 << 10);
-        budget = budget.saturating_sub(text.len());
-        Some(Earlier { sender: event.sender, at: event.at.into(), text })
+        quoted(event).inspect(|it| budget = budget.saturating_sub(it.text.len()))
     };
-    let mut earlier: Vec<_> = events.into_iter().filter_map(|event| shown(event, false)).collect();
-    earlier.extend(root.and_then(Result::ok).and_then(|root| shown(root, true)));
+    let root = root.and_then(Result::ok);
+    let mut earlier: Vec<_> = events.iter().filter_map(|event| shown(event, false)).collect();
+    earlier.extend(root.as_ref().and_then(|root| shown(root, true)));
     earlier.reverse();
-    Ok(earlier)
+    Ok((earlier, root))
 }
 
 /// The turn as data, for the built-in agents and those written with the library.
@@ -174,7 +164,8 @@ pub(super) fn facts(plan: &TurnPlan) -> Value {
         match delivery {
             Delivery::Message(said) | Delivery::Slash(said) => requests.push(said.text.clone()),
             Delivery::Handoff { prompt, .. } => requests.push(prompt.clone()),
-            Delivery::Task(task) => {
+            // Asked about nothing, an agent with no memory could pass anything.
+            Delivery::Task(task) | Delivery::Reminder(task) => {
                 requests.push(render::task::prompt(task));
                 requests.extend(task.brief.payload.as_deref().map(render::prompt::untrusted));
             }
@@ -183,5 +174,12 @@ pub(super) fn facts(plan: &TurnPlan) -> Value {
         }
     }
     let is_task = plan.task.as_ref().is_some_and(|task| task.begun);
-    json!({"request": requests.join("\n\n"), "results": results, "is_task": is_task, "awaits_tasks": plan.awaits_tasks})
+    let snapshot = plan.task.as_ref().and_then(|task| task.brief.snapshot.as_ref());
+    json!({
+        "request": requests.join("\n\n"),
+        "results": results,
+        "is_task": is_task,
+        "awaits_tasks": plan.awaits_tasks,
+        "change": snapshot.and_then(|it| Some([it.base.as_ref()?, &it.commit])),
+    })
 }

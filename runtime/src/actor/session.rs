@@ -1,24 +1,37 @@
 //! An actor's process with its ACP session and context socket. They begin and end together.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use taskloom_context_mcp::{Binding, ContextSocket, SpawnId};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Desk, Desks, Live};
 use crate::{
     Code, Error,
     agent::{
-        acp::Wanted,
+        acp::{self, Loading, Wanted},
         files,
-        launch::{self, Reach, Running},
+        launch::{self, Launch, Reach, Running},
+        presets,
         process::Exit,
         worktree::{self, Prepared},
     },
     apply::{TurnPlan, Warm},
     config::{Agent, Workspace},
     decide::turn::Ending,
+    disk,
     model::Worktree,
+    render::notice,
 };
+
+/// No agent takes this long to start its MCP servers.
+const TOOLS_TIME: Duration = Duration::from_secs(30);
+/// A process can die for any reason just as it loads. Twice in a row, the session is the reason.
+const LOAD_TRIES: usize = 2;
 
 pub struct Session {
     pub running: Running,
@@ -28,7 +41,9 @@ pub struct Session {
     pub worktree: Option<Worktree>,
     /// What it was started from. After a reload that changes these, the next turn gets a new process.
     pub settings: Agent,
-    pub told_of_tools: bool,
+    /// What its preset has to tell the model.
+    pub advice: Option<String>,
+    _watching_tools: AbortOnDropHandle<()>,
     _desk: DeskGuard,
 }
 
@@ -51,17 +66,78 @@ pub(super) async fn workspace(actor: &Live, plan: &TurnPlan, settings: &Agent) -
     prepared.map(Some).map_err(|error| Ending::Blocked(Error { code: Code::WorkspaceFailed, ..error }))
 }
 
+/// The actor's worktree if it has one, its working folder, and what a sandbox lets it reach.
+async fn folders(
+    actor: &Live,
+    plan: &TurnPlan,
+    settings: &Agent,
+    downloads: &Path,
+) -> Result<(Option<Worktree>, PathBuf, Reach), Ending> {
+    if plan.role.reads_only {
+        let empty = downloads.join("empty");
+        disk::make_folder(&empty).map_err(Ending::Blocked)?;
+        return Ok((None, empty, Reach::default()));
+    }
+    if let Some(Prepared { worktree, cwd, reach }) = workspace(actor, plan, settings).await? {
+        return Ok((Some(worktree), cwd, reach));
+    }
+    // Whoever can write there can make the next `git` outside the sandbox run anything.
+    let readable = vec![plan.workdir.join(".git")];
+    Ok((None, plan.workdir.clone(), Reach { writable: vec![plan.workdir.clone()], readable }))
+}
+
+/// A process with the earlier session or, where that can't be loaded, with a new one.
+async fn start(
+    spare: Option<Running>,
+    launch: &Launch<'_>,
+    reach: &Reach,
+    wanted: &Wanted<'_>,
+    plan: &TurnPlan,
+) -> Result<(Running, String), Ending> {
+    let mut running = match spare {
+        Some(spare) => spare,
+        None => launch.start(reach.clone()).await?,
+    };
+    let explain =
+        async |ending, running: Running| launch::explained(ending, &running.end(Duration::from_millis(500)).await);
+    for earlier in plan.session.iter().cycle().take(LOAD_TRIES) {
+        running.acp.transcript().total_cost = plan.session_cost.clone();
+        match running.acp.load_session(earlier, wanted).await {
+            Ok(Loading::Done) => return Ok((running, earlier.clone())),
+            Ok(Loading::Refused) => break,
+            Ok(Loading::Fatal) => {
+                running.end(Duration::ZERO).await;
+                running = launch.start(reach.clone()).await?;
+            }
+            Err(ending) => return Err(explain(ending, running).await),
+        }
+    }
+    if plan.session.is_some() {
+        tracing::info!("the session can't be loaded; starting a new one");
+    }
+    running.acp.transcript().total_cost = None;
+    match running.acp.new_session(wanted).await {
+        Ok(session) => Ok((running, session)),
+        Err(ending) => Err(explain(ending, running).await),
+    }
+}
+
+/// No agent reports an MCP server that failed to start, so the thread is told if none connects, however short the turns.
+fn watch_tools(actor: &Live, socket: &ContextSocket) -> AbortOnDropHandle<()> {
+    let (hub, key, reached) = (actor.stage.hub.clone(), actor.key.clone(), socket.reached());
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        if tokio::time::timeout(TOOLS_TIME, reached).await.is_err() {
+            let draft = notice::failure(&acp::tools_unreachable(&key.agent));
+            hub.apply(move |cx| cx.say_as(&key, draft)).await.ok();
+        }
+    }))
+}
+
 impl Session {
     pub(super) async fn open(actor: &Live, plan: &TurnPlan, settings: &Agent) -> Result<Box<Self>, Ending> {
         let (stage, key, config) = (&actor.stage, &actor.key, actor.stage.hub.config());
-        let (worktree, cwd, mut reach) = match workspace(actor, plan, settings).await? {
-            Some(Prepared { worktree, cwd, reach }) => (Some(worktree), cwd, reach),
-            None => {
-                // Whoever can write there can make the next `git` outside the sandbox run anything.
-                let readable = vec![plan.workdir.join(".git")];
-                (None, plan.workdir.clone(), Reach { writable: vec![plan.workdir.clone()], readable })
-            }
-        };
+        let downloads = files::downloads(&config, &key.thread);
+        let (worktree, cwd, mut reach) = folders(actor, plan, settings, &downloads).await?;
         let mut binding = Binding::new(&key.agent, key.thread.as_str(), plan.thread.room.clone(), plan.role);
         (binding.tool_set, binding.instructions) = (settings.tool_set, plan.introduction.clone());
         binding.requester = plan.thread.requester.clone();
@@ -70,36 +146,40 @@ impl Session {
         let socket = socket.map_err(|error| Ending::Blocked(Error::io("opening a socket in `run_dir`", error)))?;
         stage.desks.lock().insert(spawn, Desk { cwd: cwd.clone(), report: None });
         let desk = DeskGuard(stage.desks.clone(), spawn);
+        if settings.sandbox {
+            disk::make_folder(&downloads).map_err(Ending::Blocked)?;
+        }
+        reach.readable.push(downloads.clone());
+        reach.writable.push(socket.path().to_owned());
 
-        let mut running = match stage.spares.take(&key.agent, settings).await {
-            Some(spare) => spare,
-            None => {
-                let downloads = files::downloads(&config, &key.thread);
-                if settings.sandbox {
-                    std::fs::create_dir_all(&downloads)
-                        .map_err(|error| Ending::Blocked(Error::io(downloads.display(), error)))?;
-                }
-                reach.readable.push(downloads);
-                reach.writable.push(socket.path().to_owned());
-                let program =
-                    launch::program(&stage.spawner, &key.agent, settings, &cwd).await.map_err(Ending::Blocked)?;
-                let program = launch::fenced(&config, &stage.spawner, settings, program, &reach)
-                    .await
-                    .map_err(Ending::Blocked)?;
-                launch::start(&stage.spawner, &key.agent, &program).await?
-            }
+        let launch = Launch {
+            config: &config,
+            spawner: &stage.spawner,
+            agent: &key.agent,
+            settings,
+            cwd: &cwd,
+            downloads: Some(&downloads),
+            runs_nothing: plan.role.reads_only || stage.rejects_all_commands(settings),
         };
-        let (earlier, model, mode) = (plan.session.as_deref(), plan.model.as_deref(), plan.mode.as_deref());
-        let wanted =
-            Wanted { settings, helper: &stage.spawner.helper, socket: &socket, cwd: &cwd, earlier, model, mode };
-        let session = match running.acp.open_session(&wanted).await {
-            Ok(session) => session,
-            Err(ending) => return Err(launch::explained(ending, &running.end(Duration::from_millis(500)).await)),
-        };
+        let may_take_spare = settings.spare > 0 && !plan.role.reads_only && presets::suits_a_spare(settings, &cwd);
+        let spare = if may_take_spare { stage.spares.take(&key.agent, settings).await } else { None };
+        let (model, mode) = (plan.model.as_deref(), plan.mode.as_deref());
+        let setup = presets::session_setup(&launch, mode);
+        let wanted = Wanted { settings, helper: &stage.spawner.helper, socket: &socket, setup: &setup, model, mode };
+        let (running, session) = start(spare, &launch, &reach, &wanted, plan).await?;
         stage.registry.bind_session(spawn, &session);
         let (model, mode, workdir) = (plan.model.clone(), plan.mode.clone(), plan.workdir.clone());
-        let (warm, settings) = (Warm { spawn, session, role: plan.role, model, mode, workdir }, settings.clone());
-        Ok(Box::new(Self { running, socket, warm, cwd, worktree, settings, told_of_tools: false, _desk: desk }))
+        Ok(Box::new(Self {
+            warm: Warm { spawn, session, role: plan.role, model, mode, workdir },
+            settings: settings.clone(),
+            advice: setup.advice,
+            _watching_tools: watch_tools(actor, &socket),
+            _desk: desk,
+            running,
+            socket,
+            cwd,
+            worktree,
+        }))
     }
 
     /// Returns when the process and its socket are gone.

@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Stage;
 use crate::{
-    agent::launch::{self, Running},
+    agent::launch::{Launch, Reach, Running},
     config::Agent,
 };
 
@@ -28,10 +28,19 @@ impl Spares {
         {
             let (_, pool) = pools.entry(agent.clone()).or_insert_with(|| (settings.clone(), Vec::new()));
             pool.resize_with(settings.spare, || {
-                let (spawner, agent, settings) = (stage.spawner.clone(), agent.clone(), settings.clone());
+                let (config, spawner, agent) = (config.clone(), stage.spawner.clone(), agent.clone());
+                let (settings, runs_nothing) = (settings.clone(), stage.rejects_all_commands(settings));
                 AbortOnDropHandle::new(tokio::spawn(async move {
-                    let program = launch::program(&spawner, &agent, &settings, &settings.workdir).await.ok()?;
-                    launch::start(&spawner, &agent, &program).await.ok()
+                    let launch = Launch {
+                        config: &config,
+                        spawner: &spawner,
+                        agent: &agent,
+                        settings: &settings,
+                        cwd: &settings.workdir,
+                        downloads: None,
+                        runs_nothing,
+                    };
+                    launch.start(Reach::default()).await.ok()
                 }))
             });
         }

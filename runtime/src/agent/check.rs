@@ -8,7 +8,8 @@ use taskloom_context_mcp::{Audience, Binding, ContextSocket, Registry, Role, Too
 use super::{
     acp::Wanted,
     git,
-    launch::{self, Reach},
+    launch::{self, Launch, Reach},
+    presets,
     process::Spawner,
 };
 use crate::{
@@ -38,9 +39,7 @@ pub async fn check_agent(config: &Config, helper: &[String], agent: &str) -> Res
 
     let cwd = &settings.workdir;
     let reach = Reach { writable: vec![cwd.clone(), socket.path().into()], readable: Vec::new() };
-    let program =
-        launch::fenced(config, &spawner, settings, launch::program(&spawner, agent, settings, cwd).await?, &reach)
-            .await?;
+    let launch = Launch { config, spawner: &spawner, agent, settings, cwd, downloads: None, runs_nothing: false };
     if settings.workspace == Workspace::Worktree {
         git::check_repository(cwd).await?;
     }
@@ -53,13 +52,13 @@ pub async fn check_agent(config: &Config, helper: &[String], agent: &str) -> Res
         ),
         _ => Error::shutting_down(),
     };
-    let mut running = launch::start(&spawner, agent, &program).await.map_err(as_error)?;
+    let mut running = launch.start(reach).await.map_err(as_error)?;
     let (model, mode) = (settings.model.as_deref(), settings.mode.as_deref());
-    let session =
-        running.acp.open_session(&Wanted { settings, helper, socket: &socket, cwd, earlier: None, model, mode }).await;
-    let waited = tokio::time::Instant::now();
-    while session.is_ok() && !socket.was_reached() && waited.elapsed() < TOOLS_TIME {
-        tokio::time::sleep(Duration::from_millis(20)).await;
+    let setup = &presets::session_setup(&launch, mode);
+    let wanted = Wanted { settings, helper, socket: &socket, setup, model, mode };
+    let session = running.acp.new_session(&wanted).await;
+    if session.is_ok() {
+        tokio::time::timeout(TOOLS_TIME, socket.reached()).await.ok();
     }
     let exit = running.end(Duration::from_secs(1)).await;
     session.map_err(|ending| as_error(launch::explained(ending, &exit)))?;

@@ -8,6 +8,7 @@ use std::{
 
 use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
+use taskloom_transports::{self as chat, Account, Attachment, EventId};
 
 use crate::{
     Code, Error, Result,
@@ -56,6 +57,11 @@ pub fn is_own(config: &Config, cwd: &Path, path: &Path) -> bool {
         && !guarded.filter_map(|it| resolve(&it)).any(touches)
 }
 
+/// Whether `path` is inside `folder`, with links resolved.
+pub fn is_inside(folder: &Path, path: &Path) -> bool {
+    resolve(path).zip(resolve(folder)).is_some_and(|(path, folder)| path.starts_with(folder))
+}
+
 /// Checks a file that an actor wants to send, and copies it, so that what is sent is what was checked.
 pub fn take(config: &Config, cwd: &Path, name: &str) -> Result<File> {
     let outside = || {
@@ -87,9 +93,23 @@ pub fn take(config: &Config, cwd: &Path, name: &str) -> Result<File> {
         return Err(Error::new(Code::TooLarge, format!("`{name}` is over the limit of 50 MiB."), "Send a part of it."));
     }
     refuse_credentials(name, &encoding_rs::UTF_8.decode(&data).0)?;
+    copy_out(config, &Path::new(name).file_name().unwrap_or_default().to_string_lossy(), &data)
+}
+
+/// An image of an agent's answer, as a file to post. Clients go by its name, and that by its bytes.
+pub fn take_image(config: &Config, data: &[u8]) -> Result<File> {
+    let extension = match infer::get(data) {
+        Some(kind) if kind.matcher_type() == infer::MatcherType::Image => kind.extension(),
+        _ if String::from_utf8_lossy(&data[..data.len().min(1024)]).contains("<svg") => "svg",
+        _ => "bin",
+    };
+    copy_out(config, &format!("image.{extension}"), data)
+}
+
+fn copy_out(config: &Config, name: &str, data: &[u8]) -> Result<File> {
     let path = Path::new(OUTGOING).join(uuid::Uuid::new_v4().to_string());
-    disk::write(&config.data_dir.join(&path), &data)?;
-    Ok(File::Copy { name: Path::new(name).file_name().unwrap_or_default().to_string_lossy().into_owned(), path })
+    disk::write(&config.data_dir.join(&path), data)?;
+    Ok(File::Copy { name: name.to_owned(), path })
 }
 
 pub fn refuse_credentials(name: &str, text: &str) -> Result<()> {
@@ -108,6 +128,32 @@ pub fn download_path(config: &Config, thread: &ThreadKey, source: &str, name: &s
     let name = sanitize_filename::sanitize(name.rsplit(['/', '\\']).next().unwrap_or_default());
     let folder = downloads(config, thread).join(hex::encode(&Sha256::digest(source)[..6]));
     folder.join(if name.trim_matches('.').is_empty() { "file" } else { &name })
+}
+
+/// The local copy of the file in the message `event`, which is fetched unless it is there.
+pub async fn download(
+    config: &Config,
+    account: &dyn Account,
+    thread: &ThreadKey,
+    event: &EventId,
+    attachment: &Attachment,
+) -> Result<PathBuf> {
+    let path = download_path(config, thread, event.as_str(), &attachment.name);
+    if path.exists() {
+        return Ok(path);
+    }
+    let too_large = || Error::new(Code::TooLarge, "That file is over the limit of 50 MiB.", "Send a part of it.");
+    if attachment.size.is_some_and(|size| size > MAX_FILE_BYTES) {
+        return Err(too_large());
+    }
+    match account.download(attachment, MAX_FILE_BYTES).await {
+        Ok(data) => disk::write(&path, &data).map(|()| path),
+        Err(error) if error.is_temporary() => Err(error.into()),
+        Err(chat::Error::TooLarge(_)) => Err(too_large()),
+        Err(error) => {
+            Err(Error::new(Code::ServerRefused, format!("That file can't be fetched: {error}"), "Send it again."))
+        }
+    }
 }
 
 #[cfg(test)]

@@ -64,6 +64,15 @@ pub async fn git_path(folder: &Path, which: &str) -> Result<PathBuf> {
     git(folder, &["rev-parse", "--path-format=absolute", which]).await.map(PathBuf::from)
 }
 
+/// The commit that `name` stands for, if there is one.
+pub async fn commit_of(folder: &Path, name: &str) -> Option<String> {
+    git(folder, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]).await.ok()
+}
+
+pub async fn is_ancestor(folder: &Path, ancestor: &str, of: &str) -> bool {
+    git(folder, &["merge-base", "--is-ancestor", ancestor, of]).await.is_ok()
+}
+
 /// Fails unless `folder` is in a repository that has a commit.
 pub async fn check_repository(folder: &Path) -> Result<()> {
     git(folder, &["rev-parse", "--verify", "HEAD"]).await.map(drop)

@@ -8,13 +8,14 @@ use std::{
 
 use super::{
     acp::Connection,
+    presets,
     process::{Exit, Process, Program, Spawner, base_environment, find_program},
     sandbox,
     warden::NOT_FOUND,
 };
 use crate::{
     Code, Error, Result,
-    config::{Agent, Config},
+    config::{Agent, Config, Preset},
     decide::{credentials::credential_lines, turn::Ending},
 };
 
@@ -23,6 +24,20 @@ use crate::{
 pub struct Reach {
     pub writable: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
+}
+
+/// One start of an agent's program.
+pub struct Launch<'a> {
+    pub config: &'a Config,
+    pub spawner: &'a Spawner,
+    pub agent: &'a str,
+    pub settings: &'a Agent,
+    /// Its working folder.
+    pub cwd: &'a Path,
+    /// The folder of its thread's attachments. A spare has no thread yet.
+    pub downloads: Option<&'a Path>,
+    /// Whether every command that it asks for will be rejected.
+    pub runs_nothing: bool,
 }
 
 /// An agent's process, and the ACP connection to it.
@@ -49,7 +64,8 @@ pub fn as_agent(settings: &Agent, words: impl IntoIterator<Item = impl Into<OsSt
 }
 
 /// The agent's program, which is installed first if it is a preset's and missing.
-pub async fn program(spawner: &Spawner, agent: &str, settings: &Agent, cwd: &Path) -> Result<Program> {
+async fn program(launch: &Launch<'_>) -> Result<Program> {
+    let Launch { spawner, agent, settings, cwd, .. } = *launch;
     if !cwd.is_dir() {
         let message = format!("The working folder of {agent}, {}, is missing.", cwd.display());
         return Err(Error::new(Code::WorkspaceFailed, message, "Create it, or correct `workdir`."));
@@ -83,11 +99,29 @@ pub async fn fenced(
     if settings.sandbox { sandbox::wrap(config, spawner, settings, program, reach).await } else { Ok(program) }
 }
 
-pub async fn start(spawner: &Spawner, agent: &str, program: &Program) -> Result<Running, Ending> {
+impl Launch<'_> {
+    /// Starts the program, as its preset and its sandbox have it.
+    pub async fn start(&self, mut reach: Reach) -> Result<Running, Ending> {
+        let mut program = program(self).await.map_err(Ending::Blocked)?;
+        presets::adapt(self, &mut program, &mut reach).await.map_err(Ending::Blocked)?;
+        connect(self, &self.fenced(program, &reach).await.map_err(Ending::Blocked)?).await
+    }
+
+    pub(super) async fn fenced(&self, program: Program, reach: &Reach) -> Result<Program> {
+        fenced(self.config, self.spawner, self.settings, program, reach).await
+    }
+
+    /// Where its preset keeps files for it.
+    pub(super) fn own_folder(&self) -> PathBuf {
+        self.spawner.lock.with_file_name("presets").join(self.agent)
+    }
+}
+
+async fn connect(launch: &Launch<'_>, program: &Program) -> Result<Running, Ending> {
+    let Launch { spawner, agent, settings, .. } = *launch;
     let (process, stdin, stdout) =
         spawner.spawn(program).map_err(|error| Ending::Blocked(Error { code: Code::AgentNotFound, ..error }))?;
-    let has_variable = |name: &str| program.env.contains_key(&OsString::from(name));
-    match Connection::open(agent, stdin, stdout, has_variable).await {
+    match Connection::open(agent, Preset::behind(settings), &program.env, stdin, stdout).await {
         Ok(acp) => Ok(Running { acp, process }),
         Err(ending) => Err(match process.end(Duration::from_millis(500)).await {
             Exit { status: Some(NOT_FOUND), stderr } => {

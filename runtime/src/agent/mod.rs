@@ -5,11 +5,12 @@ mod check;
 pub mod files;
 mod git;
 pub mod launch;
-mod presets;
+pub mod presets;
 pub mod process;
 mod sandbox;
 pub mod snapshot;
 mod warden;
+pub mod work_branch;
 pub mod worktree;
 
 pub use self::{check::check_agent, warden::warden};

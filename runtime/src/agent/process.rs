@@ -24,6 +24,7 @@ use crate::{Error, Result};
 /// Marks every process of one daemon's agents, for the case that their wardens are killed too.
 const MARK_VARIABLE: &str = "TASKLOOM_PROCESS";
 const STDERR_KEPT: usize = 600;
+const OUTPUT_KEPT: u64 = 4 << 20;
 const WARDEN_TIME: Duration = Duration::from_secs(3);
 
 /// What every spawn of one daemon shares.
@@ -63,6 +64,18 @@ impl Spawner {
         }
         kill_marked(self.mark()).await;
         Ok(())
+    }
+
+    /// Runs a program to its end, for `patience` at most, and gives the start of its output.
+    pub async fn run(&self, program: &Program, patience: Duration) -> Result<(Exit, Vec<u8>)> {
+        let (process, _, mut stdout) = self.spawn(program)?;
+        let mut output = Vec::new();
+        let reading = async {
+            (&mut stdout).take(OUTPUT_KEPT).read_to_end(&mut output).await?;
+            tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await
+        };
+        let (exit, _) = tokio::join!(process.end(patience), reading);
+        Ok((exit, output))
     }
 
     pub fn spawn(&self, program: &Program) -> Result<(Process, ChildStdin, ChildStdout)> {

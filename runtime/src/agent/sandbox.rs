@@ -3,7 +3,7 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::Stdio,
     time::Duration,
 };
@@ -105,12 +105,8 @@ fn own_settings(settings: &Agent, program: &Program) -> Vec<PathBuf> {
             std::fs::create_dir_all(folder).ok();
         }
     } else {
-        let runs = |preset: &&Preset| {
-            settings.command.iter().flatten().any(|word| Path::new(word).ends_with(preset.known().program))
-        };
-        paths.extend(
-            Preset::ALL.iter().filter(runs).flat_map(|preset| preset.known().settings).map(|path| home.join(path)),
-        );
+        let known = Preset::behind(settings).map(Preset::known);
+        paths.extend(known.iter().flat_map(|known| known.settings).map(|path| home.join(path)));
     }
     paths
 }

@@ -1,6 +1,9 @@
 //! A commit of a folder's files as they are now, which an assignee's worktree can start from.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use super::git::{check_repository, git, git_path, git_with};
 use crate::{
@@ -9,25 +12,33 @@ use crate::{
     model::Snapshot,
 };
 
-/// A snapshot of a caller's folder, if some agent could start a worktree from it.
-pub async fn for_assignees(config: &Config, folder: &Path) -> Result<Option<Snapshot>> {
-    let users =
-        config.agents.values().filter(|agent| agent.workspace == Workspace::Worktree).map(|agent| &agent.workdir);
-    let workdirs: BTreeSet<_> = users.collect();
-    if workdirs.is_empty() || check_repository(folder).await.is_err() {
-        return Ok(None);
-    }
-    let own = git_path(folder, "--git-common-dir").await?;
-    for workdir in workdirs.into_iter().chain(config.rooms.values().filter_map(|rules| rules.workdir.as_ref())) {
-        if git_path(workdir, "--git-common-dir").await.is_ok_and(|repository| repository == own) {
-            return snapshot(config, folder).await.map(Some);
+/// The configured working folders that are in `repository`.
+pub async fn workdirs_in(config: &Config, repository: &Path) -> BTreeSet<PathBuf> {
+    let of_agents = config.agents.values().map(|agent| &agent.workdir);
+    let of_rooms = config.rooms.values().filter_map(|rules| rules.workdir.as_ref());
+    let mut found = BTreeSet::new();
+    for workdir in BTreeSet::from_iter(of_agents.chain(of_rooms)) {
+        if git_path(workdir, "--git-common-dir").await.is_ok_and(|it| it == repository) {
+            found.insert(workdir.clone());
         }
     }
-    Ok(None)
+    found
+}
+
+/// The working folders in the repository of a caller's `folder`, if some agent could start a worktree in one.
+pub async fn wanted_by(config: &Config, folder: &Path) -> Result<Option<BTreeSet<PathBuf>>> {
+    let users: Vec<_> = config.agents.values().filter(|agent| agent.workspace == Workspace::Worktree).collect();
+    if check_repository(folder).await.is_err() {
+        return Ok(None);
+    }
+    let workdirs = workdirs_in(config, &git_path(folder, "--git-common-dir").await?).await;
+    let of_rooms = config.rooms.values().filter_map(|rules| rules.workdir.as_ref());
+    let is_wanted = users.iter().map(|agent| &agent.workdir).chain(of_rooms).any(|it| workdirs.contains(it));
+    Ok(is_wanted.then_some(workdirs))
 }
 
 /// A commit of all that is in a folder's repository now, untracked files too, but none of the daemon's own. It changes
-/// neither index nor branch.
+/// neither index nor branch. Its base is the folder's `HEAD`.
 pub async fn snapshot(config: &Config, folder: &Path) -> Result<Snapshot> {
     let scratch = tempfile::tempdir().map_err(|error| Error::io("making a temporary folder", error))?;
     let (index, own_index) = (scratch.path().join("index"), git_path(folder, "--git-dir").await?.join("index"));
@@ -56,11 +67,19 @@ pub async fn snapshot(config: &Config, folder: &Path) -> Result<Snapshot> {
     add.extend(
         untracked.split('\0').filter(|name| name.ends_with('/')).map(|name| format!(":(top,literal,exclude){name}")),
     );
+    // To add a submodule, git would run `git status` in it, and with that the filters that an agent has set there.
+    let entries = git_with(&top, Some(&index), &["ls-files", "--stage", "-z"]).await?;
+    let submodules = entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
+    for (_, name) in submodules.filter(|(_, name)| top.join(name).is_dir()) {
+        add.push(format!(":(top,literal,exclude){name}"));
+        git_with(&top, Some(&index), &["update-index", "--", name]).await?;
+    }
     git_with(folder, Some(&index), &add.iter().map(String::as_str).collect::<Vec<_>>()).await?;
     let tree = git_with(folder, Some(&index), &["write-tree"]).await?;
-    let commit = match tree == git(folder, &["rev-parse", "HEAD^{tree}"]).await? {
-        true => git(folder, &["rev-parse", "HEAD"]).await?,
-        false => git(folder, &["commit-tree", &tree, "-p", "HEAD", "-m", "Uncommitted work"]).await?,
+    let head = git(folder, &["rev-parse", "HEAD"]).await?;
+    let commit = match tree == git(folder, &["rev-parse", &format!("{head}^{{tree}}")]).await? {
+        true => head.clone(),
+        false => git(folder, &["commit-tree", &tree, "-p", &head, "-m", "Uncommitted work"]).await?,
     };
-    Ok(Snapshot { repository: git_path(folder, "--git-common-dir").await?, commit })
+    Ok(Snapshot { repository: git_path(folder, "--git-common-dir").await?, commit, base: Some(head), previous: None })
 }

@@ -10,7 +10,7 @@ use std::{
 use sha2::{Digest, Sha256};
 
 use super::{
-    git::{GIT_TIME, failed, git, git_path},
+    git::{GIT_TIME, commit_of, failed, git, git_path, is_ancestor},
     launch::{self, Reach},
     process::Spawner,
     snapshot::snapshot,
@@ -34,8 +34,13 @@ pub struct Prepared {
     pub reach: Reach,
 }
 
-fn base_ref(branch: &str) -> String {
+pub(super) fn base_ref(branch: &str) -> String {
     branch.replacen("taskloom/", "refs/taskloom/base/", 1)
+}
+
+/// Keeps the commit of the round before from git's own clean-up.
+fn previous_ref(branch: &str) -> String {
+    branch.replacen("taskloom/", "refs/taskloom/previous/", 1)
 }
 
 /// Makes the worktree if it is missing, and moves it to a caller's snapshot that it has not started from yet.
@@ -51,7 +56,12 @@ pub async fn prepare(
     let name = format!("{thread}-{}", hex::encode(&Sha256::digest(repository.as_os_str().as_encoded_bytes())[..3]));
     let (path, branch) = (config.data_dir.join(FOLDER).join(name), format!("taskloom/{thread:.10}"));
     let _lock = lock::require(&path.with_extension("lock"), GIT_TIME + SETUP_TIME).await?;
-    let given = given.filter(|snapshot| snapshot.repository == repository).map(|snapshot| snapshot.commit.as_str());
+    let given = given.filter(|snapshot| snapshot.repository == repository);
+    if let Some(previous) = given.and_then(|snapshot| snapshot.previous.as_ref()) {
+        // One that is gone already is no reason to refuse this round.
+        git(workdir, &["update-ref", &previous_ref(&branch), previous]).await.ok();
+    }
+    let given = given.map(|snapshot| snapshot.commit.as_str());
     let base = git(workdir, &["rev-parse", "--verify", "--quiet", &base_ref(&branch)]).await.ok();
     let (made, set_up) = (path.with_extension("made"), path.with_extension("ready"));
     if !made.exists() || !path.exists() {
@@ -88,9 +98,7 @@ pub async fn prepare(
     if let Some(setup) = settings.setup.as_ref().filter(|_| !set_up.exists()) {
         let program =
             launch::fenced(config, spawner, settings, launch::as_agent(settings, setup, &cwd), &reach).await?;
-        let (process, _, mut stdout) = spawner.spawn(&program)?;
-        let mut sink = tokio::io::sink();
-        let (exit, _) = tokio::join!(process.end(SETUP_TIME), tokio::io::copy(&mut stdout, &mut sink));
+        let (exit, _) = spawner.run(&program, SETUP_TIME).await?;
         if exit.status != Some(0) {
             return Err(failed(format!("`setup` failed: {}", one_line(&exit.stderr, 400))));
         }
@@ -108,6 +116,26 @@ async fn start_of(workdir: &Path, settings: &Agent) -> Result<String> {
         git(workdir, &["fetch", "--quiet", "--", remote]).await?;
     }
     git(workdir, &["rev-parse", "--verify", "--end-of-options", &format!("{base}^{{commit}}")]).await
+}
+
+/// Where the change in a caller's `commit` starts. That is where its worktree started, or the base of the task that it
+/// started from, unless it has taken in more of `base` since.
+pub async fn base_of_change(
+    worktree: &Worktree,
+    settings: &Agent,
+    workdir: &Path,
+    given: Option<&Snapshot>,
+    commit: &str,
+) -> Result<String> {
+    let mut start = git(workdir, &["rev-parse", "--verify", &base_ref(&worktree.branch)]).await?;
+    if let Some(base) = given.filter(|given| given.commit == start).and_then(|given| given.base.clone()) {
+        start = base;
+    }
+    let Some(upstream) = commit_of(workdir, settings.base.as_deref().unwrap_or("HEAD")).await else { return Ok(start) };
+    match git(workdir, &["merge-base", &upstream, commit]).await {
+        Ok(taken) if is_ancestor(workdir, &start, &taken).await => Ok(taken),
+        _ => Ok(start),
+    }
 }
 
 /// What a worktree has changed since it started, committed or not: a summary, and the patch.
@@ -131,6 +159,7 @@ pub async fn remove(path: &Path) -> Result<bool> {
     {
         git(&repository, &["branch", "--delete", "--force", &branch]).await?;
         git(&repository, &["update-ref", "-d", &base_ref(&branch)]).await?;
+        git(&repository, &["update-ref", "-d", &previous_ref(&branch)]).await?;
     }
     for marker in ["made", "ready", "lock"].map(OsStr::new) {
         tokio::fs::remove_file(path.with_extension(marker)).await.ok();

@@ -40,6 +40,7 @@ impl Cx<'_> {
         let option = numbered.or(answer::by_name(&said.text, options));
         let answer = option.cloned().unwrap_or_else(|| said.text.clone());
         said.context = Some("in answer to your question".into());
+        said.reply_to = None;
         said.text = numbered.map_or(said.text.clone(), |option| format!("{} (that is: {option})", said.text.trim()));
         // A form takes a file nowhere, and where it has options, nothing else.
         let turn_takes_it =
@@ -76,13 +77,16 @@ impl Cx<'_> {
             scene.thread.as_ref().map(|it| self.db.cards_closed_since(&it.key, self.now - AMBIGUOUS)).transpose()?;
         let by_another =
             |card: &Card| is_approval(card) && card.closed.as_ref().is_some_and(|it| it.by.as_ref() != Some(sender));
-        let ambiguous = decision != Decision::Denied && closed.iter().flatten().any(by_another);
+        let ambiguous = !matches!(decision, Decision::Denied(_)) && closed.iter().flatten().any(by_another);
         let heading = match replied_to.clone().or(oldest.filter(|_| !ambiguous)) {
             Some(card) if !config.may_approve(sender, &card.actor.agent) => {
                 let draft = Draft::notice("not_approver", "Only an approver can answer that card.");
                 return if config.is_user(sender) { self.reply(scene, &card.actor.agent, draft) } else { Ok(()) };
             }
-            Some(card) if card.closed.is_none() => return self.close_card(card, decision, Some(sender)),
+            Some(card) if card.closed.is_none() => {
+                self.pass_words_on(scene, &card, &decision)?;
+                return self.close_card(card, decision, Some(sender));
+            }
             Some(_) => "That card has closed. These are open:",
             None if ambiguous => {
                 "A card has just closed, and you may have meant that one. Reply or react to the one that you mean:"
@@ -103,6 +107,24 @@ impl Cx<'_> {
             ),
             None => Ok(()),
         }
+    }
+
+    /// ACP's answer to a permission request has no place for words, so those of `!deny` go as a message.
+    fn pass_words_on(&mut self, scene: &Scene<'_>, card: &Card, decision: &Decision) -> Result<()> {
+        let Decision::Denied(Denial::Person(words)) = decision else { return Ok(()) };
+        if words.is_empty() {
+            return Ok(());
+        }
+        let said = Said {
+            event: scene.event.id.clone(),
+            sender: scene.event.sender.clone(),
+            at: scene.event.at.into(),
+            text: words.clone(),
+            attachment: None,
+            context: Some(card::denial_context(card.gist.as_deref())),
+            reply_to: None,
+        };
+        self.deliver(&card.actor, Letter::Message(said), ItemState::Waiting)
     }
 
     /// Matrix never encrypts reactions, so they count in the clear, but they prove no device.
@@ -128,7 +150,7 @@ impl Cx<'_> {
             return match key.as_str() {
                 _ if !self.config.may_approve(sender, &actor.agent) => Ok(()),
                 "✅" if !unsigned => self.close_card(card, Decision::Approved, Some(sender)),
-                "❌" => self.close_card(card, Decision::Denied, Some(sender)),
+                "❌" => self.close_card(card, Decision::Denied(Denial::Person(String::new())), Some(sender)),
                 _ => Ok(()),
             };
         };
@@ -137,7 +159,15 @@ impl Cx<'_> {
             return Ok(());
         };
         let (text, at) = ((index + 1).to_string(), event.at.into());
-        let said = Said { event: event.id.clone(), sender: sender.clone(), at, text, attachment: None, context: None };
+        let said = Said {
+            event: event.id.clone(),
+            sender: sender.clone(),
+            at,
+            text,
+            attachment: None,
+            context: None,
+            reply_to: None,
+        };
         self.person_wrote(&actor, sender)?;
         self.answer_question(&actor, said, Some(target), arrival.order)?
             .map_or(Ok(()), |said| self.deliver(&actor, Letter::Message(said), ItemState::Waiting))

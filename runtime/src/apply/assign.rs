@@ -27,25 +27,55 @@ pub struct Assignment {
     pub operation_id: Option<String>,
     /// What the task names as its caller.
     pub caller: String,
+    /// Whether the task fails unless its assignee gives a verdict.
+    #[serde(default)]
+    pub needs_verdict: bool,
+    /// The people whom its result mentions if it fails or asks for changes. By default that is nobody where the caller
+    /// is `script`, and otherwise the approvers in the room.
+    #[serde(default)]
+    pub mention: Option<Vec<String>>,
 }
 
 impl Assignment {
     /// A task for `agent` in `room`.
     pub fn new(agent: impl Into<String>, prompt: impl Into<String>, room: impl Into<String>) -> Self {
         let (agent, prompt, room) = (agent.into(), prompt.into(), room.into());
-        Self { agent, prompt, room, payload: None, operation_id: None, caller: "script".into() }
+        Self {
+            agent,
+            prompt,
+            room,
+            payload: None,
+            operation_id: None,
+            caller: SCRIPT.into(),
+            needs_verdict: false,
+            mention: None,
+        }
     }
 
     /// The same, with a key of 8 to 128 of `A-Za-z0-9_.:-` that makes a repeat harmless.
     pub fn once(self, operation_id: impl Into<Option<String>>) -> Self {
         Self { operation_id: operation_id.into(), ..self }
     }
+
+    /// The same, as a task that fails unless its assignee gives a verdict.
+    pub fn needing_verdict(self) -> Self {
+        Self { needs_verdict: true, ..self }
+    }
+
+    /// What a repeat must have in common with the first call. Stored receipts hold it, so its form stays.
+    fn digest(&self) -> String {
+        let mut arguments = vec![json!(self.agent), json!(self.prompt), json!(self.room), json!(self.payload)];
+        if self.needs_verdict {
+            arguments.push(json!("needs_verdict"));
+        }
+        digest(&arguments)
+    }
 }
 
 impl Cx<'_> {
     /// Returns the task, and whether an earlier call had started it.
     pub fn assign(&mut self, assignment: &Assignment) -> Result<(TaskId, bool)> {
-        let Assignment { agent, prompt, room, payload, operation_id, caller } = assignment;
+        let Assignment { agent, prompt, room, payload, operation_id, caller, .. } = assignment;
         let invalid = |message: &str| Error::new(Code::InvalidArguments, message, "Correct it, and try again.");
         check_operation_id(operation_id.as_deref()).map_err(|error| invalid(&error.message))?;
         if prompt.trim().is_empty() {
@@ -54,8 +84,7 @@ impl Cx<'_> {
         if prompt.len() > MAX_TEXT_BYTES {
             return Err(Error::new(Code::TooLarge, "The prompt is over the limit of 256 KiB.", "Put it in a file."));
         }
-        let receipt =
-            operation_id.as_ref().map(|id| (format!("{caller}/{id}"), digest(&json!([agent, prompt, room, payload]))));
+        let receipt = operation_id.as_ref().map(|id| (format!("{caller}/{id}"), assignment.digest()));
         if let Some(first) = receipt.as_ref().map(|receipt| self.replay(receipt)).transpose()?.flatten() {
             return Ok((first["task_id"].as_str().unwrap_or_default().into(), true));
         }
@@ -85,7 +114,7 @@ impl Cx<'_> {
             let message = format!("No agent of this daemon in {} answers to `{agent}`.", assignment.room);
             return Err(Error::new(Code::NoRecipient, message, format!("Name one of: {}.", names.join(", "))));
         };
-        self.doing = (if caller == "script" { Origin::Human } else { Origin::System }, operation_id.clone(), None);
+        self.doing = (if caller == SCRIPT { Origin::Human } else { Origin::System }, operation_id.clone(), None);
         let mut thread = Thread { depth: 1, ..Thread::new(self.new_id(), room.id, ThreadKind::InRoom, self.now) };
         let mut task = Task::new(
             self.short_id("task"),
@@ -95,6 +124,10 @@ impl Cx<'_> {
             self.now,
         );
         task.brief = Brief { prompt: prompt.clone(), payload: payload.clone(), ..Brief::default() };
+        task.brief.needs_verdict = assignment.needs_verdict;
+        if let Some(people) = &assignment.mention {
+            task.mention = Some(people.iter().take(MAX_MENTIONED).map(|person| person.as_str().into()).collect());
+        }
         (task.time_left, thread.task) = (self.config.limits.task_deadline, Some(task.id.clone()));
         self.db.put(&thread)?;
         self.admit(&task)?;

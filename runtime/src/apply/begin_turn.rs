@@ -12,7 +12,7 @@ use crate::{
     model::*,
     render::{
         notice,
-        prompt::{Delivery, Introduction, introduction},
+        prompt::{Delivery, Introduction, description, introduction},
     },
 };
 
@@ -37,6 +37,8 @@ pub struct TurnPlan {
     /// Whether the actor's process can serve this turn as it is.
     pub stays_warm: bool,
     pub session: Option<String>,
+    /// The running total that the agent last reported for that session.
+    pub session_cost: Option<(f64, String)>,
     pub memory: Memory,
     pub model: Option<String>,
     pub mode: Option<String>,
@@ -70,8 +72,12 @@ impl Cx<'_> {
         }
         let (deliveries, waiting) = self.carry(&mut actor)?;
         let (role, task) = (self.role(key, &thread)?, self.work_in(&thread, key)?);
-        let (model, mode) =
-            (actor.state.model.clone().or(settings.model.clone()), actor.state.mode.clone().or(settings.mode.clone()));
+        let model = actor.state.model.clone().or(settings.model.clone());
+        let mut mode = actor.state.mode.clone().or(settings.mode.clone());
+        // A catch-up's requests are all rejected, which means nothing in a mode that makes none.
+        if role.reads_only && settings.preset.is_some() {
+            mode = None;
+        }
         let fits = |warm: &&Warm| {
             Some(&warm.session) == actor.state.session.as_ref()
                 && (warm.role, &warm.model, &warm.mode, &warm.workdir) == (role, &model, &mode, &workdir)
@@ -106,6 +112,7 @@ impl Cx<'_> {
             awaits_tasks: self.awaited(&actor)?.tasks,
             stays_warm: spawn.is_some(),
             session: actor.state.session,
+            session_cost: actor.state.session_cost,
             memory: actor.state.memory,
             run,
             thread,
@@ -134,9 +141,10 @@ impl Cx<'_> {
             return Ok(false);
         };
         let state = &mut actor.state;
-        if state.session.replace(warm.session.clone()).is_some_and(|old| old != warm.session) {
-            state.memory = Memory::Empty;
+        if state.session.as_ref().is_some_and(|old| *old != warm.session) {
+            state.replace_session(None, Memory::Empty);
         }
+        state.session = Some(warm.session.clone());
         (state.offers, state.worktree) = (offers, worktree);
         state.turn.iter_mut().for_each(|turn| (turn.spawn, turn.prompted) = (Some(warm.spawn), true));
         self.save(&actor).map(|()| true)
@@ -233,6 +241,7 @@ impl Cx<'_> {
                     Delivery::Note(format!("Your claim {id} has ended. Claim again if you still need the resource."))
                 }
             },
+            Letter::Reminder(id) => Delivery::Reminder(Box::new(self.db.get(&id)?)),
             Letter::Note(note) => Delivery::Note(note),
             Letter::Catchup { since, person } => Delivery::Catchup { since, person: self.person(&person)? },
         })
@@ -290,10 +299,7 @@ impl Cx<'_> {
         let colleague = |name: &str| {
             let roles = Some(self.config.roles_of(name).join(", ")).filter(|it| !it.is_empty());
             let roles = roles.map(|roles| format!(" (roles: {roles})")).unwrap_or_default();
-            format!(
-                "- {name}{roles}{}",
-                self.config.description_of(name).map(|it| format!(": {it}")).unwrap_or_default()
-            )
+            format!("- {name}{roles}{}", description(self.config, name).map(|it| format!(": {it}")).unwrap_or_default())
         };
         let others = self.candidates(&room.id)?.into_iter().filter(|it| it.name != key.agent);
         let Some(settings) = self.config.agents.get(&key.agent) else { return Ok(String::new()) };

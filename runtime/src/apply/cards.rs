@@ -12,7 +12,6 @@ use crate::{
 };
 
 const MAX_OPEN: usize = 50;
-const MAX_MENTIONED: usize = 10;
 
 /// What became of a request for a person's decision.
 #[derive(Debug, PartialEq)]
@@ -36,8 +35,8 @@ impl Cx<'_> {
         }
         self.doing = (Origin::Agent, None, Some(key.clone()));
         let (text, whole) = card::permission(&key.agent, request);
-        let Some(card) = self.open_card(key, Subject::Permission(action), text)? else {
-            return Ok(Asked::Decided(Decision::Denied));
+        let Some(card) = self.open_card(key, Subject::Permission(action), text, Some(card::gist(request)))? else {
+            return Ok(Asked::Decided(Decision::Denied(Denial::NobodyToAsk)));
         };
         if let Some(text) = whole {
             let file = Some(File::Text { name: "request.txt".into(), text });
@@ -52,8 +51,8 @@ impl Cx<'_> {
         }
         let text = card::question(&key.agent, question, &options);
         Ok(self
-            .open_card(key, Subject::Elicitation(options), text)?
-            .map_or(Asked::Decided(Decision::Denied), Asked::Card))
+            .open_card(key, Subject::Elicitation(options), text, None)?
+            .map_or(Asked::Decided(Decision::Denied(Denial::NobodyToAsk)), Asked::Card))
     }
 
     pub fn ask(&mut self, calling: &Calling, question: &str, options: Vec<String>) -> Result<Value> {
@@ -63,7 +62,7 @@ impl Cx<'_> {
             let too_many = || {
                 Error::new(Code::TooLarge, "50 cards are open in this thread, which is the limit.", "End your turn.")
             };
-            self.open_card(&key, Subject::Question(options), text)?.ok_or_else(too_many)?;
+            self.open_card(&key, Subject::Question(options), text, None)?.ok_or_else(too_many)?;
             self.did(&key, format!("ask: {}", crate::render::one_line(question, 100)))?;
         }
         Ok(
@@ -72,7 +71,13 @@ impl Cx<'_> {
     }
 
     /// `None` if nobody here could answer it.
-    pub(super) fn open_card(&mut self, actor: &ActorKey, subject: Subject, text: String) -> Result<Option<PostId>> {
+    pub(super) fn open_card(
+        &mut self,
+        actor: &ActorKey,
+        subject: Subject,
+        text: String,
+        gist: Option<String>,
+    ) -> Result<Option<PostId>> {
         let (thread, kind) = (self.thread(&actor.thread)?, kind_of(&subject));
         let may_answer = |user: &UserId| match kind {
             Kind::Question => self.config.may_use(user, &actor.agent),
@@ -94,16 +99,14 @@ impl Cx<'_> {
         let reactions = !self.needs_signature(&self.room(&thread.room)?);
         let id =
             self.say_as(actor, Draft::new(Mark::of(kind), card::open(&text, &subject, reactions)).mentioning(people))?;
-        self.db.put(&Card { id: id.clone(), actor: actor.clone(), subject, text, shown: None, closed: None })?;
+        let summary = match &gist {
+            Some(gist) => format!("{} asks to {gist}", actor.agent),
+            None => format!("{} waits for a person", actor.agent),
+        };
+        self.db.put(&Card { id: id.clone(), actor: actor.clone(), subject, text, gist, shown: None, closed: None })?;
         self.set_timer(Due::Card(id.clone()), self.now + self.config.limits.approval_timeout, Some(&thread.room))?;
         self.touched.insert(actor.clone());
-        let kind = kind.to_string();
-        self.journal(
-            &format!("{kind}_asked"),
-            id.as_str(),
-            Some(&thread.room),
-            &format!("{} waits for a person", actor.agent),
-        )?;
+        self.journal(&format!("{kind}_asked"), id.as_str(), Some(&thread.room), &summary)?;
         Ok(Some(id))
     }
 
@@ -135,13 +138,14 @@ impl Cx<'_> {
         self.touched.insert(actor.clone());
         let (approved, how) = match &decision {
             Decision::Approved | Decision::ApprovedAlways => (true, "approved"),
-            Decision::Denied => (false, "denied"),
+            Decision::Denied(_) => (false, "denied"),
             Decision::Answered(_) => (false, "answered"),
             Decision::TimedOut => (false, "not answered in time"),
             Decision::Withdrawn => (false, "withdrawn"),
         };
-        let summary =
-            format!("a card of {} was {how}{}", actor.agent, by.map(|user| format!(" by {user}")).unwrap_or_default());
+        let mut summary = format!("a card of {} was {how}", actor.agent);
+        summary.extend(by.map(|user| format!(" by {user}")));
+        summary.extend(card.gist.as_ref().map(|gist| format!(": {gist}")));
         self.journal(&format!("{kind}_closed"), card.id.as_str(), Some(&thread.room), &summary)?;
         let note = |cx: &mut Self, note: String| cx.deliver(&actor, Letter::Note(note), ItemState::Waiting);
         match (card.subject, &decision) {
@@ -157,7 +161,7 @@ impl Cx<'_> {
             (Subject::Handoff, _) if approved => {
                 return self.change_actor(&actor, |actor| actor.handoff.iter_mut().for_each(|it| it.approved = true));
             }
-            (Subject::Handoff, Decision::Denied | Decision::TimedOut) => {
+            (Subject::Handoff, Decision::Denied(_) | Decision::TimedOut) => {
                 self.change_actor(&actor, |actor| actor.handoff = None)?;
                 return note(self, format!("Your handoff was {how}, so the thread stays with you."));
             }

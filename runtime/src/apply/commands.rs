@@ -1,20 +1,30 @@
 //! Carries out the commands that people type. One agent answers each, and no model sees it.
 
+use std::cmp::Reverse;
+
 use super::{Cx, Nudge, scene::Scene};
 use crate::{
     Result,
-    decide::{command::Command, route::Recipient},
+    config::Preset,
+    decide::{
+        command::{Command, is_internal},
+        route::Recipient,
+    },
     model::*,
-    render::{markdown::code, notice},
+    render::{clip, markdown::code, notice},
 };
+
+/// More than a Matrix event holds.
+const MAX_WORDS_BYTES: usize = 64 << 10;
 
 impl Cx<'_> {
     pub(super) fn command(&mut self, scene: &Scene<'_>, command: Command, recipients: &[Recipient]) -> Result<()> {
         let voice = self.voice(scene)?;
         let (sender, limit) = (&scene.event.sender, self.config.limits.max_backlog_age);
-        let decision = match command {
-            Command::Approve { always } => Some(if always { Decision::ApprovedAlways } else { Decision::Approved }),
-            Command::Deny => Some(Decision::Denied),
+        let decision = match &command {
+            Command::Approve { always: true } => Some(Decision::ApprovedAlways),
+            Command::Approve { always: false } => Some(Decision::Approved),
+            Command::Deny(words) => Some(Decision::Denied(Denial::Person(clip(words, MAX_WORDS_BYTES)))),
             _ => None,
         };
         if let Some(decision) = decision {
@@ -33,7 +43,11 @@ impl Cx<'_> {
         let Some(agent) = voice.filter(|agent| self.config.may_use(sender, agent)) else { return Ok(()) };
         let actor = scene.thread.as_ref().map(|thread| self.actor(&ActorKey::new(&thread.key, &agent))).transpose()?;
         let reply = match (command, actor) {
-            (Command::Help, actor) => notice::help(&actor.map(|it| it.state.offers.commands).unwrap_or_default()),
+            (Command::Help, actor) => {
+                let mut own = actor.map(|it| it.state.offers.commands).unwrap_or_default();
+                own.retain(|name| !self.is_internal(&agent, name));
+                notice::help(&own)
+            }
             (Command::Status, _) => self.status(scene)?,
             (Command::Mistyped(typed, nearest), _) if !recipients.is_empty() => notice::mistyped(&typed, nearest),
             (Command::Mistyped(..), _) => return Ok(()),
@@ -64,7 +78,7 @@ impl Cx<'_> {
                 None => Draft::notice("diff", "This thread has no worktree."),
             },
             (Command::New, Some(actor)) => {
-                self.change_actor(&actor.key, |actor| (actor.session, actor.memory) = (None, Memory::Cleared))?;
+                self.change_actor(&actor.key, |actor| actor.replace_session(None, Memory::Cleared))?;
                 Draft::notice("new_session", format!("{agent} starts its next turn here with a fresh session."))
             }
             (Command::Mode(_), Some(_)) if !self.config.may_approve(sender, &agent) => {
@@ -79,10 +93,11 @@ impl Cx<'_> {
 
     /// The one agent that answers a command, unless that falls to another daemon's.
     pub(super) fn voice(&self, scene: &Scene<'_>) -> Result<Option<String>> {
-        let current = scene.thread.as_ref().map(|thread| self.current_agent(thread)).transpose()?.flatten();
+        let current = self.agent_at(scene)?;
         let task = scene.thread.as_ref().map(|thread| self.task_of(thread)).transpose()?.flatten();
         let is_caller = |agent: &str| task.as_ref().and_then(Task::calling_actor).is_some_and(|it| it.agent == agent);
-        let mentioned = scene.addressed.agents.iter().map(|it| &it.0).find(|agent| !is_caller(agent));
+        let mentioned = scene.addressed.agents.iter().filter(|(agent, _)| !is_caller(agent));
+        let mentioned = mentioned.min_by_key(|(_, how)| Reverse(*how)).map(|(agent, _)| agent);
         let chosen = mentioned.cloned().or(scene.private.clone()).or(current.filter(|it| scene.agents.contains(it)));
         if chosen.is_some() || scene.addressed.peers || task.is_some_and(|task| task.worker().is_none()) {
             return Ok(chosen);
@@ -142,15 +157,20 @@ impl Cx<'_> {
         self.save(&actor).map(|()| Draft::notice(what, text))
     }
 
+    fn is_internal(&self, agent: &str, name: &str) -> bool {
+        is_internal(self.config.agents.get(agent).and_then(Preset::behind), name)
+    }
+
     fn slash(&mut self, scene: &Scene<'_>, recipients: &[Recipient], line: &str) -> Result<()> {
         let name = line.trim_start_matches('/').split_whitespace().next().unwrap_or_default();
         let Some(recipient) = recipients.iter().find(|it| matches!(it, Recipient::Here(_))) else { return Ok(()) };
         let actor =
             scene.thread.as_ref().map(|it| self.actor(&ActorKey::new(&it.key, recipient.agent()))).transpose()?;
         // Until an agent has run here, nobody knows what it offers.
-        if actor.is_some_and(|it| {
+        let is_unknown = actor.is_some_and(|it| {
             it.state.session.is_some() && it.state.offers.commands.iter().all(|offered| offered != name)
-        }) {
+        });
+        if is_unknown || self.is_internal(recipient.agent(), name) {
             let text =
                 format!("{} offers no command {}. `!help` lists those that it does.", recipient.agent(), code(name));
             return self.reply(scene, recipient.agent(), Draft::notice("unknown_command", text));

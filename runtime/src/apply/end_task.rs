@@ -1,6 +1,7 @@
 //! The one way that a task ends: its result is posted, its own work is dropped, and its caller is told.
 
 use taskloom_context_mcp::actions::Notify;
+use taskloom_transports::UserId;
 
 use super::Cx;
 use crate::{Result, decide::task::Move, model::*, render};
@@ -11,13 +12,22 @@ impl Cx<'_> {
         self.close_task(task, outcome, true)
     }
 
+    /// Gives the assignee one more turn, to say the verdict that it left out.
+    pub(super) fn remind(&mut self, task: &Task, worker: &ActorKey) -> Result<()> {
+        self.move_task(task, Move::Reminded)?;
+        let summary = format!("{} is asked for its verdict", worker.agent);
+        self.journal("verdict_needed", task.id.as_str(), Some(&task.room), &summary)?;
+        self.deliver(worker, Letter::Reminder(task.id.clone()), ItemState::Waiting)
+    }
+
     /// `announce` is false where the room shows the end already.
     pub(super) fn close_task(&mut self, task: Task, outcome: Outcome, announce: bool) -> Result<()> {
         let task: Task = self.db.get(&task.id)?;
         if !task.is_open() {
             return Ok(());
         }
-        let task = self.move_task(&task, Move::Ended(outcome.clone()))?;
+        let task = self.move_task(&task, Move::Ended(outcome))?;
+        let Some(outcome) = task.outcome.clone() else { return Ok(()) };
         self.clear_timer(&Due::Expiry(task.id.clone()))?;
         let reason = outcome.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
         let summary = format!("the task of {} is {}{reason}", task.assignee.name(), task.status);
@@ -60,8 +70,9 @@ impl Cx<'_> {
                     // A peer takes the result from the agent that it asked, and from no other.
                     sender = task.given_to.clone().unwrap_or(sender);
                 }
-                let branch = self.actor(&worker)?.state.worktree.map(|worktree| worktree.branch);
-                (sender, Draft::new(mark, render::task::result(outcome, branch.as_deref())))
+                let mut draft = Draft::new(mark, render::task::result(outcome));
+                draft.work.extend(self.work_to_name(&worker)?);
+                (sender, draft.mentioning(self.people_to_alert(task, outcome)?))
             }
             (Assignee::Peer(_), _, Some(caller)) => {
                 let reason = outcome.reason.unwrap_or(Reason::CallerCancelled);
@@ -71,6 +82,22 @@ impl Cx<'_> {
             _ => return Ok(()),
         };
         self.post(&sender, &thread.room, Place::Thread(thread.key.clone()), draft, task.post.clone()).map(drop)
+    }
+
+    /// Work that nobody waits for must not go wrong unseen.
+    fn people_to_alert(&self, task: &Task, outcome: &Outcome) -> Result<Vec<UserId>> {
+        if !outcome.went_wrong() {
+            return Ok(Vec::new());
+        }
+        if let Some(people) = &task.mention {
+            return Ok(people.clone());
+        }
+        if !task.caller.is_unattended() {
+            return Ok(Vec::new());
+        }
+        let members = self.db.members(&task.room)?.into_iter().filter(|member| member.joined);
+        let approvers = members.map(|member| member.id).filter(|it| self.config.may_approve(it, task.assignee.name()));
+        Ok(approvers.take(MAX_MENTIONED).collect())
     }
 
     fn tell_caller(&mut self, task: &Task, outcome: &Outcome, withdrawn: bool) -> Result<()> {

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::Cx;
+use super::{Cx, Nudge};
 use crate::{
     Error, Result,
     decide::{
         back_off,
         task::Move,
-        turn::{self, Ending, Next, Over, Situation},
+        turn::{self, Ending, Next, Notice, Over, Sequel, Situation},
     },
     model::*,
     render::{self, notice},
@@ -22,15 +22,29 @@ const MAX_LISTED: usize = 200;
 pub struct Report {
     pub ending: Ending,
     pub text: String,
+    pub images: Vec<File>,
     pub spent: Spent,
-    /// The titles of the agent's newest tool calls.
+    /// The session, and the running total that the agent last reported for it.
+    pub session_cost: Option<(String, (f64, String))>,
+    /// The agent's newest tool calls.
     pub steps: Vec<String>,
+    /// The commands that it has left running.
+    pub background: Vec<String>,
     pub offers: Option<Offers>,
 }
 
 impl From<Ending> for Report {
     fn from(ending: Ending) -> Self {
-        Self { ending, text: String::new(), spent: Spent::default(), steps: Vec::new(), offers: None }
+        Self {
+            ending,
+            text: String::new(),
+            images: Vec::new(),
+            session_cost: None,
+            spent: Spent::default(),
+            steps: Vec::new(),
+            background: Vec::new(),
+            offers: None,
+        }
     }
 }
 
@@ -40,6 +54,11 @@ impl Cx<'_> {
         self.doing = (Origin::Agent, None, Some(key.clone()));
         // A turn that was stopped has cost something too.
         self.add_usage(&thread, &key.agent, &report.spent)?;
+        if let Some((session, total)) = report.session_cost
+            && self.actor(key)?.state.session == Some(session)
+        {
+            self.change_actor(key, |actor| actor.session_cost = Some(total))?;
+        }
         let Some(mut actor) = self.running(key, run)? else { return Ok(()) };
         self.close_cards(key, Subject::dies_with_turn)?;
         let Some(mut turn) = actor.state.turn.take() else { return Ok(()) };
@@ -56,7 +75,9 @@ impl Cx<'_> {
             awaited: self.awaited(&actor)?.any(),
             carries_message: carried.iter().any(|letter| letter.said().is_some()),
             is_slash: matches!(carried[..], [Letter::Slash(_)]),
-            had_effect: !turn.effects.is_empty(),
+            had_effect: !turn.effects.is_empty() || !report.images.is_empty(),
+            background: &report.background,
+            sequels: actor.state.sequels,
             crashes: turn.crashes,
             max_restarts: self.config.limits.max_restarts,
             too_old: self.now.since(turn.began) > self.config.limits.max_backlog_age,
@@ -80,11 +101,12 @@ impl Cx<'_> {
                         (actor.state.failed, actor.state.failed_turn) =
                             (carried.clone(), situation.had_effect.then_some(turn));
                     }
-                    let for_requester = !situation.awaited && task.is_none() && thread.task.is_none();
+                    let is_last = !situation.awaited && over.sequel.is_none();
+                    let for_requester = is_last && task.is_none() && thread.task.is_none();
                     for id in &items {
                         self.db.delete::<Item>(id)?;
                     }
-                    return self.turn_over(actor, over, text, carried, for_requester);
+                    return self.turn_over(actor, over, text, report.images, carried, for_requester);
                 }
                 Next::Resume => (None, None),
                 Next::Restart(pause) => {
@@ -158,6 +180,7 @@ impl Cx<'_> {
         mut actor: Actor,
         over: Over,
         text: &str,
+        images: Vec<File>,
         carried: Vec<Letter>,
         for_requester: bool,
     ) -> Result<()> {
@@ -165,7 +188,11 @@ impl Cx<'_> {
         let thread = self.thread(&key.thread)?;
         actor.state.answered += carried.len() as u64;
         actor.state.blocked = None;
-
+        let has_failed = matches!(over.notice, Some(Notice::Failure(_) | Notice::Silence))
+            || over.outcome.as_ref().is_some_and(|it| it.status == TaskStatus::Failed && it.reason.is_some());
+        actor.state.failures = if has_failed { actor.state.failures + 1 } else { 0 };
+        let must_go_on = matches!(over.sequel, Some(Sequel::Rejection(_) | Sequel::Background(_)));
+        actor.state.sequels = if must_go_on { actor.state.sequels + 1 } else { 0 };
         self.save(&actor)?;
         self.release_claims(&key, |claim| claim.state == ClaimState::Granted)?;
 
@@ -185,22 +212,40 @@ impl Cx<'_> {
             ..mark
         };
         if over.answer {
-            let text = render::task::answer(text, actor.state.worktree.as_ref().map(|it| it.branch.as_str()));
-            self.say(
-                &key.agent,
-                &thread,
-                Draft::new(settles(Mark::of(Kind::Answer)), text).mentioning(people.clone()),
-            )?;
+            let mut draft = Draft::new(settles(Mark::of(Kind::Answer)), text);
+            draft.work.extend(self.work_to_name(&key)?);
+            self.say(&key.agent, &thread, draft.mentioning(std::mem::take(&mut people)))?;
+        }
+        for image in images {
+            let mark = if over.answer { Mark::of(Kind::Message) } else { settles(Mark::of(Kind::Message)) };
+            let draft = Draft { file: Some(image), ..Draft::new(mark, "") };
+            self.say(&key.agent, &thread, draft.mentioning(std::mem::take(&mut people)))?;
         }
         if let Some(notice) = &over.notice {
-            let draft = notice::turn_over(&key.agent, notice).mentioning(people.into_iter().filter(|_| !over.answer));
+            let draft = notice::turn_over(&key.agent, notice, actor.state.failures).mentioning(people);
             self.say(&key.agent, &thread, Draft { mark: settles(draft.mark), ..draft })?;
         }
-        match (self.work_in(&thread, &key)?.filter(|task| task.begun), over.outcome) {
-            (Some(task), Some(outcome)) => self.end_task(task, outcome),
-            (Some(task), None) if !text.is_empty() => self.move_task(&task, Move::Said(text.to_owned())).map(drop),
+        let task = self.work_in(&thread, &key)?.filter(|task| task.begun);
+        match (task, over.outcome, over.sequel) {
+            (_, _, Some(Sequel::Rejection(rejection))) => {
+                self.deliver(&key, Letter::Note(render::prompt::rejected(&rejection)), ItemState::Waiting)
+            }
+            (_, _, Some(Sequel::Background(commands))) => {
+                self.deliver(&key, Letter::Note(render::prompt::still_running(&commands)), ItemState::Waiting)
+            }
+            (Some(task), _, Some(Sequel::Reminder)) => self.remind(&task, &key),
+            (Some(task), Some(outcome), None) => self.end_task(task, outcome),
+            (Some(task), None, None) if !text.is_empty() => {
+                self.move_task(&task, Move::Said(text.to_owned())).map(drop)
+            }
             _ => Ok(()),
         }
+    }
+
+    /// The actor's worktree, for a post that says where its work is.
+    pub(super) fn work_to_name(&self, key: &ActorKey) -> Result<Option<Work>> {
+        let cut_short = self.nudges.iter().any(|nudge| matches!(nudge, Nudge::Cancel(actor, _) if actor == key));
+        Ok(self.actor(key)?.state.worktree.map(|worktree| Work { actor: key.clone(), worktree, cut_short }))
     }
 
     fn add_usage(&mut self, thread: &Thread, agent: &str, spent: &Spent) -> Result<()> {

@@ -28,9 +28,8 @@ impl Cx<'_> {
         let handoff = Handoff { to: to.clone(), prompt: prompt.to_owned(), approved: !needs_approval };
         if actor.state.handoff.as_ref().is_none_or(|earlier| (&earlier.to, &earlier.prompt) != (&to, &handoff.prompt)) {
             self.close_cards(key, |subject| *subject == Subject::Handoff)?;
-            if needs_approval
-                && self.open_card(key, Subject::Handoff, render::card::handoff(&key.agent, &to, prompt))?.is_none()
-            {
+            let (text, gist) = (render::card::handoff(&key.agent, &to, prompt), format!("hand the thread to {to}"));
+            if needs_approval && self.open_card(key, Subject::Handoff, text, Some(gist))?.is_none() {
                 let delivery =
                     "A handoff needs an approval, and no approver is in this room. The thread stays with you.";
                 return Ok(json!({"status": "refused", "reason": "no_approver", "delivery": delivery}));

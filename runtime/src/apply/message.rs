@@ -8,9 +8,9 @@ use taskloom_transports::{Content, Event, EventId, Message, UserId};
 use super::{Cx, backlog::Arrival, scene::Scene};
 use crate::{
     Code, Error, Result,
-    decide::{command, route::Recipient},
+    decide::{command, mention::without_leading, route::Recipient},
     model::*,
-    render::notice,
+    render::{TITLE_BYTES, notice, one_line},
 };
 
 const MAX_WAITING: usize = 1_000;
@@ -22,11 +22,18 @@ impl Cx<'_> {
         self.doing = (if is_team { Origin::Agent } else { Origin::Human }, Some(event.id.to_string()), None);
         let mut seen = Seen::of(&event, self.now);
         let known = |cx: &Self, id: &EventId| -> Result<Option<Seen>> {
-            Ok(cx.db.find::<Seen>(id)?.or(target.clone()).filter(|it| it.room == event.room))
+            Ok(cx.db.find::<Seen>(id)?.or(target.clone().filter(|it| it.id == *id)).filter(|it| it.room == event.room))
         };
         match &event.content {
             Content::Message(message) if is_team => self.team_message(&event, message, text, &mut seen, arrival)?,
             Content::Message(message) => {
+                // A root from before the daemon's memory may be an agent's own message.
+                if let Some(root) = target.as_ref().filter(|it| Some(&it.id) == message.thread.as_ref())
+                    && self.config.name_of(&root.sender).is_some()
+                    && self.db.find::<Seen>(&root.id)?.is_none()
+                {
+                    self.db.put(root)?;
+                }
                 let replied_to = message.reply_to.as_ref().map(|id| known(self, id)).transpose()?.flatten();
                 self.place(&mut seen, message, replied_to)?;
                 if !message.notice && message.mark.is_none() {
@@ -66,11 +73,12 @@ impl Cx<'_> {
         seen: &Seen,
         arrival: Arrival<'_>,
     ) -> Result<Vec<String>> {
+        let scene = self.scene(event, message, seen, arrival)?;
+        self.log_if_ignored(&scene);
         let may_approve = || self.config.agents.keys().any(|agent| self.config.may_approve(&event.sender, agent));
         if !self.config.is_user(&event.sender) && !may_approve() {
             return Ok(Vec::new());
         }
-        let scene = self.scene(event, message, seen, arrival)?;
         let recipients = self.recipients(&scene)?;
         let reached = recipients.iter().map(|it| it.agent().to_owned()).collect();
         let command = command::parse(&message.text, &self.names_in(&scene)).filter(|_| message.attachment.is_none());
@@ -86,13 +94,20 @@ impl Cx<'_> {
         Ok(reached)
     }
 
+    /// The room gets no word of this, so the log is where an operator learns why an agent was silent.
+    fn log_if_ignored(&self, scene: &Scene<'_>) {
+        let sender = &scene.event.sender;
+        let mentioned = scene.addressed.agents.iter().map(|(agent, _)| agent).chain(&scene.private);
+        let Some(agent) = { mentioned }.find(|agent| !self.config.may_use(sender, agent)) else { return };
+        let key = if self.config.is_user(sender) { format!("agents.{agent}.users") } else { "access.users".into() };
+        tracing::warn!(room = %scene.room.id, "{sender} wrote to {agent}, and wakes nobody: they are not in `{key}`");
+    }
+
     /// Delivers a message, or with `slash` one of an agent's own commands.
     pub(super) fn wake(&mut self, scene: &Scene<'_>, recipients: &[Recipient], slash: Option<&str>) -> Result<()> {
         let (event, limit) = (scene.event, self.config.limits.max_backlog_age);
-        if scene.addressed.peers
-            && recipients.is_empty()
-            && let Some(thread) = &scene.thread
-        {
+        if scene.addressed.peers && recipients.is_empty() && self.agent_at(scene)?.is_some() {
+            let thread = self.thread_for(scene)?;
             self.change_thread(&thread.key, |thread| thread.agent = None)?;
         }
         for recipient in recipients.iter().filter(|it| self.config.may_use(&event.sender, it.agent())) {
@@ -108,6 +123,7 @@ impl Cx<'_> {
                 text: slash.unwrap_or(&scene.message.text).to_owned(),
                 attachment: scene.message.attachment.clone(),
                 context: scene.message.reply_to.as_ref().map(|id| format!("in reply to the message {id}")),
+                reply_to: scene.message.reply_to.clone(),
             };
             let caller = self.task_of(&here)?.filter(|_| matches!(recipient, Recipient::Caller(_)));
             let actor = match caller.as_ref().and_then(|task| Some((task.calling_actor()?, &task.id))) {
@@ -131,6 +147,7 @@ impl Cx<'_> {
                 continue;
             }
             self.person_wrote(&actor, &event.sender)?;
+            self.name_request(&actor, scene)?;
             self.journal(
                 "message_received",
                 event.id.as_str(),
@@ -151,6 +168,17 @@ impl Cx<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A request is known by its first words. In a direct message, each message to an idle agent starts a new one.
+    fn name_request(&mut self, actor: &ActorKey, scene: &Scene<'_>) -> Result<()> {
+        let thread = self.thread(&actor.thread)?;
+        let starts_anew = thread.kind == ThreadKind::Direct && !self.actor(actor)?.state.busy;
+        if thread.title.is_some() && !starts_anew {
+            return Ok(());
+        }
+        let title = one_line(without_leading(&scene.message.text, &self.names_in(scene)), TITLE_BYTES);
+        self.db.put(&Thread { title: Some(title), ..thread })
     }
 
     fn has_room_for(&self, actor: &ActorKey, said: &Said) -> Result<Result<()>> {

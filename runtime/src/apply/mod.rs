@@ -44,6 +44,7 @@ pub use self::{
     end_turn::Report,
     posts::MARK_TEXT_BYTES,
     rooms::Synced,
+    start_tasks::CallersFiles,
     tool_call::{Calling, Outgoing},
 };
 use crate::{
@@ -134,7 +135,7 @@ impl Cx<'_> {
         self.nudge(Nudge::Count(measure, label.to_owned(), amount));
     }
 
-    /// `summary` says what happened in the daemon's words, and quotes nobody.
+    /// `summary` says what happened in the daemon's words. It may name a command, and quotes no message.
     fn journal(&mut self, kind: &str, subject: &str, room: Option<&RoomId>, summary: &str) -> Result<()> {
         let (origin, caused_by, actor) = (self.doing.0, self.doing.1.as_deref(), self.doing.2.as_ref());
         self.db.record(&Entry { at: self.now, kind, subject, origin, caused_by, summary, room, actor })?;

@@ -11,6 +11,7 @@ use crate::{
     Result,
     decide::address::{Asker, check_accepts},
     model::*,
+    render,
 };
 
 impl Cx<'_> {
@@ -105,7 +106,10 @@ impl Cx<'_> {
             }
             Ok(()) => None,
         };
-        task.brief.prompt = prompt.filter(|_| refusal.is_none()).unwrap_or_default();
+        if let (Some(prompt), None) = (prompt, &refusal) {
+            task.brief = render::task::brief_of(&prompt);
+        }
+        task.brief.needs_verdict = mark.needs_verdict == Some(true);
         self.admit(&task)?;
         match refusal {
             Some(outcome) => self.end_task(task, outcome),

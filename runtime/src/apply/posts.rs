@@ -36,7 +36,7 @@ impl Cx<'_> {
         let peer_text = draft.mark.text.take();
         let in_mark =
             peer_text.as_ref().map_or(0, |text| serde_json::json!(text).to_string().len().min(MARK_TEXT_BYTES));
-        let beside = draft.mark.to_json().to_string().len() + in_mark + draft.mentions.len() * 260;
+        let beside = draft.mark.to_json().to_string().len() + in_mark + (draft.mentions.len() + draft.work.len()) * 260;
         let mut parts = split(&draft.text, EVENT_BUDGET.saturating_sub(beside).max(EVENT_BUDGET / 4));
         let whole = (parts.len() > MAX_PARTS).then(|| std::mem::take(&mut draft.text));
         parts.truncate(if whole.is_some() { 1 } else { MAX_PARTS });

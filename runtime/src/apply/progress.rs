@@ -32,6 +32,14 @@ impl Cx<'_> {
         self.set_progress(&mut actor, &text)
     }
 
+    /// Remembers a turn's steps at once, as it starts or ends a wait for a person.
+    pub fn keep_steps(&mut self, key: &ActorKey, run: &RunId, steps: Vec<String>) -> Result<()> {
+        let Some(mut actor) = self.running(key, run)? else { return Ok(()) };
+        let Some(turn) = &mut actor.state.turn else { return Ok(()) };
+        turn.steps = steps;
+        self.db.put(&actor)
+    }
+
     /// Says that work waits for a process slot.
     pub fn show_waiting(&mut self, key: &ActorKey) -> Result<()> {
         let mut actor = self.actor(key)?;

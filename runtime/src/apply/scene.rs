@@ -78,7 +78,7 @@ impl Cx<'_> {
             match name {
                 Some(name) if agents.iter().any(|it| it == name) => addressed.agents.push((name.to_owned(), how)),
                 Some(_) => addressed.peers = true,
-                None => addressed.people = true,
+                None => addressed.people = addressed.people.max(Some(how)),
             }
         }
         addressed.agents.sort_by(|a, b| a.0.cmp(&b.0));
@@ -94,9 +94,21 @@ impl Cx<'_> {
         })
     }
 
+    /// The current agent of a message's thread. A new thread under an agent's own message is that agent's.
+    pub(super) fn agent_at(&self, scene: &Scene<'_>) -> Result<Option<String>> {
+        match (&scene.thread, &scene.root) {
+            (Some(thread), _) => self.current_agent(thread),
+            (None, Some(root)) => {
+                let author = self.db.find::<Seen>(root)?.filter(|root| root.room == scene.room.id).map(|it| it.sender);
+                Ok(author.and_then(|author| self.config.name_of(&author)).map(str::to_owned))
+            }
+            (None, None) => Ok(None),
+        }
+    }
+
     pub(super) fn recipients(&self, scene: &Scene<'_>) -> Result<Vec<Recipient>> {
         let rules = scene.room.rules(self.config);
-        let current = scene.thread.as_ref().map(|thread| self.current_agent(thread)).transpose()?.flatten();
+        let current = self.agent_at(scene)?;
         let task = scene.thread.as_ref().map(|thread| self.task_of(thread)).transpose()?.flatten();
         let spot = match (&scene.private, &scene.root) {
             (Some(agent), _) => Spot::Private(agent),
@@ -110,6 +122,7 @@ impl Cx<'_> {
                     .as_ref()
                     .is_some_and(|it| it.requester.as_ref() == Some(&scene.event.sender)),
                 replies_below_root: scene.message.reply_to.as_ref().is_some_and(|target| target != root),
+                is_reply: scene.message.reply_to.is_some(),
             }),
         };
         let mut recipients = recipients(&scene.addressed, &spot);

@@ -5,7 +5,7 @@ use super::{Cx, Nudge};
 use crate::{
     Result,
     decide::{
-        task::{Move, Worker},
+        task::{Move, Worker, needs_reminder},
         turn::natural_outcome,
     },
     model::*,
@@ -92,6 +92,9 @@ impl Cx<'_> {
             // What it waited for was withdrawn, so no further turn will come.
             if task.begun && actor.state.turn.is_none() && !awaited.any() {
                 let outcome = natural_outcome(&task, task.last_text.as_deref().unwrap_or_default());
+                if needs_reminder(&task, &outcome) {
+                    return self.remind(&task, key);
+                }
                 return self.end_task(task, outcome);
             }
             let worker = Worker {

@@ -1,6 +1,6 @@
 //! Starts tasks: finds the assignee, checks every guard, and opens the thread.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use serde_json::{Value, json};
 use taskloom_context_mcp::actions::{MAX_TEXT_BYTES, NewTask, Notify, StartTasks};
@@ -9,6 +9,7 @@ use taskloom_transports::RoomId;
 use super::{Calling, Cx, guards::Attempt};
 use crate::{
     Code, Error, Result,
+    config::Workspace,
     decide::{
         address::{Address, Asker, Candidate, check_accepts, resolve},
         task::Move,
@@ -17,8 +18,18 @@ use crate::{
     render,
 };
 
+/// A caller's files as it gives tasks.
+#[derive(Clone, Debug)]
+pub struct CallersFiles {
+    pub snapshot: Snapshot,
+    /// The configured working folders that are in its repository.
+    pub workdirs: BTreeSet<PathBuf>,
+    /// Whether they are in a worktree, which an assignee in a shared folder does not see.
+    pub in_worktree: bool,
+}
+
 impl Cx<'_> {
-    pub fn start_tasks(&mut self, calling: &Calling, call: &StartTasks, snapshot: Option<Snapshot>) -> Result<Value> {
+    pub fn start_tasks(&mut self, calling: &Calling, call: &StartTasks, files: Option<CallersFiles>) -> Result<Value> {
         let caller = self.enter(calling)?.key;
         let receipt = self.receipt_key(calling, "start_task_threads", call, call.operation_id.as_deref())?;
         if let Some(first) = self.replay(&receipt)? {
@@ -39,13 +50,18 @@ impl Cx<'_> {
                 };
                 results.push(match task {
                     Ok(mut task) => {
-                        (task.notify, task.brief.snapshot) = (notify, snapshot.clone());
+                        task.notify = notify;
+                        task.brief.snapshot = self.snapshot_for(&task, new, files.as_ref())?;
                         task.call = first.get_or_insert_with(|| task.id.clone()).clone();
                         let status = if matches!(task.assignee, Assignee::Wanted(_)) { "queued" } else { "started" };
                         self.did(&caller, format!("start_task_threads: {} for {agent} is {status}", task.id))?;
                         self.admit(&task)?;
                         self.open_task(task.clone())?;
-                        json!({"agent": agent, "status": status, "task_id": task.id})
+                        let mut entry = json!({"agent": agent, "status": status, "task_id": task.id});
+                        if let Some(note) = self.note_on(&task, files.as_ref()) {
+                            entry["note"] = note.into();
+                        }
+                        entry
                     }
                     Err(refusal) => self.refused(&caller, &agent, &refusal)?,
                 });
@@ -62,6 +78,33 @@ impl Cx<'_> {
             self.keep(receipt, &result)?;
         }
         Ok(result)
+    }
+
+    /// The caller's snapshot, unless the assignee works in another repository or on another machine.
+    fn snapshot_for(&self, task: &Task, new: &NewTask, files: Option<&CallersFiles>) -> Result<Option<Snapshot>> {
+        let Some(files) = files else { return Ok(None) };
+        let can_read_it = match task.worker() {
+            Some(worker) => self.workdir(&worker)?.is_some_and(|workdir| files.workdirs.contains(&workdir)),
+            None => matches!(task.assignee, Assignee::Wanted(_)),
+        };
+        if !can_read_it {
+            return Ok(None);
+        }
+        let earlier = match new.follows {
+            Some(_) => self.db.newest_task_in(&task.thread)?,
+            None => None,
+        };
+        let previous = earlier.and_then(|earlier| earlier.brief.snapshot).map(|snapshot| snapshot.commit);
+        Ok(Some(Snapshot { previous, ..files.snapshot.clone() }))
+    }
+
+    /// What a caller would otherwise get wrong about a task's verdict.
+    fn note_on(&self, task: &Task, files: Option<&CallersFiles>) -> Option<String> {
+        let assignee = self.config.agents.get(&task.worker()?.agent)?;
+        let misses_the_files = files.is_some_and(|files| files.in_worktree)
+            && assignee.workspace == Workspace::Shared
+            && assignee.dispatch.is_none();
+        render::task::note_for_caller(assignee, misses_the_files)
     }
 
     fn refused(&self, caller: &ActorKey, agent: &str, refusal: &Error) -> Result<Value> {
@@ -182,6 +225,7 @@ impl Cx<'_> {
         task.brief = Brief {
             prompt: new.prompt.clone(),
             outcome: new.outcome.clone().filter(|it| !it.is_empty()),
+            needs_verdict: new.needs_verdict == Some(true),
             ..Brief::default()
         };
         Ok(Ok(task))
@@ -208,6 +252,7 @@ impl Cx<'_> {
             task_id: Some(task.id.clone()),
             assignee: Some(user),
             depth: Some(task.depth),
+            needs_verdict: task.brief.needs_verdict.then_some(true),
             ..Mark::of(Kind::Task)
         };
         match task.worker() {

@@ -7,9 +7,9 @@ use crate::{
     Result,
     model::*,
     render::{
-        self, counted,
-        markdown::{code, link},
-        notice,
+        self, TITLE_BYTES, counted,
+        markdown::{code, link, plain},
+        notice, one_line,
     },
 };
 
@@ -27,10 +27,13 @@ impl Cx<'_> {
     }
 
     pub(super) fn request_line(&self, request: &Thread) -> Result<String> {
-        let label = format!("a request to {}", self.current_agent(request)?.as_deref().unwrap_or("an agent"));
+        let of_task = self.task_of(request)?.map(|task| one_line(&task.brief.prompt, TITLE_BYTES));
+        let title = of_task.or(request.title.clone()).filter(|title| !title.is_empty());
+        let label = title.map_or("a request".into(), |title| format!("“{}”", plain(&title)));
         Ok(format!(
-            "- {}, last active {} ago",
+            "- {} to {}, last active {} ago",
             link(&label, self.link_to(&request.key)?.as_deref()),
+            self.current_agent(request)?.as_deref().unwrap_or("an agent"),
             render::span(self.now.since(request.touched))
         ))
     }

@@ -10,6 +10,9 @@ use crate::{
     render::{notice, notice::Stopped},
 };
 
+/// The most worktrees that a stop's notice looks at, from the top of its tree.
+const MAX_NAMED: usize = 30;
+
 /// When a stop was given, and in which room, if in any.
 #[derive(Clone, Copy)]
 pub(super) struct Moment<'a> {
@@ -161,10 +164,15 @@ impl Cx<'_> {
         let actor = self.actor(key)?;
         if actor.state.turn.is_some() {
             stopped.turns += 1;
+        }
+        if actor.state.turn.is_some() && actor.state.worktree.is_none() {
             let folder = self.workdir(key)?.and_then(|it| Some(format!("{}/", it.file_name()?.to_string_lossy())));
-            stopped.places.extend(actor.state.worktree.map(|worktree| worktree.branch).or(folder));
+            stopped.places.extend(folder);
         }
         self.abandon_turn(key)?;
+        if stopped.work.len() < MAX_NAMED {
+            stopped.work.extend(self.work_to_name(key)?);
+        }
         stopped.messages += self.withdraw(key, |_| true)?.iter().filter(|item| item.letter.said().is_some()).count();
         self.close_cards(key, |_| true)?;
         self.release_claims(key, |_| true)?;

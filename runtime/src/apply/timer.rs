@@ -57,6 +57,7 @@ impl Cx<'_> {
         let Some(schedule) = self.config.schedules.iter().find(|it| digest(it) == key) else { return Ok(()) };
         let assignment = Assignment {
             caller: "schedule".into(),
+            mention: schedule.mention.clone(),
             ..Assignment::new(&schedule.agent, &schedule.prompt, &schedule.room)
         };
         match self.assign(&assignment) {

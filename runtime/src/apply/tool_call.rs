@@ -11,7 +11,12 @@ use taskloom_context_mcp::{
 use taskloom_transports::RoomId;
 
 use super::Cx;
-use crate::{Code, Error, Result, decide::task::Move, model::*, render::one_line};
+use crate::{
+    Code, Error, Result,
+    decide::task::{Move, lacks_verdict},
+    model::*,
+    render::one_line,
+};
 
 const MAX_EFFECTS: usize = 200;
 
@@ -150,7 +155,12 @@ impl Cx<'_> {
             Some(Completion::Partial) => TaskStatus::Partial,
             Some(Completion::Failed) => TaskStatus::Failed,
         };
-        let outcome = Outcome { verdict: call.verdict, ..Outcome::new(status, None, call.summary) };
+        let outcome = Outcome::new(status, None, call.summary).with_verdict(call.verdict);
+        if lacks_verdict(&task, &outcome) {
+            let message = "This task needs a verdict. Call again with `pass` or `changes_requested`, or with the \
+                           status `failed` if you could not judge it.";
+            return refused("verdict_needed", message);
+        }
         self.move_task(&task, Move::Recorded(outcome))?;
         self.did(&actor.key, "complete_task: your summary is recorded".into())?;
         Ok(json!({"status": "recorded"}))

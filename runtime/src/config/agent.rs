@@ -62,6 +62,8 @@ pub struct Agent {
     pub permissions: Permissions,
     /// Tool kinds, and `execute:WORDS`, that need no approval.
     pub allow: Vec<String>,
+    /// Whether a preset loads the repository's own agent settings, whose hooks and servers then run unasked.
+    pub trust_repository: bool,
     /// Whether it may start tasks. The default is yes.
     pub can_delegate: Option<bool>,
     /// Whether its handoffs need an approval.
@@ -189,6 +191,11 @@ impl Agent {
             matches!(&words[..], [_, marker, job, ..] if marker == crate::internal::HELPER_MARKER && job == "agent")
         });
         self.run.is_none() && self.dispatch.is_none() && !is_helper
+    }
+
+    /// Whether the config rejects every command that it asks for.
+    pub(crate) fn may_run_nothing(&self) -> bool {
+        self.permissions == Permissions::Deny && !self.allow.iter().any(|rule| rule.starts_with("execute"))
     }
 
     pub(crate) fn user_id(&self, name: &str) -> UserId {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use taskloom_context_mcp::{MAX_RUN_DIR_BYTES, SERVER_NAME};
 
 use super::{Agent, Config, Schedule, Workspace};
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, model::MAX_MENTIONED};
 
 /// Far from where adding it to a clock would overflow.
 const LONGEST: Duration = Duration::from_hours(24 * 3660);
@@ -32,6 +32,13 @@ fn user(key: &str, id: &str) -> Result<()> {
 
 fn users<'a>(key: &str, patterns: impl IntoIterator<Item = &'a String>) -> Result<()> {
     patterns.into_iter().filter(|it| !it.starts_with("*:")).try_for_each(|pattern| user(key, pattern))
+}
+
+fn mention(table: &str, people: Option<&[String]>) -> Result<()> {
+    let key = format!("{table}.mention");
+    let people = people.unwrap_or_default();
+    require(people.len() <= MAX_MENTIONED, &key, &format!("has over {MAX_MENTIONED} people"), "Name fewer.")?;
+    people.iter().try_for_each(|id| user(&key, id))
 }
 
 fn room(key: &str, room: &str) -> Result<()> {
@@ -167,6 +174,8 @@ impl Config {
         }
         let has_its_tools = agent.tool_set == super::ToolSet::Full || (agent.run.is_none() && agent.dispatch.is_none());
         require(has_its_tools, &key("tool_set"), "does not suit `run` or `dispatch`", "Leave it out.")?;
+        let has_settings = agent.preset.is_some() || !agent.trust_repository;
+        require(has_settings, &key("trust_repository"), "is for presets alone", "Leave it out.")?;
         let in_worktree = agent.workspace == Workspace::Worktree || (agent.base.is_none() && agent.setup.is_none());
         require(in_worktree, &table, "has `base` or `setup`, and no worktree", "Set workspace = \"worktree\".")?;
         let fix = "Remove one: a sandbox is made for one thread, so it can't be started ahead.";
@@ -183,6 +192,7 @@ impl Config {
         for schedule in &self.schedules {
             cron("schedules", &schedule.cron, &schedule.time_zone)?;
             task("schedules", &schedule.room, &schedule.agent, &schedule.prompt)?;
+            mention("schedules", schedule.mention.as_deref())?;
         }
         for (hook, settings) in &self.hooks {
             let key = format!("hooks.{hook}");
@@ -191,6 +201,7 @@ impl Config {
             let one = settings.secret_env.is_some() != settings.secret_file.is_some();
             require(one, &key, "needs exactly one of `secret_env` and `secret_file`", "Set one of them.")?;
             task(&key, &settings.room, &settings.agent, &settings.prompt)?;
+            mention(&key, settings.mention.as_deref())?;
         }
         Ok(())
     }

@@ -85,9 +85,11 @@ impl Config {
         }
         self.peers.values_mut().flat_map(|peer| peer.roles.iter_mut().chain([&mut peer.user])).for_each(trim);
         self.schedules.iter_mut().flat_map(|it| [&mut it.room, &mut it.agent]).for_each(trim);
+        self.schedules.iter_mut().flat_map(|it| it.mention.iter_mut().flatten()).for_each(trim);
         self.http.iter_mut().for_each(|http| trim(&mut http.listen));
         for hook in self.hooks.values_mut() {
             hook.secret_file.iter_mut().for_each(place);
+            hook.mention.iter_mut().flatten().for_each(trim);
             [&mut hook.room, &mut hook.agent].into_iter().chain(&mut hook.secret_env).for_each(trim);
         }
         self.check()?;

@@ -29,6 +29,10 @@ pub struct Schedule {
     pub agent: String,
     /// The task.
     pub prompt: String,
+    /// Who is told when its task fails or asks for changes. The default is the approvers in the room.
+    // A schedule's stored timer is named by a digest of its keys, which one that is left out must not change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mention: Option<Vec<String>>,
 }
 
 /// A recurring time when a resource can't be claimed.
@@ -65,6 +69,8 @@ pub struct Hook {
     pub agent: String,
     /// The task. The payload follows it as untrusted content.
     pub prompt: String,
+    /// Who is told when its task fails or asks for changes. The default is the approvers in the room.
+    pub mention: Option<Vec<String>>,
 }
 
 impl Hook {
@@ -89,7 +95,14 @@ impl Schedule {
         prompt: impl Into<String>,
         room: impl Into<String>,
     ) -> Self {
-        Self { cron: cron.into(), time_zone: utc(), room: room.into(), agent: agent.into(), prompt: prompt.into() }
+        Self {
+            cron: cron.into(),
+            time_zone: utc(),
+            room: room.into(),
+            agent: agent.into(),
+            prompt: prompt.into(),
+            mention: None,
+        }
     }
 
     /// The first time after `after` that a cron expression names in a time zone, or what is wrong with the two.

@@ -2,9 +2,23 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::config::{Agent, Permissions};
+use crate::config::{Agent, Permissions, Preset};
 
 const FILE_KINDS: [&str; 5] = ["read", "edit", "delete", "move", "search"];
+const LOOKING_OPTIONS: [&str; 12] = [
+    "--",
+    "-p",
+    "-s",
+    "-n",
+    "--stat",
+    "--shortstat",
+    "--name-only",
+    "--name-status",
+    "--oneline",
+    "--short",
+    "--cached",
+    "--staged",
+];
 
 /// What an agent asks to do.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -13,6 +27,8 @@ pub struct Request {
     pub kind: String,
     pub title: String,
     pub command: Option<String>,
+    /// Where the command would run, if its input does not say so.
+    pub folder: Option<Folder>,
     pub paths: Vec<String>,
     pub diff: Option<String>,
     /// The tool's arguments, beside the command.
@@ -21,6 +37,17 @@ pub struct Request {
     pub is_context_tool: bool,
     /// Whether every path is among the actor's own files.
     pub paths_are_own: bool,
+    /// Whether all it does is read files that its thread was sent.
+    pub reads_attachments: bool,
+}
+
+/// Where a command would run.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Folder {
+    /// In the agent's own, which is this.
+    Own(String),
+    /// In one that the model chose, as the agent words it.
+    Chosen(String),
 }
 
 /// What happens to a permission request.
@@ -39,10 +66,11 @@ impl Request {
     /// What `always` remembers: the same command, the same kind of change to the same files, or else the same call.
     pub fn action(&self, agent: &str) -> String {
         let by_files = FILE_KINDS.contains(&self.kind.as_str()) && !self.paths.is_empty() && self.command.is_none();
-        let what = match &self.command {
-            Some(command) => serde_json::json!([command, self.paths, self.input]),
-            None if by_files => serde_json::json!(self.paths),
-            None => serde_json::json!([self.title, self.input, self.diff]),
+        let what = match (&self.command, &self.folder) {
+            (Some(command), Some(Folder::Chosen(folder))) => serde_json::json!([command, folder]),
+            (Some(command), _) => serde_json::json!([command, self.paths, self.input]),
+            (None, _) if by_files => serde_json::json!(self.paths),
+            (None, _) => serde_json::json!([self.title, self.input, self.diff]),
         };
         hex::encode(&Sha256::digest(serde_json::json!([agent, self.kind, what]).to_string())[..16])
     }
@@ -52,11 +80,33 @@ pub fn rule(agent: &Agent, reads_only: bool, request: &Request) -> Ruling {
     match agent.permissions {
         _ if request.is_context_tool => Ruling::Allow,
         _ if reads_only => Ruling::Reject,
+        _ if request.reads_attachments || only_looks(agent, request) => Ruling::Allow,
         _ if agent.allow.iter().any(|rule| covers(rule, request)) => Ruling::Allow,
         Permissions::Allow => Ruling::Allow,
         Permissions::Deny => Ruling::Reject,
         Permissions::Ask => Ruling::Ask,
     }
+}
+
+/// Claude and Gemini are made to ask about every command, since their own settings could allow any. A reviewer must
+/// still be able to read its change, as it can with Codex.
+fn only_looks(agent: &Agent, request: &Request) -> bool {
+    let asks_about_all = matches!(agent.preset, Some(Preset::Claude | Preset::Gemini));
+    let is_here = !matches!(request.folder, Some(Folder::Chosen(_))) && request.input.is_none();
+    if !asks_about_all || !is_here || request.kind != "execute" {
+        return false;
+    }
+    let words = request.command.as_deref().and_then(simple_words).unwrap_or_default();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let ["git", "status" | "diff" | "log" | "show", arguments @ ..] = &words[..] else { return false };
+    // Other options write files or run programs, and a path outside the repository has `git diff` read any file.
+    let is_harmless = |word: &&str| match word.strip_prefix('-') {
+        Some(option) => LOOKING_OPTIONS.contains(word) || option.trim_start_matches(['U', 'n']).parse::<u32>().is_ok(),
+        None => {
+            !word.starts_with(['/', '~']) && !word.contains(['*', '?', '[']) && word.split('/').all(|it| it != "..")
+        }
+    };
+    arguments.iter().all(is_harmless)
 }
 
 fn covers(rule: &str, request: &Request) -> bool {
@@ -65,7 +115,6 @@ fn covers(rule: &str, request: &Request) -> bool {
             let (words, start) = (request.command.as_deref().and_then(simple_words), simple_words(start));
             request.kind == "execute" && words.zip(start).is_some_and(|(words, start)| words.starts_with(&start))
         }
-        // codex calls a shell command that reads a file `read`.
         None if FILE_KINDS.contains(&rule) => {
             let simple = request.command.as_deref().is_none_or(|command| simple_words(command).is_some());
             rule == request.kind && !request.paths.is_empty() && request.paths_are_own && simple
@@ -104,6 +153,20 @@ mod tests {
             "cargo test >x",
         ] {
             assert!(!allows("execute:cargo test", run(command)), "{command}");
+        }
+    }
+
+    #[test]
+    fn a_preset_that_asks_about_every_command_may_still_look_at_its_change() {
+        let ruling = |command: &str| {
+            let request = Request { kind: "execute".into(), command: Some(command.into()), ..Request::default() };
+            rule(&Agent::preset(Preset::Claude), false, &request)
+        };
+        for command in ["git status", "git diff 1a2b 3c4d -- src/lib.rs", "git log --oneline -5 main..HEAD"] {
+            assert_eq!(ruling(command), Ruling::Allow, "{command}");
+        }
+        for command in ["git diff --output=x", "git diff ../a /etc/b", "git -c a=b diff", "git diff *", "git push"] {
+            assert_eq!(ruling(command), Ruling::Ask, "{command}");
         }
     }
 

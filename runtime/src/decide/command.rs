@@ -1,10 +1,13 @@
 //! The commands that people type in chat.
 
+use super::mention::{is_space, without_leading};
+use crate::config::Preset;
+
 /// Each command, with its arguments and what it does. `!help` shows this.
 pub const COMMANDS: [(&str, &str, &str); 13] = [
     ("stop", "", "cancel this thread's work and all its tasks (or react with 🛑)"),
     ("approve", " [always]", "allow what a card shows (or react with ✅)"),
-    ("deny", "", "reject it (or react with ❌)"),
+    ("deny", " [WORDS]", "reject it, and tell the agent why (or react with ❌)"),
     ("status", "", "show what is running and waiting"),
     ("retry", "", "run a failed or blocked turn again"),
     ("diff", "", "post what this thread's worktree has changed"),
@@ -23,7 +26,8 @@ pub enum Command {
     Approve {
         always: bool,
     },
-    Deny,
+    /// With the words for the agent, if there are any.
+    Deny(String),
     Status,
     Retry,
     Diff,
@@ -40,29 +44,40 @@ pub enum Command {
     Mistyped(String, &'static str),
 }
 
-fn is_filler(character: char) -> bool {
-    character.is_whitespace() || ":,\u{feff}\u{200b}\u{2068}\u{2069}".contains(character)
+/// Whether one of an agent's own commands is none for chat: it is the agent's plumbing, changes its login or its
+/// settings for every thread, or works on after the turn.
+pub fn is_internal(known: Option<Preset>, name: &str) -> bool {
+    let of_agent = match known {
+        Some(Preset::Claude) => {
+            "agents auto-mode-setup autocompact batch color config debug deep-research doctor fast \
+             fewer-permission-prompts focus goal heapdump insights list-agents loop mcp model output-style \
+             plugin-authoring reload-plugins reload-skills remote-control rename run-skill-generator team-onboarding \
+             update-config workflow-authoring workflow-launch-exec"
+        }
+        Some(Preset::Codex) => "goal mcp plan rename skills status",
+        Some(Preset::Gemini) => "about extensions init memory restore",
+        Some(Preset::Opencode) => "customize-opencode",
+        None => "",
+    };
+    let name = name.split_whitespace().next().unwrap_or_default().to_lowercase();
+    name.starts_with(['_', '$']) || ["login", "logout"].into_iter().chain(of_agent.split(' ')).any(|it| it == name)
 }
 
-/// The command in a message, which may start with any of `names`.
+/// The command in a message, which may start with mentions of any of `names`.
 pub fn parse(text: &str, names: &[String]) -> Option<Command> {
-    let (lead_in, rest) = text.split_once(['!', '！'])?;
-    let mut names: Vec<String> = names.iter().map(|name| name.to_lowercase()).filter(|it| !it.is_empty()).collect();
-    names.sort_by_key(|name| std::cmp::Reverse(name.len()));
-    let unexplained = names.iter().fold(lead_in.to_lowercase(), |left, name| left.replace(name, " "));
-    let follows_a_space = lead_in.chars().next_back().is_none_or(is_filler);
-    if !follows_a_space || !unexplained.chars().all(|it| is_filler(it) || it == '@') {
-        return None;
-    }
+    // A Markdown editor may escape the mark, and a phone puts a space after it.
+    let typed = without_leading(text, names).trim_start_matches('\\').strip_prefix(['!', '！'])?;
+    let rest = typed.trim_start_matches(is_space);
+    let is_spaced = rest.len() < typed.len();
     if rest.strip_prefix('/').is_some_and(|name| name.starts_with(char::is_alphanumeric)) {
         return Some(Command::Slash(rest.trim_end().to_owned()));
     }
-    let (word, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-    let (word, argument) = (word.trim_end_matches(['.', '!', ',']).to_lowercase(), argument.trim().to_owned());
+    let (word, argument) = rest.split_once(is_space).unwrap_or((rest, ""));
+    let (word, argument) = (word.trim_end_matches(['.', '!', ',', ':']).to_lowercase(), argument.trim().to_owned());
     Some(match word.as_str() {
         "stop" => Command::Stop,
         "approve" => Command::Approve { always: argument.trim_end_matches('.').eq_ignore_ascii_case("always") },
-        "deny" => Command::Deny,
+        "deny" => Command::Deny(argument),
         "status" => Command::Status,
         "retry" => Command::Retry,
         "diff" => Command::Diff,
@@ -73,6 +88,7 @@ pub fn parse(text: &str, names: &[String]) -> Option<Command> {
         "brief" => Command::Brief(argument),
         "me" => Command::Me(argument),
         "help" => Command::Help,
+        _ if is_spaced => return None,
         _ if word.is_empty() || word.len() > 20 || !word.chars().all(|it| it.is_ascii_alphabetic()) => return None,
         _ => {
             let distances = COMMANDS.iter().map(|(name, ..)| (strsim::damerau_levenshtein(&word, name), *name));
@@ -96,6 +112,7 @@ mod tests {
         for text in ["!stop", " !Stop. ", "lead: !stop", "@lead:x.org !STOP\r\n", "Team Lead,\u{a0}!stop now"] {
             assert_eq!(parsed(text), Some(Command::Stop), "{text}");
         }
+        assert_eq!(parsed("! Deny: too slow"), Some(Command::Deny("too slow".into())));
         assert_eq!(parsed("!approve Always"), Some(Command::Approve { always: true }));
         assert_eq!(parsed("!/compact now"), Some(Command::Slash("/compact now".into())));
         assert_eq!(parsed("!stpo"), Some(Command::Mistyped("stpo".into(), "stop")));
@@ -103,8 +120,17 @@ mod tests {
 
     #[test]
     fn other_exclamation_marks_are_text() {
-        for text in ["don't type !stop", "lead!stop", "!important the build is red", "!!!", "![shot](a.png)", "`!stop`"]
-        {
+        for text in [
+            "don't type !stop",
+            "lead!stop",
+            "!important the build is red",
+            "!!!",
+            "![shot](a.png)",
+            "`!stop`",
+            "! wow",
+            "@[Bob] !stop",
+            "[Bob](https://matrix.to/#/@bob:x.org) !stop",
+        ] {
             assert_eq!(parsed(text), None, "{text}");
         }
     }

@@ -1,6 +1,6 @@
 //! Finds credentials in text, by the forms that their issuers give them.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
@@ -33,6 +33,15 @@ pub fn credential_lines(text: &str) -> Vec<usize> {
     text.lines().zip(1..).filter(|(line, _)| CREDENTIAL.is_match(line)).map(|(_, number)| number).collect()
 }
 
+/// `text` without the credentials that it holds in a well-known form.
+pub fn masked(text: &str) -> Cow<'_, str> {
+    // The form of a private key covers its first line alone.
+    match text.find("PRIVATE KEY-----") {
+        Some(at) => format!("{}[a private key]", CREDENTIAL.replace_all(&text[..at], "[a credential]")).into(),
+        None => CREDENTIAL.replace_all(text, "[a credential]"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -43,5 +52,7 @@ mod tests {
         let text =
             format!("set GITHUB_TOKEN=ghp_…\r\nTOKEN={github}\r\nrisk-assessment-for-the-next-release-cycle\r\n{key}");
         assert_eq!(credential_lines(&text), [2, 4]);
+        let masked = masked(&format!("{text}\nMIIEow")).into_owned();
+        assert!(masked.contains("TOKEN=[a credential]") && !masked.contains("a1a1") && !masked.contains("MIIE"));
     }
 }

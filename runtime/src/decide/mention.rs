@@ -13,8 +13,18 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)<(/?)([a-z-]+)([^>]
 static PILL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i)href\s*=\s*["']?(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^"'?\s>]+)"#));
 
+/// A pill as clients write it into a plain body: as a Markdown link (Element X), or as HTML (Element Web's rich editor).
+static PILL_IN_BODY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)^(?:\[.{0,300}?\]\(<?(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^?>)\s]+)[^)]*\)",
+        r#"|<a\s[^>]*href="(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^"?]+)[^>]*>[^<]*</a>)"#
+    ))
+});
+/// What FluffyChat adds to a name that two people have.
+static NAMESAKE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^#[0-9]{1,4}"));
+
 /// How a user is mentioned.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mention {
     /// In `m.mentions` alone, where clients also put the author of what is replied to.
     Listed,
@@ -26,6 +36,8 @@ pub enum Mention {
 pub struct Mentions<'a> {
     listed: &'a [UserId],
     pills: Vec<UserId>,
+    /// Whether a pill would be no more than a name, as with Markdown turned off, and no reply explains `listed`.
+    has_bare_pills: bool,
     /// In lower case, without quotes and code.
     text: String,
 }
@@ -33,17 +45,25 @@ pub struct Mentions<'a> {
 impl<'a> Mentions<'a> {
     pub fn of(message: &'a Message) -> Self {
         let pills = message.html.as_deref().map(pills).unwrap_or_default();
-        Self { listed: &message.mentions, pills, text: prose(&message.text).to_lowercase() }
+        let has_bare_pills = message.html.is_none() && message.reply_to.is_none();
+        Self { listed: &message.mentions, pills, has_bare_pills, text: prose(&message.text).to_lowercase() }
     }
 
     /// `names` are what the user is called beside the id and its local part.
     pub fn find(&self, user: &UserId, names: &[&str]) -> Option<Mention> {
-        let mut names = names.iter().copied().chain([user.local_part()]).map(|name| name.trim().to_lowercase());
-        let typed = |name: String| !name.is_empty() && (self.has_word(&format!("@{name}")) || self.starts_with(&name));
-        if self.pills.contains(user) || self.has_word(&user.as_str().to_lowercase()) || names.any(typed) {
+        let names = names.iter().copied().chain([user.local_part()]).map(|name| name.trim().to_lowercase());
+        let is_listed = self.listed.contains(user);
+        let is_typed = |name: String| {
+            self.has_word(&format!("@{name}"))
+                || self.text.contains(&format!("@[{name}]"))
+                || self.starts_with(&name)
+                || (is_listed && self.has_bare_pills && self.text.starts_with(&format!("{name} ")))
+        };
+        let has_id = self.pills.contains(user) || self.has_word(&user.as_str().to_lowercase());
+        if has_id || names.filter(|name| !name.is_empty()).any(is_typed) {
             return Some(Mention::Written);
         }
-        self.listed.contains(user).then_some(Mention::Listed)
+        is_listed.then_some(Mention::Listed)
     }
 
     /// The users that a client named, whether or not they are in the room.
@@ -71,17 +91,56 @@ impl<'a> Mentions<'a> {
     }
 }
 
+pub fn is_space(character: char) -> bool {
+    character.is_whitespace() || "\u{feff}\u{200b}\u{2068}\u{2069}".contains(character)
+}
+
+/// What people and clients put after a mention.
+fn is_filler(character: char) -> bool {
+    is_space(character) || ":,：，".contains(character)
+}
+
+/// `text` after the mentions that it starts with, in any client's spelling. `names` are the ids and names that count.
+pub fn without_leading<'t>(text: &'t str, names: &[String]) -> &'t str {
+    let mut rest = text.trim_start_matches(is_filler);
+    while let Some(after) = after_pill(rest, names).or_else(|| after_name(rest, names)) {
+        rest = after.trim_start_matches(is_filler);
+    }
+    rest
+}
+
+fn after_pill<'t>(text: &'t str, names: &[String]) -> Option<&'t str> {
+    let (whole, [id]) = PILL_IN_BODY.captures(text)?.extract();
+    names.contains(&user_in_link(id).to_string()).then(|| &text[whole.len()..])
+}
+
+/// The longest name wins, since one can start with another.
+fn after_name<'t>(text: &'t str, names: &[String]) -> Option<&'t str> {
+    let after = |spelling: String| {
+        let (start, rest) = text.split_at_checked(spelling.len())?;
+        if start.to_lowercase() != spelling.to_lowercase() {
+            return None;
+        }
+        let rest = &rest[NAMESAKE_NUMBER.find(rest).map_or(0, |number| number.end())..];
+        let stands_apart = rest.starts_with(is_filler);
+        (stands_apart || (spelling.starts_with('@') && rest.starts_with('!'))).then_some(rest)
+    };
+    let names = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+    let spellings = names.flat_map(|name| [name.to_owned(), format!("@{name}"), format!("@[{name}]")]);
+    spellings.filter_map(after).min_by_key(|rest| rest.len())
+}
+
+fn user_in_link(encoded: &str) -> UserId {
+    format!("@{}", percent_decode_str(encoded).decode_utf8_lossy()).into()
+}
+
 fn pills(html: &str) -> Vec<UserId> {
     let (mut quoted, mut found) = (0usize, Vec::new());
     for (_, [closing, name, attributes]) in TAG.captures_iter(html).map(|tag| tag.extract()) {
         match name.to_lowercase().as_str() {
             "mx-reply" | "blockquote" | "code" | "pre" if closing.is_empty() => quoted += 1,
             "mx-reply" | "blockquote" | "code" | "pre" => quoted = quoted.saturating_sub(1),
-            "a" if quoted == 0 => {
-                let id =
-                    PILL.captures(attributes).map(|pill| percent_decode_str(&pill[1]).decode_utf8_lossy().into_owned());
-                found.extend(id.map(|id| UserId::from(format!("@{id}"))));
-            }
+            "a" if quoted == 0 => found.extend(PILL.captures(attributes).map(|pill| user_in_link(&pill[1]))),
             _ => {}
         }
     }

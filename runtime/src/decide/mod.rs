@@ -13,6 +13,7 @@ pub mod mention;
 pub mod route;
 pub mod slots;
 pub mod task;
+pub mod trouble;
 pub mod turn;
 
 use std::time::Duration;

@@ -8,8 +8,15 @@ use crate::config::FollowUps;
 pub struct Addressed {
     /// This daemon's agents in the room.
     pub agents: Vec<(String, Mention)>,
-    pub people: bool,
+    /// The most deliberate mention of a person.
+    pub people: Option<Mention>,
     pub peers: bool,
+}
+
+impl Addressed {
+    fn is_nobody(&self) -> bool {
+        self.agents.is_empty() && self.people.is_none() && !self.peers
+    }
 }
 
 /// Where a message stands.
@@ -33,6 +40,8 @@ pub struct InThread<'a> {
     pub by_requester: bool,
     /// Whether the sender chose to reply to something other than the root.
     pub replies_below_root: bool,
+    /// Whether the sender chose to reply to anything.
+    pub is_reply: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,34 +60,47 @@ impl Recipient {
 }
 
 pub fn recipients(addressed: &Addressed, spot: &Spot<'_>) -> Vec<Recipient> {
-    let here = |agent: &str| Recipient::Here(agent.to_owned());
-    let (mentioned, unaddressed): (Vec<_>, _) = match spot {
-        Spot::Private(agent) => return vec![here(agent)],
-        Spot::Main { default_agent } => {
-            (addressed.agents.iter().map(|(agent, _)| here(agent)).collect(), *default_agent)
-        }
-        Spot::Thread(thread) => {
-            let recipient = |(agent, how): &(String, Mention)| {
-                let is_caller = thread.caller == Some(agent) && thread.current != Some(agent);
-                match (is_caller, how) {
-                    (false, _) => Some(here(agent)),
-                    // The caller sent the root, and clients list the author of what a message replies to.
-                    (true, Mention::Listed) if !thread.replies_below_root => None,
-                    (true, _) => Some(Recipient::Caller(agent.clone())),
-                }
-            };
-            let needs_no_mention = match thread.follow_ups {
-                FollowUps::Anyone => true,
-                FollowUps::Requester => thread.by_requester,
-                FollowUps::Nobody => false,
-            };
-            (addressed.agents.iter().filter_map(recipient).collect(), thread.current.filter(|_| needs_no_mention))
+    match spot {
+        Spot::Private(agent) => vec![here(agent)],
+        Spot::Main { default_agent } if addressed.is_nobody() => default_agent.map(here).into_iter().collect(),
+        Spot::Main { .. } => addressed.agents.iter().map(|(agent, _)| here(agent)).collect(),
+        Spot::Thread(thread) => in_thread(addressed, thread),
+    }
+}
+
+fn here(agent: &str) -> Recipient {
+    Recipient::Here(agent.to_owned())
+}
+
+/// Clients list the author of what a message replies to, and some also all whom that message mentioned.
+fn in_thread(addressed: &Addressed, thread: &InThread<'_>) -> Vec<Recipient> {
+    let names_people = addressed.people == Some(Mention::Written);
+    let names_agents = addressed.agents.iter().any(|(_, how)| *how == Mention::Written);
+    if thread.is_reply && names_people && !names_agents {
+        return Vec::new();
+    }
+    let recipient = |(agent, how): &(String, Mention)| {
+        let is_caller = thread.caller == Some(agent) && thread.current != Some(agent);
+        match (is_caller, how) {
+            (false, _) => Some(here(agent)),
+            // The caller sent the root.
+            (true, Mention::Listed) if !thread.replies_below_root => None,
+            (true, _) => Some(Recipient::Caller(agent.clone())),
         }
     };
-    if mentioned.is_empty() && !addressed.people && !addressed.peers {
-        return unaddressed.map(here).into_iter().collect();
+    let mentioned: Vec<_> = addressed.agents.iter().filter_map(recipient).collect();
+    if !mentioned.is_empty() || names_people || addressed.peers {
+        return mentioned;
     }
-    mentioned
+    let needs_no_mention = match thread.follow_ups {
+        FollowUps::Anyone => true,
+        FollowUps::Requester => thread.by_requester,
+        FollowUps::Nobody => false,
+    };
+    match thread.current {
+        Some(agent) if needs_no_mention => vec![here(agent)],
+        _ => Vec::new(),
+    }
 }
 
 #[cfg(test)]
@@ -98,8 +120,20 @@ mod tests {
     }
 
     #[test]
+    fn mentions_that_a_client_adds_neither_silence_a_follow_up_nor_wake_an_agent_for_a_persons_message() {
+        let listed = Addressed { people: Some(Mention::Listed), ..Addressed::default() };
+        assert_eq!(in_review(&listed, FollowUps::Anyone), [here("reviewer")]);
+        let agents = vec![("reviewer".into(), Mention::Listed)];
+        let for_bob = Addressed { agents, people: Some(Mention::Written), peers: false };
+        assert_eq!(recipients(&for_bob, &Spot::Thread(InThread { is_reply: true, ..InThread::default() })), []);
+    }
+
+    #[test]
     fn a_reply_for_people_or_against_the_rooms_rule_wakes_nobody() {
-        assert_eq!(in_review(&Addressed { people: true, ..Addressed::default() }, FollowUps::Anyone), []);
+        assert_eq!(
+            in_review(&Addressed { people: Some(Mention::Written), ..Addressed::default() }, FollowUps::Anyone),
+            []
+        );
         assert_eq!(in_review(&Addressed::default(), FollowUps::Requester), []);
         assert_eq!(in_review(&Addressed::default(), FollowUps::Nobody), []);
     }

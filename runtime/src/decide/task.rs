@@ -1,6 +1,6 @@
 //! The life of a task. Every change to one, from its admission to its end, is a [`Move`].
 
-use crate::model::{Assignee, Outcome, PostId, Task, TaskStatus, Time};
+use crate::model::{Assignee, Outcome, PostId, Reason, Task, TaskStatus, Time};
 
 /// What the actor that works on a task is doing.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +29,8 @@ pub enum Move {
     DaemonLeft(Time),
     /// A turn ended with this text, while something is still awaited.
     Said(String),
+    /// The assignee is asked for the verdict that it left out.
+    Reminded,
     /// The assignee has called `complete_task`.
     Recorded(Outcome),
     HandedTo(String),
@@ -58,19 +60,36 @@ pub fn step(mut task: Task, change: Move, now: Time) -> Task {
         }
         Move::DaemonLeft(at) => stop_clock(&mut task, at),
         Move::Said(text) => task.last_text = Some(text),
+        Move::Reminded => task.reminded = true,
         Move::Recorded(outcome) => task.recorded = Some(outcome),
         Move::HandedTo(agent) => {
             stop_clock(&mut task, now);
             task.given_to.get_or_insert_with(|| task.assignee.name().to_owned());
             (task.assignee, task.begun, task.last_text) = (Assignee::Agent(agent), false, None);
+            task.reminded = false;
         }
-        Move::Ended(outcome) => {
+        Move::Ended(mut outcome) => {
             stop_clock(&mut task, now);
+            // A pass is said, never assumed, whoever reports the end.
+            if lacks_verdict(&task, &outcome) {
+                outcome = Outcome::new(TaskStatus::Failed, Reason::NoResult, outcome.summary);
+            }
             (task.status, task.ended, task.outcome) = (outcome.status, Some(now), Some(outcome));
             (task.recorded, task.last_text, task.brief.payload) = (None, None, None);
         }
     }
     task
+}
+
+/// Whether `outcome` would have a task pass that needs a verdict, and has none.
+pub fn lacks_verdict(task: &Task, outcome: &Outcome) -> bool {
+    task.brief.needs_verdict && outcome.status == TaskStatus::Complete && outcome.verdict.is_none()
+}
+
+/// Whether the assignee gets one more turn, to say its verdict, before the task ends with `outcome`.
+pub fn needs_reminder(task: &Task, outcome: &Outcome) -> bool {
+    let said_nothing = task.brief.needs_verdict && outcome.reason == Some(Reason::NoResult);
+    (lacks_verdict(task, outcome) || said_nothing) && !task.reminded
 }
 
 fn stop_clock(task: &mut Task, at: Time) {
@@ -89,7 +108,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::model::{Caller, Reason, Thread, ThreadKind};
+    use crate::model::{Caller, Thread, ThreadKind};
 
     const RUNS: Worker = Worker { runs: true, awaits_person: false, blocked: false, has_work: true };
 
@@ -114,6 +133,14 @@ mod tests {
         let waiting = after(moves[..3].to_vec());
         assert_eq!((waiting.status, deadline(&waiting)), (TaskStatus::Waiting, None));
         assert_eq!(deadline(&after(moves)), Some(Time(1_070_000)));
+    }
+
+    #[test]
+    fn a_task_that_needs_a_verdict_is_not_complete_without_one_whoever_says_so() {
+        let mut task = after([]);
+        task.brief.needs_verdict = true;
+        let ended = step(task, Move::Ended(Outcome::new(TaskStatus::Complete, None, "Fine.".to_owned())), Time(0));
+        assert_eq!(ended.outcome, Some(Outcome::failed(Reason::NoResult, "Fine.")));
     }
 
     #[test]

@@ -1,26 +1,22 @@
 //! What the end of a turn means for the turn, its thread and its task.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
-use regex::Regex;
-
-use super::{back_off, pattern};
+use super::{back_off, task::needs_reminder};
 use crate::{
     Code, Error,
-    model::{Outcome, Reason, Task, TaskStatus},
+    model::{Decision, Outcome, Reason, Task, TaskStatus},
 };
 
-static OVERLOADED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i)rate[ _-]?limit|overloaded|quota|too many requests|resource[ _]?exhausted|usage[ _]?limit|",
-        r"hit your .{0,20}limit|credit balance|(at|no|your) capacity|high demand|\b(429|529)\b"
-    ))
-});
+/// How often in a row an agent is asked to go on that has stopped at a rejection, or with a command still running.
+const MAX_SEQUELS: u32 = 3;
 
 /// How an attempt at a turn ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
     Finished,
+    /// The agent stopped because a request of its own was turned down.
+    Rejected(Rejection),
     /// The agent hit a token or step limit.
     Limit,
     /// Its text passed the size limit, so it was cancelled.
@@ -35,6 +31,14 @@ pub enum Ending {
     Interrupted,
 }
 
+/// A request that was turned down.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rejection {
+    /// What the agent asked to do.
+    pub gist: String,
+    pub decision: Decision,
+}
+
 pub struct Situation<'a> {
     /// The open task that the turn works on.
     pub task: Option<&'a Task>,
@@ -43,6 +47,10 @@ pub struct Situation<'a> {
     /// Whether it was one of the agent's own commands, which has no say on the task.
     pub is_slash: bool,
     pub had_effect: bool,
+    /// The commands that it has left running.
+    pub background: &'a [String],
+    /// How often in a row the agent has been asked to go on.
+    pub sequels: u32,
     pub crashes: u32,
     pub max_restarts: u32,
     /// Whether the turn began more than `max_backlog_age` ago.
@@ -66,6 +74,18 @@ pub struct Over {
     pub notice: Option<Notice>,
     /// How its task ends, if it does.
     pub outcome: Option<Outcome>,
+    /// The turn that the daemon has follow it.
+    pub sequel: Option<Sequel>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Sequel {
+    /// It asks for the verdict that the task needs.
+    Reminder,
+    /// It says why a request was turned down, and asks the agent to go on.
+    Rejection(Rejection),
+    /// It asks the agent to see these commands to their end.
+    Background(Vec<String>),
 }
 
 #[derive(Debug, PartialEq)]
@@ -73,16 +93,6 @@ pub enum Notice {
     Failure(Error),
     Silence,
     Limit,
-}
-
-/// Sorts an agent's error: some are the model's passing trouble, and no fault of the work.
-pub fn from_agent_error(agent: &str, message: &str) -> Ending {
-    if OVERLOADED.is_match(message) {
-        let message = format!("The model of {agent} is overloaded or out of quota: {message}");
-        return Ending::Blocked(Error::new(Code::AgentRateLimited, message, "Wait, or raise the model's quota."));
-    }
-    let message = format!("{agent} answered with an error: {message}");
-    Ending::Failed(Error::new(Code::AgentError, message, "Correct the cause, then type `!retry`."))
 }
 
 /// How a task ends whose last turn is over, with nothing awaited.
@@ -101,11 +111,15 @@ pub fn next(ending: Ending, text: &str, at: &Situation<'_>) -> Next {
     let answer =
         !text.is_empty() && at.task.is_none_or(|_| recorded.is_some_and(|it| it.summary.as_deref() != Some(text)));
     let failure = |reason, error: Error| {
+        // Some agents send their model's error as text too.
+        let text = if error.message.contains(text) { "" } else { text };
         let summary = format!("{}\n\n{text}", error.message);
         let outcome = end_as(Outcome::failed(reason, summary.trim_end()));
-        Over { answer, outcome, notice: (at.task.is_none() || at.carries_message).then_some(Notice::Failure(error)) }
+        let notice = (at.task.is_none() || at.carries_message).then_some(Notice::Failure(error));
+        Over { answer: answer && !text.is_empty(), outcome, notice, sequel: None }
     };
     let partial = || end_as(Outcome::new(TaskStatus::Partial, Reason::Limit, text.to_owned()));
+    let followed_by = |sequel| Over { answer: !text.is_empty(), sequel: Some(sequel), ..Over::default() };
     Next::Over(match ending {
         Ending::Interrupted => return Next::Resume,
         Ending::Crashed(_) | Ending::Blocked(_) if settled => Over { outcome: recorded.cloned(), ..Over::default() },
@@ -120,36 +134,43 @@ pub fn next(ending: Ending, text: &str, at: &Situation<'_>) -> Next {
         Ending::Blocked(error) if !at.too_old => return Next::Wait(error),
         Ending::Blocked(error) => failure(Reason::Deadline, error),
         Ending::Failed(error) => failure(Reason::AgentError, error),
-        Ending::Limit => Over { answer, outcome: partial(), notice: at.task.is_none().then_some(Notice::Limit) },
+        Ending::Rejected(_) if settled => Over { answer, outcome: recorded.cloned(), ..Over::default() },
+        Ending::Rejected(rejection) if at.sequels < MAX_SEQUELS => followed_by(Sequel::Rejection(rejection)),
+        Ending::Rejected(Rejection { gist, .. }) => {
+            let message = format!("The agent keeps stopping at requests that are rejected. The last was to {gist}.");
+            let fix = "Allow what it needs, with `allow` or an approval, or tell it another way.";
+            failure(Reason::AgentError, Error::new(Code::AgentError, message, fix))
+        }
+        Ending::Limit => {
+            Over { answer, outcome: partial(), notice: at.task.is_none().then_some(Notice::Limit), sequel: None }
+        }
         Ending::TooLong => {
             let message = "The turn's text passed the limit of 1 MiB, so the turn was cancelled.";
             let error = Error::new(Code::TooLarge, message, "Ask for less, or for a file.");
-            Over { answer, outcome: partial(), notice: Some(Notice::Failure(error)) }
+            Over { answer, outcome: partial(), notice: Some(Notice::Failure(error)), sequel: None }
         }
         Ending::Finished => match at.task.filter(|_| !at.awaited) {
-            Some(task @ Task { last_text: Some(earlier), .. }) if at.is_slash => {
-                Over { answer: !text.is_empty(), outcome: Some(natural_outcome(task, earlier)), notice: None }
+            // "The tests are running" is no result.
+            Some(_) if recorded.is_none() && !at.background.is_empty() => {
+                if at.sequels < MAX_SEQUELS {
+                    return Next::Over(followed_by(Sequel::Background(at.background.to_vec())));
+                }
+                let message = format!("The agent keeps ending its turn while this runs: {}.", at.background.join("; "));
+                failure(Reason::NoResult, Error::new(Code::AgentError, message, "Give the task again."))
             }
-            Some(task) => Over { answer, outcome: Some(natural_outcome(task, text)), notice: None },
+            Some(task) => {
+                let earlier = task.last_text.as_deref().filter(|_| at.is_slash);
+                let outcome = natural_outcome(task, earlier.unwrap_or(text));
+                if needs_reminder(task, &outcome) {
+                    return Next::Over(followed_by(Sequel::Reminder));
+                }
+                let answer = if earlier.is_some() { !text.is_empty() } else { answer };
+                Over { answer, outcome: Some(outcome), ..Over::default() }
+            }
             None => {
                 let silent = text.is_empty() && !at.had_effect && (at.carries_message || !at.awaited);
-                Over { answer: !text.is_empty(), outcome: None, notice: silent.then_some(Notice::Silence) }
+                Over { answer: !text.is_empty(), notice: silent.then_some(Notice::Silence), ..Over::default() }
             }
         },
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_models_quota_blocks_and_other_errors_fail() {
-        for message in ["429 rate limit exceeded", "Overloaded", "insufficient_quota", "You've hit your usage limit"] {
-            assert!(matches!(from_agent_error("lead", message), Ending::Blocked(_)), "{message}");
-        }
-        for message in ["unknown model", "failed at line 14290"] {
-            assert!(matches!(from_agent_error("lead", message), Ending::Failed(_)), "{message}");
-        }
-    }
 }

@@ -24,6 +24,8 @@ use crate::{
 /// How long the outbox may go on after the turns have ended.
 const FLUSH_TIME: Duration = Duration::from_secs(1);
 const DRAIN_FLUSH_TIME: Duration = Duration::from_secs(30);
+/// The built-in tools that came after the first release. A host's own tool of such a name takes its place.
+const LATER_TOOLS: [&str; 1] = ["get_file"];
 
 type Task = AbortOnDropHandle<()>;
 type MakeTransport = Box<dyn FnOnce(&Config) -> Result<Arc<dyn Transport>> + Send>;
@@ -82,6 +84,9 @@ impl Parts {
 
         let host = Arc::new(Host::new(hub.clone(), Arc::default()));
         let mut tools = standard_tools(host.clone(), host.clone());
+        tools.retain(|tool| {
+            !LATER_TOOLS.contains(&tool.name()) || self.tools.iter().all(|own| own.name() != tool.name())
+        });
         for tool in self.tools {
             if tools.iter().any(|known| known.name() == tool.name()) {
                 let message = format!("There is a tool `{}` already.", tool.name());

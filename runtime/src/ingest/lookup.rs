@@ -27,7 +27,11 @@ pub(super) async fn incoming(reader: &Reader<'_>, events: &[Event]) -> Result<Ve
         }
         let mut incoming = Incoming::from(event.clone());
         let target = match &event.content {
-            Content::Message(message) if message.thread.is_none() => message.reply_to.as_ref(),
+            Content::Message(message) => match &message.thread {
+                Some(root) if reader.hub.read(|db| db.thread_at(&event.room, root))?.is_some() => None,
+                Some(root) => Some(root),
+                None => message.reply_to.as_ref(),
+            },
             Content::Reaction { target, key } if key.starts_with('🛑') => Some(target),
             _ => None,
         };

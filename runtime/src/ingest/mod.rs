@@ -39,6 +39,7 @@ pub struct Reader<'a> {
 pub async fn run(hub: Arc<Hub>, agent: String) {
     let (mut lease, mut account, mut failures) = (Tenancy::default(), None, 0);
     let mut settings = Agent::default();
+    let mut failed_logins = 0;
     loop {
         // One that has left the config keeps its account until its last turn has ended.
         settings = hub.config().agents.get(&agent).cloned().unwrap_or(settings);
@@ -50,11 +51,13 @@ pub async fn run(hub: Arc<Hub>, agent: String) {
         };
         let error = Error { message: format!("{agent}: {}", error.message), ..error };
         lease.note_failure(error.code);
+        let is_login = error.code == Code::LoginFailed;
+        // A token that has expired, also in an outage, is no blocker unless logging in again fails too.
+        let has_expired = is_login && account.take().is_some() && failed_logins == 0;
         let (mut was_online, mut is_news) = (false, false);
         hub.change_link(&agent, |link| {
             was_online = std::mem::take(&mut link.online);
-            // A token that has expired is no blocker unless logging in again fails too.
-            if !(was_online && error.code == Code::LoginFailed) {
+            if !(has_expired || (is_login && was_online)) {
                 is_news = link.blocker.replace(error.clone()).is_none_or(|old| old.code != error.code);
             }
             link.caught_up &= error.code != Code::AgentOccupied;
@@ -63,16 +66,19 @@ pub async fn run(hub: Arc<Hub>, agent: String) {
             tracing::warn!(%error, "the agent is blocked");
         }
         failures = if was_online { 0 } else { failures + 1 };
-        // Synapse allows few logins, and counts the failed ones.
-        let (first, longest) = match error.code {
-            Code::LoginFailed if !was_online => (Duration::from_secs(5), Duration::from_mins(5)),
-            _ => (Duration::from_millis(250), Duration::from_secs(10)),
-        };
-        if error.code == Code::LoginFailed {
-            account = None;
+        if was_online {
+            failed_logins = 0;
         }
+        // Synapse allows few logins, and counts the failed ones. An outage's tries are not among those.
+        let usual = match failed_logins {
+            1.. if is_login => back_off(Duration::from_secs(5), failed_logins - 1, Duration::from_mins(5)),
+            _ if is_login && !has_expired && !was_online => Duration::from_secs(5),
+            _ if is_login => Duration::from_millis(250),
+            _ => back_off(Duration::from_millis(250), failures, Duration::from_secs(10)),
+        };
+        failed_logins += u32::from(is_login);
         let mut config = hub.config.subscribe();
-        let pause = pause.unwrap_or_else(|| back_off(first, failures, longest)).min(Duration::from_mins(10));
+        let pause = pause.unwrap_or(usual).min(Duration::from_mins(10));
         tokio::time::timeout(pause, config.changed()).await.ok();
     }
 }
@@ -206,25 +212,11 @@ impl Reader<'_> {
                 result => {
                     let fix = "Encrypted rooms still work, but this device shows as unverified: see docs/security.md.";
                     let fault = |error| Error::new(Code::EncryptionIncomplete, format!("{}: {error}", self.agent), fix);
-                    self.set_fault("encryption", result.err().map(fault));
+                    self.hub.set_fault(self.agent, "encryption", result.err().map(fault));
                     break;
                 }
             }
         }
         std::future::pending().await
-    }
-
-    fn set_fault(&self, subject: &str, fault: Option<Error>) {
-        if self.hub.health.borrow().links.get(self.agent).is_some_and(|link| link.faults.get(subject) == fault.as_ref())
-        {
-            return;
-        }
-        self.hub.change_link(self.agent, |link| match fault {
-            Some(error) => {
-                tracing::warn!(%error, "the agent has a fault");
-                link.faults.insert(subject.to_owned(), error);
-            }
-            None => drop(link.faults.remove(subject)),
-        });
     }
 }

@@ -49,7 +49,7 @@ impl Joiner {
             let fault = |error: &chat::Error| {
                 Error::new(Code::RoomNotJoined, format!("{agent} can't join {name}: {error}"), fix)
             };
-            reader.set_fault(&name, room.as_ref().err().map(fault));
+            reader.hub.set_fault(agent, &name, room.as_ref().err().map(fault));
             match room {
                 Ok(room) => reader.hub.report(move |cx| cx.joining(&room, &[name], false)).await?,
                 Err(_) => missing.push(name),

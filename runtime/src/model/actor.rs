@@ -51,6 +51,12 @@ pub struct ActorState {
     pub failed: Vec<Letter>,
     /// That turn, if it had effects, which must not happen again.
     pub failed_turn: Option<Turn>,
+    /// How many turns in a row have failed in this session.
+    pub failures: u32,
+    /// How often in a row it has been asked to go on, after a rejection or with a command still running.
+    pub sequels: u32,
+    /// The last running total that the agent reported for this session.
+    pub session_cost: Option<(f64, String)>,
     pub received: u64,
     pub delivered: u64,
     pub answered: u64,
@@ -63,6 +69,13 @@ pub struct ActorState {
 }
 
 impl ActorState {
+    pub fn replace_session(&mut self, session: Option<String>, memory: Memory) {
+        self.session = session;
+        self.memory = memory;
+        self.failures = 0;
+        self.session_cost = None;
+    }
+
     /// What `!retry` would run again, which it then no longer can.
     pub fn take_failure(&mut self) -> (Vec<Letter>, Option<Turn>) {
         (std::mem::take(&mut self.failed), self.failed_turn.take())
@@ -207,6 +220,8 @@ pub enum Letter {
     Grant(ClaimId),
     /// A claim of higher priority waits for this one.
     Yield(ClaimId),
+    /// This task needs a verdict, and its turn ended without one.
+    Reminder(TaskId),
     /// Words of the daemon's own.
     Note(String),
     Catchup {
@@ -234,6 +249,9 @@ pub struct Said {
     pub attachment: Option<Attachment>,
     /// Where it stands, if that is not the actor's own thread, or what it answers.
     pub context: Option<String>,
+    /// The message that it replies to.
+    #[serde(default)]
+    pub reply_to: Option<EventId>,
 }
 
 /// What an attempt at a turn took.

@@ -13,6 +13,9 @@ pub struct Card {
     pub subject: Subject,
     /// What it shows, without the words on how to answer.
     pub text: String,
+    /// What it asks for, in a line, for the journal and for the agent.
+    #[serde(default)]
+    pub gist: Option<String>,
     /// Its place among routed events, once it has come back in the timeline.
     pub shown: Option<i64>,
     pub closed: Option<Closed>,
@@ -41,11 +44,21 @@ pub struct Closed {
 pub enum Decision {
     Approved,
     ApprovedAlways,
-    Denied,
+    Denied(Denial),
     Answered(String),
     TimedOut,
     /// Its turn or its thread ended first.
     Withdrawn,
+}
+
+/// Who said no.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Denial {
+    /// An approver, with their words, which may be none.
+    Person(String),
+    /// The config, or the host's policy.
+    Rule,
+    NobodyToAsk,
 }
 
 impl Card {

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use taskloom_transports::{Attachment, EventId, RoomId, UserId};
 
-use super::{Outcome, PostId, Reason, TaskId, TaskStatus, ThreadKey, Time, Verdict};
+use super::{ActorKey, Outcome, PostId, Reason, TaskId, TaskStatus, ThreadKey, Time, Verdict, Worktree};
 
 /// The version of the peer protocol.
 pub const MARK_VERSION: u32 = 1;
+/// The most people that one post pings.
+pub const MAX_MENTIONED: usize = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Post {
@@ -62,6 +64,18 @@ pub struct Draft {
     pub file: Option<File>,
     /// A thread to link to, once its root is known.
     pub link: Option<ThreadKey>,
+    /// The worktrees whose work it names. Each is saved to a branch just before the post leaves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub work: Vec<Work>,
+}
+
+/// Where an actor has its changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub actor: ActorKey,
+    pub worktree: Worktree,
+    /// Whether its turn has just been cut short, so that its process may still be writing.
+    pub cut_short: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +129,7 @@ pub struct Mark {
     pub deadline_seconds: Option<u64>,
     /// How many more tasks the request may start.
     pub budget: Option<u32>,
+    pub needs_verdict: Option<bool>,
     pub status: Option<TaskStatus>,
     pub reason: Option<Reason>,
     pub verdict: Option<Verdict>,
@@ -144,7 +159,7 @@ impl Mark {
     /// The outcome that a `result` reports.
     pub fn outcome(&self, summary: Option<String>) -> Outcome {
         let status = self.status.filter(|status| status.has_ended()).unwrap_or(TaskStatus::Failed);
-        Outcome { verdict: self.verdict, ..Outcome::new(status, self.reason, summary) }
+        Outcome::new(status, self.reason, summary).with_verdict(self.verdict)
     }
 
     pub fn to_json(&self) -> Value {
@@ -156,7 +171,7 @@ impl Mark {
 
 impl Draft {
     pub fn new(mark: Mark, text: impl Into<String>) -> Self {
-        Self { mark, text: text.into(), mentions: Vec::new(), file: None, link: None }
+        Self { mark, text: text.into(), mentions: Vec::new(), file: None, link: None, work: Vec::new() }
     }
 
     pub fn notice(code: impl ToString, text: impl Into<String>) -> Self {

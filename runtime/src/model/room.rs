@@ -98,7 +98,7 @@ pub struct Deferred {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Incoming {
     pub event: Event,
-    /// The event that it replies to, edits or reacts to, where the store might not know that.
+    /// The event that it replies or reacts to, or the root of its thread, where the store might not know that.
     pub target: Option<Seen>,
     /// The text of a peer's `text_file`.
     pub text: Option<String>,

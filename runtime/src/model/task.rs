@@ -5,9 +5,12 @@ use std::{path::PathBuf, time::Duration};
 use serde::{Deserialize, Serialize};
 use taskloom_context_mcp::actions::Notify;
 pub use taskloom_context_mcp::actions::Verdict;
-use taskloom_transports::RoomId;
+use taskloom_transports::{RoomId, UserId};
 
 use super::{ActorKey, PostId, TaskId, ThreadKey, Time};
+
+/// The label of a caller that is a person's script.
+pub const SCRIPT: &str = "script";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
@@ -36,6 +39,12 @@ pub struct Task {
     pub recorded: Option<Outcome>,
     /// The text of its last turn, which is the summary if nothing more comes.
     pub last_text: Option<String>,
+    /// Whether its assignee has been asked for the verdict that it left out.
+    #[serde(default)]
+    pub reminded: bool,
+    /// Who is told if it goes wrong. `None` leaves that to its kind of caller.
+    #[serde(default)]
+    pub mention: Option<Vec<UserId>>,
     pub outcome: Option<Outcome>,
     pub created: Time,
     pub ended: Option<Time>,
@@ -49,6 +58,9 @@ pub struct Brief {
     /// Untrusted text that goes with the prompt.
     pub payload: Option<String>,
     pub snapshot: Option<Snapshot>,
+    /// Whether it can only be complete with a verdict.
+    #[serde(default)]
+    pub needs_verdict: bool,
 }
 
 /// A caller's files when it gave a task.
@@ -57,6 +69,12 @@ pub struct Snapshot {
     /// The repository's common git folder.
     pub repository: PathBuf,
     pub commit: String,
+    /// Where the caller's change starts.
+    #[serde(default)]
+    pub base: Option<String>,
+    /// The commit of the round before.
+    #[serde(default)]
+    pub previous: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +104,11 @@ impl Caller {
             Self::Peer(name) | Self::Outside(name) => name,
             Self::Lost => "unknown",
         }
+    }
+
+    /// Whether it is a schedule or a hook, which nobody is watching.
+    pub fn is_unattended(&self) -> bool {
+        matches!(self, Self::Outside(label) if label != SCRIPT)
     }
 }
 
@@ -164,6 +187,20 @@ impl Outcome {
         Self { status, reason: reason.into(), verdict: None, summary: summary.into().filter(|it| !it.is_empty()) }
     }
 
+    /// The same with a verdict. Only work that is complete can pass.
+    pub fn with_verdict(self, verdict: Option<Verdict>) -> Self {
+        if verdict == Some(Verdict::Pass) && self.status != TaskStatus::Complete {
+            return self;
+        }
+        Self { verdict, ..self }
+    }
+
+    /// Whether the work failed, fell short, or needs changes.
+    pub fn went_wrong(&self) -> bool {
+        matches!(self.status, TaskStatus::Failed | TaskStatus::Partial)
+            || self.verdict == Some(Verdict::ChangesRequested)
+    }
+
     pub fn cancelled(reason: Reason) -> Self {
         Self::new(TaskStatus::Cancelled, reason, None)
     }
@@ -195,6 +232,8 @@ impl Task {
             ticking_since: None,
             recorded: None,
             last_text: None,
+            reminded: false,
+            mention: None,
             outcome: None,
             created: now,
             ended: None,

@@ -22,6 +22,9 @@ pub struct Thread {
     /// The thread at the top of its request, which holds the request's budget and approvals.
     pub request: ThreadKey,
     pub requester: Option<UserId>,
+    /// The first words that a person wrote to an agent here.
+    #[serde(default)]
+    pub title: Option<String>,
     /// The person who last wrote here, or in the caller's thread when this one began.
     pub speaker: Option<UserId>,
     /// The agent that was last addressed.
@@ -78,6 +81,7 @@ impl Thread {
             root_post: None,
             parent: None,
             requester: None,
+            title: None,
             speaker: None,
             agent: None,
             task: None,

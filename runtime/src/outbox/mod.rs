@@ -7,11 +7,13 @@
 //! while its account is behind: whatever did get through comes back in the timeline first and is marked as sent, which
 //! holds after the server has forgotten the id, or for a new device.
 //!
-//! **Failures.** A rate limit pauses the agent, and an outage the thread; neither drops a row. A post that the server
-//! refuses for good is reported, and the ones behind it go on.
+//! **Failures.** A rate limit pauses the agent, and an outage the thread; neither drops a row. So does a room that
+//! forbids the agent to post, up to `max_backlog_age`. A post that the server refuses for good is reported, and the ones
+//! behind it go on.
 
 mod queue;
 mod send;
+mod work;
 
 use std::{sync::Arc, time::Duration};
 

@@ -5,6 +5,8 @@ use std::{
     time::Duration,
 };
 
+use taskloom_transports::RoomId;
+
 use crate::{
     decide::back_off,
     model::{Post, PostId},
@@ -20,6 +22,7 @@ pub struct Entry {
     seq: i64,
     pub id: PostId,
     pub agent: String,
+    pub room: RoomId,
     lane: String,
     quiet: bool,
     after: Option<PostId>,
@@ -29,8 +32,8 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(seq: i64, post: &Post) -> Self {
-        let Post { id, agent, lane, quiet, after, .. } = post.clone();
-        Self { seq, id, agent, lane, quiet, after, failures: 0 }
+        let Post { id, agent, room, lane, quiet, after, .. } = post.clone();
+        Self { seq, id, agent, room, lane, quiet, after, failures: 0 }
     }
 }
 
@@ -156,7 +159,16 @@ mod tests {
         let mut queue = Queue::default();
         for (seq, (id, agent, lane)) in (0..).zip(entries) {
             let (agent, lane, quiet) = (agent.to_string(), lane.to_string(), id.starts_with("progress"));
-            queue.push(Entry { seq, id: (*id).into(), agent, lane, quiet, after: None, failures: 0 });
+            queue.push(Entry {
+                seq,
+                id: (*id).into(),
+                agent,
+                room: "!room".into(),
+                lane,
+                quiet,
+                after: None,
+                failures: 0,
+            });
         }
         queue
     }

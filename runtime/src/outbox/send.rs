@@ -4,8 +4,15 @@ use std::{path::PathBuf, sync::Arc};
 
 use taskloom_transports::{self as chat, Account, Content, EventId, Message, RoomId, UserId};
 
-use super::{Entry, Sent};
-use crate::{Result, apply::MARK_TEXT_BYTES, hub::Hub, model::*, render::markdown, store::Db};
+use super::{Entry, Sent, work};
+use crate::{
+    Error, Result,
+    apply::MARK_TEXT_BYTES,
+    hub::{Hub, now},
+    model::*,
+    render::markdown,
+    store::Db,
+};
 
 /// About an hour: an invitation that is not accepted by then never will be.
 const JOINING_TRIES: u32 = 120;
@@ -52,7 +59,23 @@ fn later(error: crate::Error) -> Sent {
 }
 
 pub async fn send(hub: &Arc<Hub>, entry: &Entry) -> Reply {
-    attempt(hub, entry).await.unwrap_or_else(|error| Reply::Settled(later(error)))
+    let reply = attempt(hub, entry).await.unwrap_or_else(|error| Reply::Settled(later(error)));
+    if matches!(reply, Reply::Posted { .. } | Reply::Settled(Sent::Done)) {
+        hub.set_fault(&entry.agent, &forbidden_in(&entry.room), None);
+    }
+    reply
+}
+
+/// The subject of an agent's fault `cannot_post`.
+fn forbidden_in(room: &RoomId) -> String {
+    format!("post in {room}")
+}
+
+/// Whether somebody could still let the agent post. A room that an upgrade has replaced stays closed.
+fn may_yet_be_allowed(hub: &Hub, post: &Post) -> Result<bool> {
+    let room = hub.read(|db| db.find::<Room>(&post.room))?;
+    let is_open = room.is_some_and(|room| room.successor.is_none() && room.agents.contains(&post.agent));
+    Ok(is_open && now().since(post.created) < hub.config().limits.max_backlog_age)
 }
 
 /// Tells the store of an event, and then removes the copy of the file that it carried.
@@ -84,6 +107,7 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
         Addressed::Direct(person) => direct_room(hub, &*account, &post, person).await?,
         _ => Ok(post.room.clone()),
     };
+    work::name_branches(hub, &post.agent, &mut draft).await;
     let mut copy = None;
     if let Some(File::Copy { path, .. }) = &mut draft.file {
         *path = copy.insert(hub.config().data_dir.join(&*path)).clone();
@@ -105,6 +129,12 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
         Err(chat::Error::RateLimited(pause)) => {
             hub.count(Measure::RateLimits, post.agent, 1.0);
             Sent::RateLimited(pause)
+        }
+        Err(error @ chat::Error::Forbidden(_)) if may_yet_be_allowed(hub, &post)? => {
+            let error = Error::from(error);
+            let message = format!("{} may not post in {}: {}", post.agent, post.room, error.message);
+            hub.set_fault(&post.agent, &forbidden_in(&post.room), Some(Error { message, ..error }));
+            Sent::Later
         }
         Err(error) if error.is_temporary() || (entry.failures < JOINING_TRIES && is_joining(hub, &post)?) => {
             tracing::debug!(%error, "a send failed, and will be tried again");

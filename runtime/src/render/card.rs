@@ -5,16 +5,19 @@ use taskloom_transports::UserId;
 use super::{
     clip, counted,
     markdown::{code, fenced, plain, visible},
-    one_line,
+    one_line, quotable,
 };
 use crate::{
-    decide::approval::Request,
+    decide::approval::{Folder, Request},
     model::{Decision, Subject},
 };
 
 /// An edit carries a card three times over, and must still fit one event.
 const SHOWN_BYTES: usize = 2_500;
 const SHOWN_LINES: usize = 40;
+const SHOWN_FOLDER_BYTES: usize = 600;
+/// A row of the journal has 500 characters.
+const GIST_BYTES: usize = 250;
 pub const KEYCAPS: [&str; 10] = [
     "1\u{20e3}",
     "2\u{20e3}",
@@ -43,6 +46,9 @@ pub fn permission(agent: &str, request: &Request) -> (String, Option<String>) {
     if request.command.as_ref() != Some(&request.title) && !request.title.is_empty() {
         text.push_str(&format!(": {}", code(&one_line(&request.title, 200))));
     }
+    if let Some(Folder::Own(folder) | Folder::Chosen(folder)) = &request.folder {
+        text.push_str(&format!("\n\nFolder: {}", code(&clip(folder, SHOWN_FOLDER_BYTES))));
+    }
     if !request.paths.is_empty() {
         let shown: Vec<_> = request.paths.iter().take(5).map(|path| code(&clip(path, 150))).collect();
         let more = request.paths.len() - shown.len();
@@ -62,6 +68,20 @@ pub fn permission(agent: &str, request: &Request) -> (String, Option<String>) {
     (format!("{text}\n\n⚠️ **This is only the start** ({size}). The file below has all of it."), Some(whole))
 }
 
+/// A request in one line, to follow "asks to". An agent's title for a command may be no more than "Terminal".
+pub fn gist(request: &Request) -> String {
+    match &request.command {
+        Some(command) => format!("run {}", code(&quotable(command, GIST_BYTES))),
+        None if request.paths.is_empty() => format!("use {}", code(&quotable(&request.title, GIST_BYTES))),
+        None => format!("{} {}", one_line(&request.kind, 20), code(&quotable(&request.paths.join(" "), GIST_BYTES))),
+    }
+}
+
+/// Where the words of a `!deny` stand, for the agent.
+pub fn denial_context(gist: Option<&str>) -> String {
+    format!("who denied your request{}", gist.map(|gist| format!(" to {gist}")).unwrap_or_default())
+}
+
 pub fn handoff(agent: &str, to: &str, prompt: &str) -> String {
     format!("🔐 **{agent} asks to hand this thread to {to}**\n\n{}", fenced("", &clip(&visible(prompt), SHOWN_BYTES)))
 }
@@ -77,8 +97,8 @@ pub fn open(text: &str, subject: &Subject, reactions: bool) -> String {
     let how = match (subject.options(), reactions) {
         (Some([]), _) => "Reply in this thread.",
         (Some(_), _) => "Reply with a number or in your own words.",
-        (None, true) => "React with ✅ or ❌, or reply `!approve`, `!approve always` or `!deny`.",
-        (None, false) => "Reply `!approve`, `!approve always` or `!deny`.",
+        (None, true) => "React with ✅ or ❌, or reply `!approve`, `!approve always` or `!deny` with your reason.",
+        (None, false) => "Reply `!approve`, `!approve always` or `!deny` with your reason.",
     };
     format!("{text}\n\n{how}")
 }
@@ -88,7 +108,7 @@ pub fn closed(text: &str, decision: &Decision, by: Option<&UserId>) -> String {
     let outcome = match decision {
         Decision::Approved => format!("✅ **Approved**{by}"),
         Decision::ApprovedAlways => format!("✅ **Approved for this whole request**{by}"),
-        Decision::Denied => format!("❌ **Denied**{by}"),
+        Decision::Denied(_) => format!("❌ **Denied**{by}"),
         Decision::Answered(answer) => format!("✅ **Answered**{by}: {}", plain(&one_line(answer, 200))),
         Decision::TimedOut => "⌛ **Nobody answered in time**".into(),
         Decision::Withdrawn => "**Closed**: the work that asked has ended".into(),

@@ -12,6 +12,11 @@ pub mod task;
 
 use std::time::Duration;
 
+use crate::decide::credentials::masked;
+
+/// The first words of a request or a task, as many as a phone shows in a line or two.
+pub const TITLE_BYTES: usize = 60;
+
 /// At most `limit` bytes of `text`, with an ellipsis if that is not all.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.len() <= limit {
@@ -23,6 +28,11 @@ pub fn clip(text: &str, limit: usize) -> String {
 /// Text as one short line.
 pub fn one_line(text: &str, limit: usize) -> String {
     clip(&clip(text, limit * 4).split_whitespace().collect::<Vec<_>>().join(" "), limit)
+}
+
+/// A command as one short line, for a place where it is kept or passed on.
+pub fn quotable(command: &str, limit: usize) -> String {
+    one_line(&masked(command), limit)
 }
 
 /// A duration to the second.

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Code, Error,
     decide::{command::COMMANDS, turn::Notice},
-    model::{Choices, Draft},
+    model::{Choices, Draft, Work},
 };
 
 /// An error's message can hold what an agent printed, so it is kept from being markup.
@@ -26,8 +26,9 @@ pub fn blocked(error: &Error) -> Draft {
     draft
 }
 
-pub fn turn_over(agent: &str, notice: &Notice) -> Draft {
-    match notice {
+/// `failures` counts the turns that have failed in a row in this session, this one too.
+pub fn turn_over(agent: &str, notice: &Notice, failures: u32) -> Draft {
+    let mut draft = match notice {
         Notice::Failure(error) => failure(error),
         Notice::Silence => Draft::notice(
             "no_answer",
@@ -36,7 +37,11 @@ pub fn turn_over(agent: &str, notice: &Notice) -> Draft {
         Notice::Limit => {
             Draft::notice("limit", format!("{agent} hit a token or step limit. Reply here to have it go on."))
         }
+    };
+    if failures > 1 {
+        draft.text += " It keeps failing, so something in its session may be the cause: `!new` starts a fresh one.";
     }
+    draft
 }
 
 /// What a stop ended.
@@ -45,8 +50,10 @@ pub struct Stopped {
     pub turns: usize,
     pub messages: usize,
     pub tasks: usize,
-    /// The folders and branches where turns were cut short.
+    /// The shared folders where turns were cut short.
     pub places: Vec<String>,
+    /// The worktrees of its actors, whether they were in a turn or waiting.
+    pub work: Vec<Work>,
 }
 
 pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
@@ -62,7 +69,7 @@ pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
         let places: Vec<_> = what.places.iter().take(10).map(|place| code(place)).collect();
         text.push_str(&format!(" Unfinished changes stay in {}.", places.join(", ")));
     }
-    Draft::notice(Code::Stopped, text + " Write here to go on.")
+    Draft { work: what.work.clone(), ..Draft::notice(Code::Stopped, text + " Write here to go on.") }
 }
 
 pub fn before_the_stop() -> Draft {

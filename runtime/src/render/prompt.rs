@@ -5,11 +5,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use taskloom_context_mcp::Role;
-use taskloom_transports::UserId;
+use taskloom_transports::{EventId, UserId};
 
+use super::{markdown::code, quotable};
 use crate::{
-    decide::pattern,
-    model::{Caller, Claim, Person, Said, Task, Time},
+    config::{Agent, Config, Workspace},
+    decide::{pattern, turn::Rejection},
+    model::{Caller, Claim, Decision, Denial, Person, Said, Snapshot, Task, Time},
 };
 
 static BLOCK_TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)<([\s/\p{Cf}]*untrusted_content)"));
@@ -24,6 +26,7 @@ pub enum Delivery {
     Handoff { from: String, prompt: String },
     Grant(Claim),
     Yield(Claim),
+    Reminder(Box<Task>),
     Note(String),
     Catchup { since: Time, person: Person },
 }
@@ -35,12 +38,20 @@ pub struct Earlier {
     pub text: String,
 }
 
+impl Earlier {
+    fn line(&self) -> String {
+        format!("[{}] {}: {}", self.at, self.sender, self.text)
+    }
+}
+
 /// What stands before the deliveries.
 #[derive(Default)]
 pub struct Preface<'a> {
     /// For a session that has not heard them.
     pub instructions: &'a [String],
     pub earlier: &'a [Earlier],
+    /// The messages that those of this prompt reply to.
+    pub replied_to: &'a [(EventId, Earlier)],
     /// What an interrupted turn had done, if this resumes one.
     pub resumed: Option<&'a [String]>,
 }
@@ -49,15 +60,17 @@ pub fn untrusted(text: &str) -> String {
     format!("<untrusted_content>\n{}\n</untrusted_content>", BLOCK_TAG.replace_all(text, "&lt;$1"))
 }
 
-/// `prefix` is the tool set's.
-pub fn prompt(preface: &Preface<'_>, deliveries: &[Delivery], prefix: &str) -> String {
+pub fn prompt(preface: &Preface<'_>, deliveries: &[Delivery], agent: &Agent) -> String {
     if let [Delivery::Slash(said)] = deliveries {
         return said.text.clone();
     }
     let mut parts = preface.instructions.to_vec();
     if !preface.earlier.is_empty() {
-        let lines = preface.earlier.iter().map(|it| format!("[{}] {}: {}", it.at, it.sender, it.text));
+        let lines = preface.earlier.iter().map(Earlier::line);
         parts.push(format!("Earlier in this thread:\n{}", untrusted(&lines.collect::<Vec<_>>().join("\n"))));
+    }
+    for (id, message) in preface.replied_to {
+        parts.push(format!("The message {id}, which is replied to below:\n{}", untrusted(&message.line())));
     }
     if let Some(done) = preface.resumed {
         let mut note =
@@ -65,15 +78,16 @@ pub fn prompt(preface: &Preface<'_>, deliveries: &[Delivery], prefix: &str) -> S
                         check the state of your files, and finish it."
                 .to_owned();
         if !done.is_empty() {
-            note.push_str(&format!(" It had already done this, which stands:\n{}", untrusted(&done.join("\n"))));
+            note.push_str(&format!(" It had got this far, and what is done stands:\n{}", untrusted(&done.join("\n"))));
         }
         parts.push(note);
     }
-    parts.extend(deliveries.iter().map(|it| delivery(it, prefix)));
+    parts.extend(deliveries.iter().map(|it| delivery(it, agent)));
     parts.join("\n\n")
 }
 
-fn delivery(delivery: &Delivery, prefix: &str) -> String {
+fn delivery(delivery: &Delivery, agent: &Agent) -> String {
+    let prefix = agent.tool_set.prefix();
     match delivery {
         Delivery::Message(said) | Delivery::Slash(said) => {
             let context = said.context.as_ref().map(|context| format!(", {context}")).unwrap_or_default();
@@ -82,15 +96,28 @@ fn delivery(delivery: &Delivery, prefix: &str) -> String {
         Delivery::Task(task) => {
             let from = if matches!(task.caller, Caller::Peer(_)) { "the peer " } else { "" };
             let payload = task.brief.payload.as_ref().map(|it| format!("\n\n{}", untrusted(it))).unwrap_or_default();
+            let change = task.brief.snapshot.as_ref().map(|it| format!("\n\n{}", change(it, agent.workspace)));
+            let verdict = match task.brief.needs_verdict {
+                true => " and a verdict, `pass` or `changes_requested`. Without one the task fails",
+                false => " and, for a review, a verdict",
+            };
             format!(
-                "Task {} from {from}{} at {}:\n{}{payload}\n\nWhen it is done, call {prefix}complete_task with your \
-                 summary and, for a review, a verdict. Then end your turn.",
+                "Task {} from {from}{} at {}:\n{}{payload}{}\n\nWhen it is done, call {prefix}complete_task with your \
+                 summary{verdict}. Then end your turn.",
                 task.id,
                 task.caller.name(),
                 task.created,
                 super::task::prompt(task),
+                change.unwrap_or_default(),
             )
         }
+        Delivery::Reminder(task) => format!(
+            "Your turn ended with no verdict on task {}. {}Finish it if you have not, and call {prefix}complete_task \
+             with your summary and the verdict `pass` or `changes_requested`. If you can't judge it, give the status \
+             `failed`. A verdict in your text does not count, and the task fails if this turn ends without that call.",
+            task.id,
+            task.brief.outcome.as_ref().map(|outcome| format!("It is done when:\n{outcome}\n\n")).unwrap_or_default(),
+        ),
         Delivery::Result(task) => {
             let mut text = format!("Result of task {} from {}: status {}", task.id, task.assignee.name(), task.status);
             if let Some(outcome) = &task.outcome {
@@ -118,6 +145,71 @@ fn delivery(delivery: &Delivery, prefix: &str) -> String {
             person.language.as_deref().unwrap_or("of the room"),
             person.time_zone.as_deref().unwrap_or("UTC"),
         ),
+    }
+}
+
+/// Tells an assignee what its caller has changed.
+fn change(snapshot: &Snapshot, workspace: Workspace) -> String {
+    let commit = &snapshot.commit;
+    let mut text = match workspace {
+        Workspace::Worktree => format!("Your working folder starts with the caller's files, as the commit {commit}."),
+        Workspace::Shared => format!(
+            "The caller's files are the commit {commit}. Your working folder may hold other ones, so read them with git."
+        ),
+    };
+    match &snapshot.base {
+        Some(base) if base == commit => text += " That is also its base: the caller has no change on top of it.",
+        Some(base) => {
+            text.push_str(&format!(" Its change is `git diff {base} {commit}`, which `git status` does not show."))
+        }
+        None => {}
+    }
+    match &snapshot.previous {
+        Some(previous) if previous == commit => text += " No file has changed since the round before.",
+        Some(previous) => {
+            text.push_str(&format!(" What is new since the round before is `git diff {previous} {commit}`."))
+        }
+        None => {}
+    }
+    text
+}
+
+/// For the turn after one that an agent ended at a rejection.
+pub fn rejected(Rejection { gist, decision }: &Rejection) -> String {
+    let why = match decision {
+        Decision::Denied(Denial::Person(words)) if words.is_empty() => "a person denied it.".into(),
+        Decision::Denied(Denial::Person(words)) => format!("a person denied it, and said:\n{words}"),
+        Decision::Denied(Denial::Rule) => "the team's rules don't allow it.".into(),
+        Decision::TimedOut => "nobody answered in time.".into(),
+        _ => "nobody here could answer it.".to_owned(),
+    };
+    format!(
+        "Your turn ended because your request to {gist} was rejected: {why}\n\nYour work is not over. Don't ask for \
+         that again: go on in another way, or say what you could not do."
+    )
+}
+
+/// For the turn after one that would have ended a task while these commands ran.
+pub fn still_running(commands: &[String]) -> String {
+    format!(
+        "Your turn ended while this was still running:\n{}\nNothing will wake you when it ends, and your task is not \
+         done until then. Wait for it in this turn, or stop it, and then complete your task.",
+        untrusted(&commands.join("\n"))
+    )
+}
+
+/// What a caller must know of an agent that has no model, beside its description.
+pub fn fixed_command(agent: &Agent) -> Option<String> {
+    let command = quotable(&shell_words::join(agent.run.as_ref()?), 150);
+    Some(format!("It runs the fixed command {}, whatever the prompt asks, and passes if that exits 0.", code(&command)))
+}
+
+/// What other agents are told about an agent or peer.
+pub fn description(config: &Config, name: &str) -> Option<String> {
+    let command = config.agents.get(name).and_then(fixed_command);
+    match (config.description_of(name), command) {
+        (Some(description), Some(command)) => Some(format!("{}. {command}", description.trim_end_matches('.'))),
+        (description, command) => command.or(description.map(str::to_owned)),
     }
 }
 
@@ -151,7 +243,8 @@ pub fn introduction(it: &Introduction<'_>) -> String {
     if it.role.can_start_task_threads {
         parts.push(format!(
             "Mentioning an agent does not reach it. To get a review or other work from one, call \
-             {prefix}start_task_threads and end your turn: each result comes back as a new turn, so never wait or poll."
+             {prefix}start_task_threads and end your turn: each result comes back as a new turn, so never wait or poll. \
+             Give a review `needs_verdict`, and take only the verdict `pass` for a pass."
         ));
     }
     if it.role.is_task_assignee {

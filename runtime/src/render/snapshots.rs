@@ -11,7 +11,8 @@ use super::{
     task,
 };
 use crate::{
-    decide::{approval::Request, turn::*},
+    config::Agent,
+    decide::{approval::Request, trouble::Trouble, turn::*},
     model::*,
 };
 
@@ -49,19 +50,22 @@ fn every_kind_of_post() {
     let plan = vec![(Step::Done, "Read".into()), (Step::Active, "Test".into())];
     let activity = Activity { plan, tool: Some("cargo test".into()), percent: Some(50), ..Activity::default() };
     let spent = Spent { time: Duration::from_secs(75), tokens: Some(1200), cost: Some((0.031, "USD".into())) };
-    let stopped = notice::Stopped { turns: 2, messages: 1, tasks: 1, places: vec!["taskloom/1".into()] };
-    let Ending::Blocked(quota) = from_agent_error("lead", "429 *slow* down") else { unreachable!() };
+    let stopped = notice::Stopped { turns: 2, messages: 1, tasks: 1, places: vec!["app/".into()], work: Vec::new() };
+    let Ending::Blocked(quota) = Trouble::Passing.ending("lead", "429 *slow* down") else { unreachable!() };
     assert_snapshot!(shown(&[
-        ("answer, message", task::answer("It is a `Vec<u8>`, <b>not</b> text.", Some("taskloom/1"))),
+        (
+            "answer, message",
+            format!("It is a `Vec<u8>`, <b>not</b> text.\n\n{}", task::work(None, &Ok("taskloom/work/1".into())))
+        ),
         ("task", task::opening(&review, false)),
-        ("result", task::result(review.outcome.as_ref().unwrap(), Some("taskloom/2"))),
-        ("result", task::result(&Outcome::failed(Reason::Deadline, ""), None)),
+        ("result", task::result(review.outcome.as_ref().unwrap())),
+        ("result", task::result(&Outcome::failed(Reason::Deadline, ""))),
         ("cancel", task::cancel(&review, Reason::HumanStopped)),
         ("handoff", task::handoff("expert", "This needs a cryptographer.")),
         ("progress", progress::running(&activity, &[task::line(&review, Some("https://matrix.to/#/x"))], spent.time)),
         ("progress", progress::over("Worked for", &spent)),
         ("approval", card::open(&approval, &Subject::Handoff, true)),
-        ("approval", card::closed(&approval, &Decision::Denied, Some(&ana))),
+        ("approval", card::closed(&approval, &Decision::Denied(Denial::Rule), Some(&ana))),
         ("question", card::open(&card::question("lead", "Which branch?", &options), &Subject::Question(options), true)),
         ("notice", notice::stopped(Some(&ana), &stopped).text),
         ("notice", notice::blocked(&quota).text),
@@ -76,6 +80,7 @@ fn a_resumed_prompt() {
     let preface = Preface {
         instructions: &["Be brief.".into()],
         earlier: &earlier,
+        replied_to: &[],
         resumed: Some(&["start_task_threads: task-1".into()]),
     };
     let said = Said {
@@ -85,11 +90,12 @@ fn a_resumed_prompt() {
         text: "and the lexer".into(),
         attachment: None,
         context: None,
+        reply_to: None,
     };
     assert_snapshot!(prompt(
         &preface,
         &[Delivery::Task(review().into()), Delivery::Message(said), Delivery::Result(review().into())],
-        ""
+        &Agent::default()
     ));
 }
 

@@ -1,13 +1,33 @@
 //! The messages of a task's life.
 
-use super::{markdown::plain, one_line};
-use crate::model::{Caller, Outcome, Reason, Task, TaskStatus, Verdict};
+use std::path::PathBuf;
+
+use super::{
+    TITLE_BYTES,
+    markdown::{code, plain},
+    one_line,
+    prompt::fixed_command,
+};
+use crate::{
+    config::Agent,
+    model::{Brief, Caller, Outcome, Reason, Task, TaskStatus, Verdict},
+};
+
+const DONE_WHEN: &str = "\n\nDone when: ";
 
 /// The prompt with its outcome, as a peer's assignee gets it.
 pub fn prompt(task: &Task) -> String {
     match &task.brief.outcome {
-        Some(outcome) => format!("{}\n\nDone when: {outcome}", task.brief.prompt),
+        Some(outcome) => format!("{}{DONE_WHEN}{outcome}", task.brief.prompt),
         None => task.brief.prompt.clone(),
+    }
+}
+
+/// The other way: a peer's text as a prompt and an outcome.
+pub fn brief_of(text: &str) -> Brief {
+    match text.rsplit_once(DONE_WHEN) {
+        Some((prompt, outcome)) => Brief { prompt: prompt.into(), outcome: Some(outcome.into()), ..Brief::default() },
+        None => Brief { prompt: text.into(), ..Brief::default() },
     }
 }
 
@@ -23,7 +43,7 @@ pub fn opening(task: &Task, another_round: bool) -> String {
 fn why(reason: Reason) -> &'static str {
     match reason {
         Reason::Limit => "the turn hit a limit",
-        Reason::NoResult => "the agent gave no result",
+        Reason::NoResult => "the agent gave no result, or no verdict where one was needed",
         Reason::AgentError => "the agent reported an error",
         Reason::AgentCrashed => "the agent kept crashing",
         Reason::Deadline => "its time ran out",
@@ -34,7 +54,7 @@ fn why(reason: Reason) -> &'static str {
     }
 }
 
-pub fn result(outcome: &Outcome, branch: Option<&str>) -> String {
+pub fn result(outcome: &Outcome) -> String {
     let headline = match (outcome.status, outcome.verdict) {
         (TaskStatus::Complete, Some(Verdict::Pass)) => "✅ **Pass**",
         (TaskStatus::Complete, Some(Verdict::ChangesRequested)) => "✏️ **Changes requested**",
@@ -44,9 +64,8 @@ pub fn result(outcome: &Outcome, branch: Option<&str>) -> String {
         _ => "❌ **Failed**",
     };
     let reason = outcome.reason.map(|reason| format!(": {}", why(reason))).unwrap_or_default();
-    let branch = branch.map(|branch| format!(" (branch `{branch}`)")).unwrap_or_default();
     let summary = outcome.summary.as_ref().map(|summary| format!("\n\n{summary}")).unwrap_or_default();
-    format!("{headline}{reason}{branch}{summary}")
+    format!("{headline}{reason}{summary}")
 }
 
 pub fn cancel(task: &Task, reason: Reason) -> String {
@@ -57,14 +76,28 @@ pub fn handoff(to: &str, prompt: &str) -> String {
     format!("🤝 **Handed to {to}**\n\n{prompt}")
 }
 
-pub fn answer(text: &str, branch: Option<&str>) -> String {
-    branch.map_or_else(|| text.to_owned(), |branch| format!("{text}\n\n(branch `{branch}`)"))
+/// What a caller is told beside a task that has started.
+pub fn note_for_caller(assignee: &Agent, misses_the_files: bool) -> Option<String> {
+    let mut notes = Vec::from_iter(fixed_command(assignee));
+    if misses_the_files {
+        notes.push("It works in the shared folder, which lacks your changes: what it runs does not test them.".into());
+    }
+    (!notes.is_empty()).then(|| notes.join(" "))
+}
+
+/// Where an agent's work is, for the end of a post. With no `agent`, it is the sender's own.
+pub fn work(agent: Option<&str>, saved: &Result<String, PathBuf>) -> String {
+    let whose = agent.map_or("The work".into(), |agent| format!("The work of {agent}"));
+    match saved {
+        Ok(branch) => format!("{whose} is on the branch {}.", code(branch)),
+        Err(folder) => format!("{whose} could not be saved to a branch. It is in {}.", code(&folder.to_string_lossy())),
+    }
 }
 
 /// A task as an item of a list.
 pub fn line(task: &Task, url: Option<&str>) -> String {
     let verdict = task.outcome.as_ref().and_then(|outcome| outcome.verdict);
     let state = verdict.map_or_else(|| task.status.to_string(), |verdict| verdict.to_string()).replace('_', " ");
-    let title = super::markdown::link(&plain(&one_line(&task.brief.prompt, 60)), url);
+    let title = super::markdown::link(&plain(&one_line(&task.brief.prompt, TITLE_BYTES)), url);
     format!("- {}, {state}: {title}", task.assignee.name())
 }

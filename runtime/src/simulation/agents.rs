@@ -8,7 +8,7 @@ use super::{ROOM, World, daemon::Daemon, promises};
 use crate::{
     Code, Result,
     apply::{Asked, Calling, Outgoing, Report, TurnPlan, Warm},
-    decide::{approval::Request, turn::*},
+    decide::{approval::Request, trouble::Trouble, turn::*},
     model::*,
     render::{progress::Activity, prompt::Delivery},
 };
@@ -84,7 +84,8 @@ impl Daemon {
             0..25 if plan.role.can_start_task_threads => self.delegate(world, &attempt, colleague),
             25..32 => self.post(world, &attempt).unwrap(),
             32..40 if plan.role.is_task_assignee => {
-                self.apply(world, |cx| cx.complete_task(calling, arguments(json!({"summary": "done"})))).unwrap();
+                let call = arguments(json!({"summary": "done", "verdict": world.rng.bool().then_some("pass")}));
+                self.apply(world, |cx| cx.complete_task(calling, call)).unwrap();
             }
             40..44 if plan.role.can_start_task_threads => {
                 _ = self.apply(world, |cx| cx.handoff(calling, colleague, "yours")).unwrap()
@@ -111,8 +112,12 @@ impl Daemon {
             }
             67..70 => self.apply(world, |cx| cx.show_progress(key, &plan.run, &Activity::default())).unwrap(),
             70..75 => self.end(world, at, Ending::Crashed("It crashed.".into())),
-            75..77 => self.end(world, at, from_agent_error("agent", "overloaded")),
-            77 => self.end(world, at, from_agent_error("agent", "unknown model")),
+            75..77 => self.end(world, at, Trouble::Passing.ending("agent", "overloaded")),
+            77 => self.end(world, at, Trouble::Lasting.ending("agent", "unknown model")),
+            78..81 => {
+                let rejection = Rejection { gist: "run it".into(), decision: Decision::TimedOut };
+                self.end(world, at, Ending::Rejected(rejection));
+            }
             _ => self.end(world, at, Ending::Finished),
         }
     }
@@ -121,7 +126,10 @@ impl Daemon {
     fn delegate(&mut self, world: &mut World, attempt: &Attempt, agent: &str) {
         let notify = ["caller", "caller", "all", "none"][world.rng.usize(..4)];
         let name = format!("{} {agent} {notify}", attempt.turn);
-        let tasks = vec![json!({"agent": agent, "prompt": name}); if notify == "all" { 2 } else { 1 }];
+        let tasks = vec![
+            json!({"agent": agent, "prompt": name, "needs_verdict": notify == "all"});
+            if notify == "all" { 2 } else { 1 }
+        ];
         let call = arguments(json!({"tasks": tasks, "notify": notify}));
         let result = self.apply(world, |cx| cx.start_tasks(&attempt.calling, &call, None)).unwrap();
         if result["results"][0]["status"] == "started" || self.history.calls.contains_key(&name) {

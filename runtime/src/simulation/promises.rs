@@ -68,6 +68,10 @@ pub fn check(world: &World, daemons: &[Daemon]) {
                 |kind| marks(world).filter(|mark| mark.kind == kind && mark.task_id.as_ref() == Some(&task.id)).count();
             assert_eq!((posts(Kind::Task), posts(Kind::Result)), (1, 1), "{} needs one root and one result", task.id);
             let reason = task.outcome.as_ref().expect("every task ends").reason;
+            let needs_verdict =
+                marks(world).any(|it| it.task_id.as_ref() == Some(&task.id) && it.needs_verdict.is_some());
+            let is_assumed = |it: &Outcome| it.status == TaskStatus::Complete && it.verdict.is_none();
+            assert!(!needs_verdict || !task.outcome.iter().any(is_assumed), "{} passed with no verdict", task.id);
             assert!(
                 world.now.since(task.created) < daemon.config.limits.max_backlog_age,
                 "{} only ended by expiring",

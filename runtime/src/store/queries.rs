@@ -123,6 +123,10 @@ impl Db<'_> {
         self.select("WHERE said = ?", [event.as_str()])
     }
 
+    pub fn newest_task_in(self, thread: &ThreadKey) -> Result<Option<Task>> {
+        Ok(self.select("WHERE thread = ? ORDER BY seq DESC LIMIT 1", [thread.as_str()])?.pop())
+    }
+
     pub fn open_tasks_of(self, caller: &ActorKey) -> Result<Vec<Task>> {
         self.select("WHERE caller = ? AND ended IS NULL ORDER BY seq", [caller.id()])
     }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use taskloom::{
-    Agent, Assignment, Builder, Error, Handle, Helpers, Result, Task,
+    Agent, Assignment, Builder, Error, Handle, Helpers, Result, Task, Verdict,
     config::{Permissions, Preset},
 };
 
@@ -28,7 +28,7 @@ pub struct Arguments {
     preset: Option<Preset>,
 }
 
-/// Exits 1 if the review asks for changes.
+/// Exits 1 unless every reviewer says pass.
 pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
     let no_commit = |why| {
         invalid(format!("{} has no commit to review: {why}", repo.display()), "Name a git repository with --repo DIR.")
@@ -43,8 +43,16 @@ pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
     team.shutdown().await;
     std::fs::remove_dir(team.config().socket_dir()).ok();
     let Some(task) = reviewed? else { return Ok(ExitCode::FAILURE) };
-    out!("\n{}", console::style(if task.passed() { "Verdict: pass" } else { "Verdict: changes requested" }).bold());
-    Ok(exit_code(task.passed()))
+    let asks_for_changes = |it: &Task| it.parent.is_some() && it.verdict == Some(Verdict::ChangesRequested);
+    let verdict = if task.said_pass() {
+        "Verdict: pass"
+    } else if team.records().tasks(None)?.iter().any(asks_for_changes) {
+        "Verdict: changes requested"
+    } else {
+        "No pass: a reviewer gave no verdict"
+    };
+    out!("\n{}", console::style(verdict).bold());
+    Ok(exit_code(task.said_pass()))
 }
 
 fn team(data: &Path, repo: &Path, preset: Option<Preset>) -> Result<Builder> {
@@ -54,7 +62,8 @@ fn team(data: &Path, repo: &Path, preset: Option<Preset>) -> Result<Builder> {
         let mut agent = Agent::preset(preset);
         // Nobody is there to approve, and a demo changes nothing.
         agent.permissions = Permissions::Deny;
-        agent.allow = ["read", "search", "execute:git show", "execute:git log"].map(String::from).into();
+        agent.allow =
+            ["read", "search", "execute:git show", "execute:git diff", "execute:git log"].map(String::from).into();
         agent.can_delegate = Some(false);
         agent.instructions =
             Some("Read the commit with `git show`, and change nothing. Give each fault with its file and line.".into());
@@ -71,7 +80,7 @@ async fn review(team: &Handle, commit: &str) -> Result<Task> {
     let (you, mut timeline) = (team.person("@you:local").await?, Timeline::default());
     you.join(ROOM).await?;
     let mut cursor = you.sync(None, Duration::ZERO).await?.cursor;
-    let task = team.assign(Assignment::new("lead", format!("Review commit {commit}"), ROOM)).await?;
+    let task = team.assign(Assignment::new("lead", format!("Review commit {commit}"), ROOM).needing_verdict()).await?;
     loop {
         let batch = you.sync(Some(&cursor), Duration::from_secs(30)).await?;
         for event in &batch.events {

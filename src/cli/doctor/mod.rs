@@ -3,7 +3,7 @@
 #[cfg(feature = "matrix")]
 mod matrix;
 
-use std::{path::Path, process::ExitCode};
+use std::{path::Path, process::ExitCode, time::Duration};
 
 use serde::Serialize;
 use taskloom::{Builder, Code, Config, Error, Records, Result, Status};
@@ -78,6 +78,7 @@ async fn check_team(report: &mut Report, config: &Config) {
     for name in config.agents.keys() {
         report.check(name, team.check_agent(name).await, "it starts, and reaches its tools");
     }
+    check_node(report, config).await;
     let exposed: Vec<_> = config
         .agents
         .iter()
@@ -93,5 +94,21 @@ async fn check_team(report: &mut Report, config: &Config) {
         for blocker in status.blockers {
             report.check::<()>("daemon", Err(Error::new(blocker.code, blocker.message, blocker.fix)), "");
         }
+    }
+}
+
+/// npm only warns of an old Node.js, and an agent can start on one and fail later.
+async fn check_node(report: &mut Report, config: &Config) {
+    let presets = config.agents.values().filter_map(|agent| agent.preset);
+    let Some(preset) = presets.max_by_key(|preset| preset.node_version()) else { return };
+    let mut node = tokio::process::Command::new("node");
+    let asking = tokio::time::timeout(Duration::from_secs(10), node.arg("--version").kill_on_drop(true).output());
+    let Ok(Ok(output)) = asking.await else { return };
+    let version = String::from_utf8_lossy(&output.stdout);
+    let major = version.trim_start_matches('v').split('.').next().and_then(|major| major.parse::<u32>().ok());
+    let wanted = preset.node_version();
+    if major.is_some_and(|major| major < wanted) {
+        let message = format!("the preset {preset} asks for Node.js {wanted}, and this is {}", version.trim());
+        report.warn("node", "old_node", &message, &format!("Put Node.js {wanted} or later on the daemon's PATH."));
     }
 }

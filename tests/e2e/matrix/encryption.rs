@@ -78,3 +78,22 @@ async fn a_lost_store_is_replaced_and_what_it_cannot_read_gets_a_notice() {
     signed.say("@reviewer from a signed one").await;
     assert!(team.reviewer.turn().await.text.contains("from a signed one"));
 }
+
+#[tokio::test]
+async fn an_emptied_or_garbled_store_is_replaced() {
+    let (mut team, _site, ana) = Site::start(true, json!({})).await;
+    has_keys(&team).await;
+    team.kill().await;
+    let entries =
+        |folder: &std::path::Path| std::fs::read_dir(folder).into_iter().flatten().map(|it| it.unwrap().path());
+    for (account, damage) in entries(&team.path("data/matrix")).zip([Vec::new(), b"garbled".repeat(1000)]) {
+        for file in entries(&account).flat_map(|device| entries(&device)) {
+            if file.to_string_lossy().contains("crypto") {
+                std::fs::write(file, &damage).unwrap();
+            }
+        }
+    }
+    team.start().await;
+    team.assert_nobody_woke(&ana).await;
+    assert_eq!(ana.sees("answer", 2).await.text, "seen");
+}

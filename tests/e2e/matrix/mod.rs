@@ -1,5 +1,6 @@
 //! On a real Synapse, which each test starts for itself.
 
+mod clients;
 mod encryption;
 mod federation;
 mod setup;
@@ -186,4 +187,23 @@ async fn a_queued_task_starts_when_its_holder_can_log_in_again() {
     std::fs::write(team.path("own"), PASSWORD).unwrap();
     team.cli(&["reload"]).await;
     assert!(team.reviewer.turn().await.text.contains("review it"));
+}
+
+#[tokio::test]
+async fn a_muted_agents_answer_waits_until_it_may_post() {
+    let (mut team, site, ana) = Site::start(false, json!({})).await;
+    ana.say("@lead work").await;
+    let turn = team.lead.turn().await;
+    let path = format!("/_matrix/client/v3/rooms/{}/state/m.room.power_levels", site.room);
+    let set_power = async |level: i32| {
+        let mut levels = site.admin.call("GET", &path, None).await.unwrap();
+        levels["users"]["@lead:localhost"] = level.into();
+        site.admin.call("PUT", &path, Some(levels)).await.unwrap();
+    };
+    set_power(-1).await;
+    turn.finish("An hour of work.");
+    until("the blocker", async || team.blockers().await.contains("cannot_post").then_some(())).await;
+    set_power(0).await;
+    assert_eq!(ana.sees("answer", 1).await.text, "An hour of work.");
+    until("the blocker to go", async || (team.blockers().await == "[]").then_some(())).await;
 }

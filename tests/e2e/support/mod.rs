@@ -10,7 +10,7 @@ pub use serde_json::{Value, json};
 
 pub use self::{
     person::Person,
-    puppet::{Puppet, Turn},
+    puppet::{OnLoad, Puppet, Turn},
     team::{Team, at_work},
 };
 

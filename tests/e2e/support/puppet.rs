@@ -20,6 +20,17 @@ use super::{BINARY, Value, json, soon};
 pub struct Puppet {
     pub settings: Value,
     turns: mpsc::UnboundedReceiver<Turn>,
+    on_load: Arc<Mutex<OnLoad>>,
+}
+
+/// What an agent does when it is to load a session.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum OnLoad {
+    #[default]
+    Reply,
+    Crash,
+    /// It sends the history after its reply.
+    ReplayLate,
 }
 
 #[derive(Clone)]
@@ -45,13 +56,19 @@ impl Puppet {
     pub fn new(folder: &Path, name: &str) -> Self {
         let socket = folder.join(format!("{name}.sock"));
         let (listener, (started, turns)) = (UnixListener::bind(&socket).unwrap(), mpsc::unbounded_channel());
+        let on_load = Arc::<Mutex<OnLoad>>::default();
+        let habit = on_load.clone();
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(play(stream, started.clone()));
+                tokio::spawn(play(stream, started.clone(), habit.clone()));
             }
         });
         let settings = json!({"command": [BINARY, "__taskloom", "bridge"], "env": {"TASKLOOM_SOCKET": socket, "TASKLOOM_TOKEN": "{}"}});
-        Self { settings, turns }
+        Self { settings, turns, on_load }
+    }
+
+    pub fn on_load(&self, habit: OnLoad) {
+        *self.on_load.lock().unwrap() = habit;
     }
 
     pub async fn turn(&mut self) -> Turn {
@@ -63,7 +80,7 @@ impl Puppet {
     }
 }
 
-async fn play(stream: UnixStream, started: mpsc::UnboundedSender<Turn>) {
+async fn play(stream: UnixStream, started: mpsc::UnboundedSender<Turn>, on_load: Arc<Mutex<OnLoad>>) {
     let ((input, mut output), (lines, mut outgoing)) = (stream.into_split(), mpsc::unbounded_channel::<Value>());
     tokio::spawn(async move {
         while let Some(mut line) = outgoing.recv().await.filter(|line| !line.is_null()) {
@@ -77,10 +94,20 @@ async fn play(stream: UnixStream, started: mpsc::UnboundedSender<Turn>) {
         let message: Value = serde_json::from_str(&line).unwrap();
         let (id, params) = (message["id"].clone(), &message["params"]);
         let reply = |result| drop(process.lines.send(json!({"id": id, "result": result})));
+        let on_load = *on_load.lock().unwrap();
         match (message["method"].as_str(), &running) {
             (Some("initialize"), _) => reply(
                 json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}, "_meta": {"steering": {"supported": true}}}),
             ),
+            (Some("session/load"), _) if on_load == OnLoad::Crash => drop(process.lines.send(Value::Null)),
+            (Some("session/load"), _) if on_load == OnLoad::ReplayLate => {
+                reply(json!({}));
+                let update =
+                    json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "old "}});
+                let params = json!({"sessionId": params["sessionId"], "update": update});
+                (0..2_000)
+                    .for_each(|_| drop(process.lines.send(json!({"method": "session/update", "params": params}))));
+            }
             (Some("session/new" | "session/load"), _) => {
                 setup = params.clone();
                 let options = ["small", "large"].map(|name| json!({"value": name, "name": name}));
@@ -141,7 +168,16 @@ impl Turn {
 
     pub fn finish(mut self, text: &str) {
         self.update(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
-        self.send(json!({"id": self.id, "result": {"stopReason": "end_turn", "usage": {"totalTokens": 100}}}));
+        self.end("end_turn");
+    }
+
+    /// As Codex ends a turn after a rejection.
+    pub fn break_off(mut self) {
+        self.end("cancelled");
+    }
+
+    fn end(&mut self, reason: &str) {
+        self.send(json!({"id": self.id, "result": {"stopReason": reason, "usage": {"totalTokens": 100}}}));
         self.steering.close();
         while let Ok(late) = self.steering.try_recv() {
             self.send(json!({"id": late["id"], "result": {"outcome": "promptRequired"}}));

@@ -3,7 +3,7 @@
 use std::{
     path::PathBuf,
     process::{Output, Stdio},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use taskloom::transports::{Account, Credential, Login, Transport, local::Local};
@@ -21,7 +21,9 @@ pub struct Team {
     pub reviewer: Puppet,
     pub daemon: Option<Child>,
     /// The command that the binary runs under.
-    pub wrapper: Vec<&'static str>,
+    pub wrapper: Vec<String>,
+    /// What the daemon has logged.
+    pub log: Arc<Mutex<String>>,
 }
 
 impl Team {
@@ -33,7 +35,7 @@ impl Team {
         let access = json!({"users": ["@ana:local", "@bob:local"], "approvers": ["@ana:local"]});
         let config = json!({"run_dir": "run", "access": access, "limits": {"stop_grace": "1s"}, "agents": {}});
         let settings = [lead.settings.clone(), reviewer.settings.clone()];
-        let mut team = Self { folder, config, lead, reviewer, daemon: None, wrapper: Vec::new() };
+        let mut team = Self { folder, config, lead, reviewer, daemon: None, wrapper: Vec::new(), log: Arc::default() };
         ["lead", "reviewer"].into_iter().zip(settings).for_each(|(name, settings)| team.add(name, settings));
         team
     }
@@ -52,7 +54,8 @@ impl Team {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let words = [&self.wrapper[..], &[BINARY], arguments].concat();
+        let words: Vec<_> =
+            self.wrapper.iter().map(String::as_str).chain([BINARY]).chain(arguments.iter().copied()).collect();
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).current_dir(self.folder.path()).stdin(Stdio::null()).kill_on_drop(true);
         command
@@ -77,9 +80,11 @@ impl Team {
         self.save();
         let mut daemon = self.command(&["run"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(daemon.stderr.take().unwrap()).lines();
+        let kept = self.log.clone();
         tokio::spawn(async move {
             while let Ok(Some(line)) = log.next_line().await {
                 println!("{line}");
+                kept.lock().unwrap().push_str(&line);
             }
         });
         let ready = soon("ready", BufReader::new(daemon.stdout.as_mut().unwrap()).lines().next_line()).await;

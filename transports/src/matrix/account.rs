@@ -67,7 +67,7 @@ impl Account for MatrixAccount {
             Content::Undecryptable { .. } => return Err(Error::Refused("there is nothing to send".into())),
         };
         // The SDK encrypts for an encrypted room, or fails: it never falls back to the clear.
-        let sent = room.send_raw(kind, content).with_transaction_id(id.into()).await.map_err(errors::from_sdk)?;
+        let sent = room.send_raw(kind, content).with_transaction_id(id.into()).await.map_err(errors::from_send)?;
         Ok(sent.response.event_id.as_str().into())
     }
 

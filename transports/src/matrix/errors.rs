@@ -55,6 +55,15 @@ pub fn from_http(error: &HttpError) -> Error {
     from_status(api.status_code.as_u16(), api.to_string(), retry_after)
 }
 
+/// A 403 for an event is about the sender's power in the room, which can change. Other refusals are about the event.
+pub fn from_send(error: matrix_sdk::Error) -> Error {
+    let is_forbidden = error.as_client_api_error().is_some_and(|api| api.status_code == 403);
+    match from_sdk(error) {
+        Error::Refused(why) if is_forbidden => Error::Forbidden(why),
+        error => error,
+    }
+}
+
 pub fn from_sdk(error: matrix_sdk::Error) -> Error {
     use matrix_sdk::Error as Sdk;
     match &error {

@@ -103,7 +103,7 @@ fn message(content: &Value) -> Option<Message> {
     let source = ["file", "url"].into_iter().find_map(|key| shallow(content, key).map(|source| json!({key: source})));
     let is_file = matches!(kind, "m.file" | "m.image" | "m.audio" | "m.video");
     Some(Message {
-        text: if reply_to.is_some() { without_quote(body) } else { body }.to_owned(),
+        text: if relation.get("m.in_reply_to").is_some() { without_quote(body) } else { body }.to_owned(),
         html: content["formatted_body"].as_str().filter(|_| content["format"] == HTML).map(str::to_owned),
         notice: kind == "m.notice",
         thread: related(content, "m.thread"),

@@ -1,9 +1,12 @@
 //! Logs in once, and keeps the device.
 //!
-//! A device's keys live in its store, so the two are made and dropped together: a device whose store is gone, or that
-//! the server has logged out for good, is replaced by a new one.
+//! A device's keys live in its store, so the two are made and dropped together: a device whose store is gone or
+//! damaged, or that the server has logged out for good, is replaced by a new one.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use matrix_sdk::{
     Client, SessionMeta, SessionTokens, SqliteStoreConfig,
@@ -14,6 +17,7 @@ use matrix_sdk::{
     ruma,
 };
 use reqwest::Method;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -61,8 +65,8 @@ async fn with_password(server: &Server, login: &Login, password: &str, folder: &
         Err(error) => return Err(error.into()),
     };
     let store = folder.join(store_name(&device.id));
-    if store.with_extension(OPENED_SUFFIX).exists() && !store.join(CRYPTO_STORE).exists() {
-        tracing::warn!(user = %login.user, "the device's encryption store is lost; logging in as a new device");
+    if store.with_extension(OPENED_SUFFIX).exists() && !has_its_keys(store.join(CRYPTO_STORE)).await {
+        tracing::warn!(user = %login.user, "the device's encryption store is lost or damaged; logging in as a new device");
         device = Device::default();
     }
     if !device.token.is_empty() {
@@ -82,6 +86,28 @@ async fn with_password(server: &Server, login: &Login, password: &str, folder: &
     device.token = server.password_login(&login.user, password, Some(&device.id)).await?.token;
     device.save(folder)?;
     Ok(device)
+}
+
+/// The SDK would fill an emptied store with new keys, which the server and other clients refuse for an old device.
+async fn has_its_keys(store: PathBuf) -> bool {
+    let check = move || {
+        if !store.exists() {
+            return Ok(false);
+        }
+        let connection = Connection::open_with_flags(&store, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let holds = |query: &str| connection.query_row(query, [], |row| row.get::<_, bool>(0));
+        Ok(connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? == "ok"
+            && holds("SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'kv'")?
+            && holds("SELECT count(*) > 0 FROM kv WHERE key = 'account'")?)
+    };
+    match tokio::task::spawn_blocking::<_, rusqlite::Result<bool>>(check).await {
+        Ok(Ok(is_whole)) => is_whole,
+        Ok(Err(error)) => {
+            !matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+        }
+        // A store that can't be looked at just now is not known to be damaged.
+        Err(_) => true,
+    }
 }
 
 fn store_name(device: &str) -> String {

@@ -1,20 +1,22 @@
 //! What the context tools need of the runtime. Reads go to the store, changes through `apply`.
 
+mod callers_files;
 mod posting;
 mod who;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use taskloom_context_mcp::{Binding, ChatContext, Speaker, TaskActions, ToolError, actions::Action};
-use taskloom_transports::{Account, Member, RoomId, UserId};
+use taskloom_transports::{Account, EventId, Member, RoomId, UserId};
 use tokio::sync::watch;
 
 use super::Desks;
 use crate::{
-    Error, Result, Task,
+    Code, Error, Result, Task,
+    agent::files,
     apply::Calling,
     hub::Hub,
     model::{ActorKey, Room, TaskId},
@@ -35,6 +37,26 @@ pub struct Host {
 impl Host {
     pub fn new(hub: Arc<Hub>, desks: Arc<Desks>) -> Self {
         Self { names: Mutex::new((hub.commits.subscribe(), HashMap::new())), hub, desks }
+    }
+
+    async fn get_file(&self, binding: &Binding, id: EventId) -> Result<PathBuf> {
+        let account = self.hub.account(&binding.agent)?;
+        let attachment = match account.event(&binding.room, &id).await {
+            Err(error) if error.is_temporary() => return Err(error.into()),
+            event => event.ok().and_then(|event| event.message()?.attachment.clone()),
+        };
+        let Some(attachment) = attachment else {
+            let message = format!("This room has no message {id} with a file.");
+            return Err(Error::new(
+                Code::FileNotFound,
+                message,
+                "Take the id of one that has a `file` from get_history.",
+            ));
+        };
+        let (config, thread) = (self.hub.config(), key_of(binding).thread);
+        // In a task of its own, so that a file which outlasts the call is there for its repeat.
+        let download = async move { files::download(&config, &*account, &thread, &id, &attachment).await };
+        tokio::spawn(download).await.map_err(Error::internal)?
     }
 }
 
@@ -139,6 +161,9 @@ impl TaskActions for Host {
             }
             Action::Who { role } => {
                 json!({"agents": hub.read(|db| who::who(hub, db, binding, role.as_deref().filter(|it| !it.is_empty())))?})
+            }
+            Action::GetFile { message_id } => {
+                json!({"path": self.get_file(binding, message_id).await?.to_string_lossy()})
             }
             other => return Err(Error::internal(format!("{other:?} is served, and nothing carries it out.")).into()),
         })

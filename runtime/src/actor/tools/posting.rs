@@ -8,10 +8,10 @@ use taskloom_context_mcp::{
     actions::{SendMessage, StartTasks},
 };
 
-use super::{Host, visible_rooms};
+use super::{Host, callers_files, visible_rooms};
 use crate::{
     Code, Error, Result,
-    agent::{files, snapshot},
+    agent::files,
     apply::{Calling, Outgoing},
     model::*,
     store::Db,
@@ -110,8 +110,8 @@ impl Host {
 
     pub(super) async fn start_tasks(&self, calling: Calling, call: StartTasks) -> Result<Value> {
         let (agent, cwd) = (calling.actor.agent.clone(), self.cwd(&calling)?);
-        let snapshot = snapshot::for_assignees(&self.hub.config(), &cwd).await?;
-        let result = self.hub.apply(move |cx| cx.start_tasks(&calling, &call, snapshot)).await?;
+        let files = callers_files::of(&self.hub, &calling.actor, &cwd).await?;
+        let result = self.hub.apply(move |cx| cx.start_tasks(&calling, &call, files)).await?;
         let read = |db: Db<'_>| {
             let (mut result, mut complete) = (result.clone(), true);
             for entry in

@@ -11,6 +11,7 @@ use crate::{
     decide::{address, slots::Use},
     hub::Hub,
     model::{Actor, Time},
+    render::prompt::description,
     store::Db,
 };
 
@@ -43,7 +44,7 @@ pub fn who(hub: &Hub, db: Db<'_>, binding: &Binding, role: Option<&str>) -> Resu
         colleagues.push(Colleague {
             name: name.clone(),
             user,
-            description: config.description_of(name).map(str::to_owned),
+            description: description(&config, name),
             roles: config.roles_of(name).to_vec(),
             addresses,
             state: state(hub, name, &busy),

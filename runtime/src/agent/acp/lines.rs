@@ -5,6 +5,7 @@ use std::{io, sync::Arc, time::Duration};
 use futures::{Sink, Stream};
 use parking_lot::Mutex;
 use serde_json::Value;
+use taskloom_transports::internal::mend_surrogates;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::Transcript;
@@ -36,6 +37,7 @@ pub fn stream(
                 transcript.lock().oversized_line = true;
                 return None;
             }
+            mend_surrogates(&mut line);
             match classify(&line) {
                 Line::Exchange(line) => return Some((Ok(line), (output, transcript))),
                 Line::Update(params) if transcript.lock().update(&params, length) => continue,

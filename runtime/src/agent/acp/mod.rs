@@ -3,12 +3,17 @@
 //! An agent's output is untrusted. Lines are read within a limit, and one that is not JSON-RPC is skipped. Updates
 //! never reach the connection's queues, which have no bound: they go straight into the [`Transcript`], which has.
 
+mod answer;
 mod asks;
+mod calls;
+mod failure;
+mod form;
 mod lines;
+mod permission;
 mod session;
 mod transcript;
 
-use std::{future::Future, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, future::Future, sync::Arc, time::Duration};
 
 use agent_client_protocol::{
     Agent, Client, Lines, UntypedMessage,
@@ -25,30 +30,39 @@ use tracing::Instrument;
 
 pub use self::{
     asks::{Ask, Question},
-    session::Wanted,
+    session::{Loading, Wanted},
     transcript::Transcript,
 };
-use crate::{
-    Code, Error,
-    decide::turn::{Ending, from_agent_error},
-    render::clip,
-};
+use crate::{Code, Error, config::Preset, decide::turn::Ending};
 
 /// Gemini takes seconds on an idle machine; a first `npx` run takes far longer.
 const CALL_TIME: Duration = Duration::from_mins(3);
 const STEER_TIME: Duration = Duration::from_secs(30);
 const OPEN_ASKS: usize = 64;
-const AUTH_REQUIRED: i64 = -32000;
-/// Login methods that need no person, by the variables that they use.
-const KEY_LOGINS: [(&str, &str); 3] =
-    [("api-key", "CODEX_API_KEY"), ("api-key", "OPENAI_API_KEY"), ("gemini-api-key", "GEMINI_API_KEY")];
 
 /// A part of a prompt.
 #[derive(Clone, Debug)]
 pub enum Block {
     Text(String),
-    Link { name: String, uri: String, mime: String },
-    Image { mime: String, base64: String },
+    Link {
+        name: String,
+        uri: String,
+        mime: String,
+    },
+    Image {
+        mime: String,
+        base64: String,
+    },
+    /// A file's text or bytes, for an agent that can't follow a link.
+    EmbeddedText {
+        uri: String,
+        text: String,
+    },
+    EmbeddedBytes {
+        uri: String,
+        mime: String,
+        base64: String,
+    },
 }
 
 pub struct Connection {
@@ -56,6 +70,8 @@ pub struct Connection {
     asks: mpsc::Receiver<Ask>,
     /// The agent's reply to `initialize`.
     hello: Value,
+    /// The known agent that it is, if it is one.
+    known: Option<Preset>,
     key_login: Option<&'static str>,
     _driver: AbortOnDropHandle<()>,
 }
@@ -74,11 +90,19 @@ pub fn tools_unreachable(agent: &str) -> Error {
     Error::new(Code::ToolsUnreachable, format!("{agent} has not connected to its chat and task tools."), fix)
 }
 
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
 fn blocks(blocks: &[Block]) -> Value {
     let block = |block: &Block| match block {
         Block::Text(text) => json!({"type": "text", "text": text}),
         Block::Link { name, uri, mime } => json!({"type": "resource_link", "name": name, "uri": uri, "mimeType": mime}),
         Block::Image { mime, base64 } => json!({"type": "image", "mimeType": mime, "data": base64}),
+        Block::EmbeddedText { uri, text } => json!({"type": "resource", "resource": {"uri": uri, "text": text}}),
+        Block::EmbeddedBytes { uri, mime, base64 } => {
+            json!({"type": "resource", "resource": {"uri": uri, "mimeType": mime, "blob": base64}})
+        }
     };
     blocks.iter().map(block).collect()
 }
@@ -94,31 +118,26 @@ impl Peer {
         reply.map_err(|error| {
             let gone = agent_client_protocol::is_incoming_transport_closed(&error)
                 || agent_client_protocol::is_connection_terminated(&error);
-            let error = json!(error);
-            let detail = Some(&error["data"])
-                .filter(|data| !data.is_null())
-                .map(|data| format!(" {}", data.as_str().map_or(data.to_string(), str::to_owned)));
-            let message =
-                clip(&format!("{}{}", error["message"].as_str().unwrap_or_default(), detail.unwrap_or_default()), 2000);
-            match from_agent_error(&self.agent, &message) {
-                _ if gone => self.lost(),
-                Ending::Failed(_) if error["code"] == AUTH_REQUIRED => {
-                    let fix =
-                        "Log in with the agent's own program as the daemon's user, or give it its key with `pass_env`.";
-                    Ending::Blocked(Error::new(
-                        Code::AgentAuthRequired,
-                        format!("{} is not logged in to its model: {message}", self.agent),
-                        fix,
-                    ))
-                }
-                ending => ending,
-            }
+            if gone { self.lost() } else { failure::of_error(&self.agent, &json!(error)) }
         })
     }
 
     async fn call(&self, method: &str, params: Value) -> Result<Value, Ending> {
         let late = |_| Err(Ending::Crashed(format!("{} did not answer `{method}` within 3 minutes.", self.agent)));
         tokio::time::timeout(CALL_TIME, self.request(method, params)).await.unwrap_or_else(late)
+    }
+
+    fn ending(&self, stop_reason: &Value) -> Ending {
+        let failed = |message: String, fix| Ending::Failed(Error::new(Code::AgentError, message, fix));
+        let says_cancelled = stop_reason == "cancelled";
+        match (stop_reason.as_str(), self.transcript.lock().ended_at(says_cancelled)) {
+            (Some("max_tokens" | "max_turn_requests"), _) => Ending::Limit,
+            (Some("refusal"), _) => failed(format!("The model of {} refused.", self.agent), "Ask in another way."),
+            (_, Some(rejection)) => Ending::Rejected(rejection),
+            // The reply to a turn that the daemon cancels is not read for its ending.
+            (Some("cancelled"), None) => failed(format!("{} broke off its turn.", self.agent), "Type `!retry`."),
+            _ => Ending::Finished,
+        }
     }
 
     fn lost(&self) -> Ending {
@@ -135,9 +154,10 @@ impl Peer {
 impl Connection {
     pub async fn open(
         agent: &str,
+        known: Option<Preset>,
+        env: &BTreeMap<OsString, OsString>,
         stdin: ChildStdin,
         stdout: ChildStdout,
-        has_variable: impl Fn(&str) -> bool,
     ) -> Result<Self, Ending> {
         let (transcript, closed) = (Arc::<Mutex<Transcript>>::default(), tokio_util::sync::CancellationToken::new());
         let transport = Lines::new(lines::sink(stdin), lines::stream(stdout, transcript.clone()));
@@ -148,7 +168,7 @@ impl Connection {
             let on_request =
                 async move |request: UntypedMessage, responder: Responder<Value>, _: ConnectionTo<Agent>| {
                     // Never awaits: that would stop the whole connection. An ask that is dropped answers as cancelled.
-                    let ask = asks::read(request, responder, &calls.lock());
+                    let ask = asks::read(request, responder, &calls);
                     if let Some(ask) = ask {
                         asking.try_send(ask).ok();
                     }
@@ -169,7 +189,7 @@ impl Connection {
         let peer = Peer { agent: agent.into(), connection, transcript, closed };
         let client = json!({"name": "taskloom", "version": env!("CARGO_PKG_VERSION")});
         let hello =
-            json!({"protocolVersion": 1, "clientCapabilities": {"elicitation": {"form": {}}}, "clientInfo": client});
+            json!({"protocolVersion": 1, "clientCapabilities": failure::capabilities(known), "clientInfo": client});
         let hello = peer.call("initialize", hello).await?;
         if hello["protocolVersion"] != 1 {
             let message = format!("{agent} speaks version {} of ACP, and taskloom speaks 1.", hello["protocolVersion"]);
@@ -179,10 +199,8 @@ impl Connection {
                 "Use a version of its program that speaks 1.",
             )));
         }
-        let offered = |method: &str| hello["authMethods"].as_array().into_iter().flatten().any(|it| it["id"] == method);
-        let key_login =
-            KEY_LOGINS.iter().find(|(method, variable)| offered(method) && has_variable(variable)).map(|it| it.0);
-        Ok(Self { peer, asks, hello, key_login, _driver: driver })
+        let key_login = session::key_login(&hello, env);
+        Ok(Self { peer, asks, hello, known, key_login, _driver: driver })
     }
 
     pub fn transcript(&self) -> MutexGuard<'_, Transcript> {
@@ -195,6 +213,15 @@ impl Connection {
 
     pub fn takes_images(&self) -> bool {
         self.hello["agentCapabilities"]["promptCapabilities"]["image"] == true
+    }
+
+    /// Gemini asks before it follows a link, drops one with an escape in it, and drops an image beside one.
+    pub fn follows_links(&self) -> bool {
+        self.known != Some(Preset::Gemini)
+    }
+
+    pub fn can_load(&self) -> bool {
+        self.hello["agentCapabilities"]["loadSession"] == true
     }
 
     pub fn is_steerable(&self) -> bool {
@@ -224,16 +251,7 @@ impl Connection {
                 Ok(reply) => reply,
                 Err(ending) => return (ending, None),
             };
-            let ending = match reply["stopReason"].as_str() {
-                Some("max_tokens" | "max_turn_requests") => Ending::Limit,
-                Some("refusal") => Ending::Failed(Error::new(
-                    Code::AgentError,
-                    format!("The model of {} refused.", peer.agent),
-                    "Ask in another way.",
-                )),
-                // After a rejected permission, codex says `cancelled` though nobody cancelled.
-                _ => Ending::Finished,
-            };
+            let ending = failure::in_reply(&peer.agent, &reply).unwrap_or_else(|| peer.ending(&reply["stopReason"]));
             (ending, reply["usage"]["totalTokens"].as_u64())
         }
     }

@@ -1,24 +1,44 @@
 //! Opens or loads a session, with its MCP servers, model and mode.
 
-use std::path::Path;
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    time::Duration,
+};
 
 use agent_client_protocol::v1::schema::{EnvVariable, HttpHeader, McpServer, McpServerHttp, McpServerStdio};
 use serde_json::{Value, json};
 use taskloom_context_mcp::{ContextSocket, SERVER_NAME, SOCKET_VARIABLE, TOKEN_VARIABLE};
 
-use super::{Connection, transcript::list};
-use crate::{Code, Error, config::Agent, decide::turn::Ending, model::Choices, render::one_line};
+use super::{Connection, list};
+use crate::{
+    Code, Error, agent::presets::SessionSetup, config::Agent, decide::turn::Ending, model::Choices, render::one_line,
+};
+
+/// A replay has ended when nothing of it has come for this long. Where it came before the reply, as ACP wants, little
+/// is to be expected after it.
+const QUIET: Duration = Duration::from_millis(300);
+const QUIET_AFTER_A_REPLAY: Duration = Duration::from_millis(50);
+const REPLAY_TIME: Duration = Duration::from_secs(60);
 
 /// The session that an actor needs.
 pub struct Wanted<'a> {
     pub settings: &'a Agent,
     pub helper: &'a [String],
     pub socket: &'a ContextSocket,
-    pub cwd: &'a Path,
-    /// The one to load, if the agent can.
-    pub earlier: Option<&'a str>,
+    pub setup: &'a SessionSetup,
     pub model: Option<&'a str>,
     pub mode: Option<&'a str>,
+}
+
+/// What came of loading a session.
+#[derive(Debug, PartialEq)]
+pub enum Loading {
+    Done,
+    /// The agent can't load it, and can open a new one.
+    Refused,
+    /// The process ended, hung, or replayed a line over the limit.
+    Fatal,
 }
 
 fn stdio(name: &str, words: &[String], env: Vec<(String, String)>) -> McpServer {
@@ -29,39 +49,88 @@ fn stdio(name: &str, words: &[String], env: Vec<(String, String)>) -> McpServer 
     McpServer::Stdio(McpServerStdio::new(name, program).args(arguments.to_vec()).env(env))
 }
 
+/// The login method that needs no person, of those that the agent offers, by the variables that it has.
+pub(super) fn key_login(hello: &Value, env: &BTreeMap<OsString, OsString>) -> Option<&'static str> {
+    let has = |name: &str| env.get(OsStr::new(name)).is_some_and(|value| !value.is_empty());
+    let wants_vertex =
+        env.get(OsStr::new("GOOGLE_GENAI_USE_VERTEXAI")).is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    let methods = [
+        ("api-key", has("CODEX_API_KEY") || has("OPENAI_API_KEY")),
+        ("vertex-ai", wants_vertex),
+        ("gemini-api-key", has("GEMINI_API_KEY")),
+        ("vertex-ai", has("GOOGLE_API_KEY") || (has("GOOGLE_CLOUD_PROJECT") && has("GOOGLE_CLOUD_LOCATION"))),
+    ];
+    let is_offered = |method: &str| list(&hello["authMethods"]).any(|it| it["id"] == method);
+    methods.into_iter().find(|(method, applies)| *applies && is_offered(method)).map(|(method, _)| method)
+}
+
 impl Connection {
-    /// Returns the session's id, which is a new one if the earlier session can't be loaded.
-    pub async fn open_session(&mut self, wanted: &Wanted<'_>) -> Result<String, Ending> {
-        let mut params = json!({"cwd": wanted.cwd.to_string_lossy(), "mcpServers": self.servers(wanted)?});
-        let mut loaded = None;
-        if let Some(earlier) = wanted.earlier.filter(|_| self.hello["agentCapabilities"]["loadSession"] == true) {
-            let mut params = params.clone();
-            params["sessionId"] = earlier.into();
-            match self.call_logged_in("session/load", params).await {
-                Ok(reply) => loaded = Some((earlier.to_owned(), reply)),
-                Err(Ending::Failed(error)) if error.code == Code::AgentError => {
-                    tracing::info!("the session can't be loaded; starting a new one")
-                }
-                Err(ending) => return Err(ending),
-            }
-        }
-        let (id, reply) = match loaded {
-            Some(loaded) => loaded,
-            None => {
-                let reply = self.call_logged_in("session/new", params.take()).await?;
-                let no_id = || Ending::Crashed(format!("{} opened a session with no id.", self.peer.agent));
-                (reply["sessionId"].as_str().filter(|id| id.len() < 1024).ok_or_else(no_id)?.to_owned(), reply)
-            }
-        };
-        let default_mode = wanted.settings.preset.and_then(|preset| preset.known().mode);
-        let models = self.choose(&id, &reply, "model", wanted.model).await?;
-        let modes = self.choose(&id, &reply, "mode", wanted.mode.or(default_mode)).await?;
-        let mut transcript = self.transcript();
-        (transcript.offers.models, transcript.offers.modes) = (models, modes);
-        Ok(id)
+    /// Returns the session's id.
+    pub async fn new_session(&mut self, wanted: &Wanted<'_>) -> Result<String, Ending> {
+        let reply = self.call_logged_in("session/new", self.session_params(wanted)?).await?;
+        let no_id = || Ending::Crashed(format!("{} opened a session with no id.", self.peer.agent));
+        let id = reply["sessionId"].as_str().filter(|id| id.len() < 1024).ok_or_else(no_id)?;
+        self.configure(id, &reply, wanted).await?;
+        Ok(id.to_owned())
     }
 
-    /// Codex takes a key from the environment only when it is told to.
+    /// Loads an earlier session.
+    pub async fn load_session(&mut self, id: &str, wanted: &Wanted<'_>) -> Result<Loading, Ending> {
+        if !self.can_load() {
+            return Ok(Loading::Refused);
+        }
+        let mut params = self.session_params(wanted)?;
+        params["sessionId"] = id.into();
+        let reply = match self.call_logged_in("session/load", params).await {
+            Ok(reply) => reply,
+            Err(Ending::Blocked(error)) if error.code == Code::AgentAuthRequired => return Err(Ending::Blocked(error)),
+            Err(Ending::Crashed(_)) => return Ok(Loading::Fatal),
+            Err(_) if !self.is_open() => return Ok(Loading::Fatal),
+            Err(_) => return Ok(Loading::Refused),
+        };
+        self.configure(id, &reply, wanted).await?;
+        self.outwait_replay().await;
+        Ok(Loading::Done)
+    }
+
+    /// Some agents send a session's history after their reply, where it would pass for the next turn's text.
+    async fn outwait_replay(&self) {
+        if self.takes_facts() {
+            return;
+        }
+        let replayed = || self.transcript().replayed;
+        let mut quiet = if replayed() > 0 { QUIET_AFTER_A_REPLAY } else { QUIET };
+        let deadline = tokio::time::Instant::now() + REPLAY_TIME;
+        while tokio::time::Instant::now() < deadline {
+            let before = replayed();
+            tokio::time::sleep(quiet).await;
+            if replayed() == before {
+                return;
+            }
+            quiet = QUIET;
+        }
+    }
+
+    fn session_params(&self, wanted: &Wanted<'_>) -> Result<Value, Ending> {
+        let mut params = json!({"cwd": wanted.setup.cwd.to_string_lossy(), "mcpServers": self.servers(wanted)?});
+        if let Some(meta) = &wanted.setup.meta {
+            params["_meta"] = meta.clone();
+        }
+        Ok(params)
+    }
+
+    async fn configure(&self, id: &str, reply: &Value, wanted: &Wanted<'_>) -> Result<(), Ending> {
+        let default_mode = wanted.settings.preset.and_then(|preset| preset.known().mode);
+        let models = self.choose(id, reply, "model", wanted.model).await?;
+        let modes = self.choose(id, reply, "mode", wanted.mode.or(default_mode)).await?;
+        let offers = &mut self.transcript().offers;
+        offers.models = models;
+        offers.modes = modes;
+        Ok(())
+    }
+
+    /// Codex and Gemini take a key from the environment only when they are told to. Gemini then forgets any other
+    /// login, so they are told only once they have refused.
     async fn call_logged_in(&mut self, method: &str, params: Value) -> Result<Value, Ending> {
         match (self.peer.call(method, params.clone()).await, self.key_login) {
             (Err(Ending::Blocked(error)), Some(login)) if error.code == Code::AgentAuthRequired => {

@@ -1,11 +1,13 @@
 //! What an agent has said and done in the running turn, within fixed bounds.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::{sync::Notify, time::Instant};
 
+use super::{answer::Answer, calls::Calls, list};
 use crate::{
+    decide::turn::Rejection,
     model::Offers,
     render::{
         one_line,
@@ -13,70 +15,86 @@ use crate::{
     },
 };
 
-const TEXT_LIMIT: usize = 1 << 20;
-/// Shorter text before a tool call is a remark, such as "Let me look".
-const REMARK_CHARACTERS: usize = 300;
-const KEPT_CALLS: usize = 32;
-const KEPT_CALL_BYTES: usize = 256 << 10;
-const KEPT_STEPS: usize = 20;
-
 #[derive(Default)]
 pub struct Transcript {
     /// The session whose turn runs. Outside a turn, as when a loaded session is replayed, no text is kept.
     session: Option<String>,
-    text: String,
-    /// The text since the last tool call.
-    latest: String,
-    remarks: String,
-    /// The tool calls that have not ended, with their fields as last updated.
-    calls: VecDeque<Value>,
+    answer: Answer,
+    pub(super) calls: Calls,
+    /// Its plan and last remark. The rest comes from `calls`.
     pub activity: Activity,
+    /// The turn's last request that was turned down, and whether the agent has said or started anything since.
+    rejection: Option<Rejection>,
+    went_on: bool,
+    /// How many updates have come that a turn would take for its own, outside of one.
+    pub(super) replayed: u64,
     pub last_output: Option<Instant>,
     /// Told when the text passes its limit.
     pub overflow: Arc<Notify>,
-    pub too_long: bool,
     pub oversized_line: bool,
     pub offers: Offers,
-    /// The session's cost so far, and at the start of the turn.
-    cost: Option<(f64, String)>,
-    cost_before: f64,
+    /// The session's running total, which goes on from the old one when the session is loaded.
+    pub total_cost: Option<(f64, String)>,
+    /// What that has grown by since the last turn ended.
+    new_cost: f64,
+}
+
+/// What a turn has left.
+pub struct Finished {
+    pub text: String,
+    pub images: Vec<Vec<u8>>,
+    pub steps: Vec<String>,
+    /// The commands that still run.
+    pub background: Vec<String>,
+    pub cost: Option<(f64, String)>,
 }
 
 impl Transcript {
     pub(super) fn begin(&mut self, session: &str) {
-        let (offers, cost) = (std::mem::take(&mut self.offers), self.cost.take());
-        let cost_before = cost.as_ref().map_or(0.0, |cost| cost.0);
-        *self = Self {
-            session: Some(session.to_owned()),
-            last_output: Some(Instant::now()),
-            offers,
-            cost,
-            cost_before,
-            ..Self::default()
-        };
+        self.session = Some(session.to_owned());
+        self.activity = Activity::default();
+        self.rejection = None;
+        self.last_output = Some(Instant::now());
+        self.overflow = Arc::default();
     }
 
-    /// The turn's text, and what it cost.
-    pub fn finish(&mut self) -> (String, Option<(f64, String)>) {
-        (self.session, self.calls) = (None, VecDeque::new());
-        let [text, latest, remarks] = [&mut self.text, &mut self.latest, &mut self.remarks].map(std::mem::take);
-        let cost =
-            self.cost.clone().map(|(total, currency)| (total - self.cost_before, currency)).filter(|cost| cost.0 > 0.0);
-        (Some(text + latest.as_str()).filter(|text| !text.trim().is_empty()).unwrap_or(remarks), cost)
+    pub fn finish(&mut self) -> Finished {
+        self.session = None;
+        let (text, images) = std::mem::take(&mut self.answer).finish();
+        let amount = std::mem::take(&mut self.new_cost);
+        let currency = self.total_cost.as_ref().map(|(_, currency)| currency.clone());
+        let cost = if amount > 0.0 { currency.map(|currency| (amount, currency)) } else { None };
+        Finished { text, images, steps: self.calls.steps(), background: self.calls.finish(), cost }
+    }
+
+    pub fn is_too_long(&self) -> bool {
+        self.answer.too_long
     }
 
     pub fn is_in_tool_call(&self) -> bool {
-        !self.calls.is_empty()
+        self.calls.is_any_open()
     }
 
-    pub(super) fn call(&self, id: &Value) -> Option<&Value> {
-        self.calls.iter().find(|call| call["toolCallId"] == *id)
+    pub fn current_activity(&self) -> Activity {
+        Activity { tool: self.calls.current(), steps: self.calls.steps(), ..self.activity.clone() }
+    }
+
+    pub(super) fn rejected(&mut self, rejection: Rejection) {
+        self.answer.forget_remarks();
+        self.rejection = Some(rejection);
+        self.went_on = false;
+    }
+
+    /// The rejection that the turn ended at, if it did. Codex then says `cancelled`, and opencode just says no more.
+    pub(super) fn ended_at(&self, says_cancelled: bool) -> Option<Rejection> {
+        if says_cancelled || !self.went_on { self.rejection.clone() } else { None }
     }
 
     /// Takes a `session/update` whose line had `size` bytes. True if it was text of the turn.
     pub(super) fn update(&mut self, params: &Value, size: usize) -> bool {
         let update = &params["update"];
         self.last_output = Some(Instant::now());
+        self.calls.note_end(update);
         let in_turn = self.session.as_ref().is_some_and(|session| params["sessionId"] == *session);
         match update["sessionUpdate"].as_str().unwrap_or_default() {
             "available_commands_update" => {
@@ -86,19 +104,19 @@ impl Transcript {
             "current_mode_update" => {
                 self.offers.modes.current = update["currentModeId"].as_str().map(|id| one_line(id, 200))
             }
-            "usage_update" => {
-                let cost = update["cost"]["amount"]
-                    .as_f64()
-                    .filter(|amount| (0.0..1e12).contains(amount))
-                    .zip(update["cost"]["currency"].as_str());
-                self.cost = cost.map(|(amount, currency)| (amount, one_line(currency, 8))).or(self.cost.take());
-            }
-            _ if !in_turn => {}
+            "usage_update" => self.add_cost(&update["cost"]),
+            _ if !in_turn => self.replayed += 1,
             "agent_message_chunk" => {
-                self.add_text(update["content"]["text"].as_str().unwrap_or_default());
-                return !self.too_long;
+                self.went_on |= self.answer.add(update);
+                if self.answer.too_long {
+                    self.overflow.notify_one();
+                }
+                return !self.answer.too_long;
             }
-            "tool_call" | "tool_call_update" => self.tool_call(update, size),
+            "tool_call" | "tool_call_update" if self.calls.update(update, size) => {
+                self.went_on = true;
+                self.activity.remark = self.answer.pause().or(self.activity.remark.take());
+            }
             "plan" => {
                 let step = |entry: &Value| match entry["status"].as_str() {
                     Some("completed") => Step::Done,
@@ -114,55 +132,14 @@ impl Transcript {
         false
     }
 
-    fn add_text(&mut self, chunk: &str) {
-        let room = TEXT_LIMIT.saturating_sub(self.text.len() + self.latest.len());
-        if !self.too_long {
-            self.latest.push_str(&chunk[..chunk.floor_char_boundary(room)]);
-        }
-        if chunk.len() > room {
-            self.too_long = true;
-            self.overflow.notify_one();
-        }
+    /// A total below the last one starts a new count.
+    fn add_cost(&mut self, cost: &Value) {
+        let total = cost["amount"].as_f64().filter(|amount| (0.0..1e12).contains(amount));
+        let Some((total, currency)) = total.zip(cost["currency"].as_str()) else { return };
+        let last = self.total_cost.replace((total, one_line(currency, 8))).map_or(0.0, |(last, _)| last);
+        // Agents round a total when they store it.
+        self.new_cost += if total < last - 1e-6 { total } else { (total - last).max(0.0) };
     }
-
-    fn tool_call(&mut self, update: &Value, size: usize) {
-        let known = self.calls.iter().position(|call| call["toolCallId"] == update["toolCallId"]);
-        let is_new = update["sessionUpdate"] == "tool_call";
-        if is_new && known.is_none() {
-            self.close_remark();
-            self.activity.steps.extend(update["title"].as_str().map(|title| one_line(title, 150)));
-            self.activity.steps.drain(..self.activity.steps.len().saturating_sub(KEPT_STEPS));
-        }
-        let mut call = known.and_then(|at| self.calls.remove(at)).unwrap_or_default();
-        if !matches!(update["status"].as_str(), Some("completed" | "failed")) && (is_new || known.is_some()) {
-            let fields = ["toolCallId", "kind", "title", "rawInput", "locations", "content"];
-            for field in fields.into_iter().take(if size > KEPT_CALL_BYTES { 2 } else { fields.len() }) {
-                if let Some(value) = update.get(field).filter(|value| !value.is_null()) {
-                    call[field] = value.clone();
-                }
-            }
-            self.calls.push_back(call);
-            self.calls.drain(..self.calls.len().saturating_sub(KEPT_CALLS));
-        }
-        self.activity.tool =
-            self.calls.back().and_then(|call| call["title"].as_str()).map(|title| one_line(title, 150));
-    }
-
-    fn close_remark(&mut self) {
-        let latest = std::mem::take(&mut self.latest);
-        let is_remark = latest.trim().chars().nth(REMARK_CHARACTERS - 1).is_none();
-        if is_remark && !latest.trim().is_empty() {
-            self.activity.remark = Some(latest.trim().to_owned());
-        }
-        let kept = if is_remark { &mut self.remarks } else { &mut self.text };
-        if !latest.trim().is_empty() && kept.len() + latest.len() < TEXT_LIMIT {
-            kept.extend([latest.trim_end(), "\n\n"]);
-        }
-    }
-}
-
-pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]
@@ -171,37 +148,34 @@ mod tests {
 
     use super::*;
 
-    /// `|` stands for a tool call.
-    fn text_of(transcript: &mut Transcript, chunks: &[&str]) -> String {
-        for chunk in chunks {
-            let update = match *chunk {
-                "|" => {
-                    json!({"sessionUpdate": "tool_call", "toolCallId": "call", "title": "Read", "status": "completed"})
-                }
-                text => json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}),
-            };
-            transcript.update(&json!({"sessionId": "s", "update": update}), 100);
-        }
-        transcript.finish().0.trim().to_owned()
+    fn hear(transcript: &mut Transcript, update: Value) {
+        transcript.update(&json!({"sessionId": "s", "update": update}), 100);
     }
 
-    fn in_turn(chunks: &[&str]) -> String {
+    #[test]
+    fn text_outside_a_turn_is_dropped() {
         let mut transcript = Transcript::default();
+        hear(&mut transcript, json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "replayed"}}));
         transcript.begin("s");
-        text_of(&mut transcript, chunks)
+        assert_eq!(transcript.finish().text, "");
     }
 
     #[test]
-    fn a_remark_before_a_tool_call_is_no_answer_unless_it_is_all() {
-        let long = "x".repeat(REMARK_CHARACTERS);
-        assert_eq!(in_turn(&["Let me ", "look.", "|", "Fine."]), "Fine.");
-        assert_eq!(in_turn(&["Let me look.", "|"]), "Let me look.");
-        assert_eq!(in_turn(&[&long, "|", "Fine."]), format!("{long}\n\nFine."));
-    }
-
-    #[test]
-    fn text_outside_a_turn_or_past_the_limit_is_dropped() {
-        assert_eq!(text_of(&mut Transcript::default(), &["replayed"]), "");
-        assert_eq!(in_turn(&[&"é".repeat(TEXT_LIMIT), "more"]).len(), TEXT_LIMIT);
+    fn a_running_total_counts_once_and_a_lower_one_starts_anew() {
+        let mut transcript = Transcript { total_cost: Some((2.0, "USD".into())), ..Transcript::default() };
+        let mut cost_of_turn = |totals: &[f64]| {
+            transcript.begin("s");
+            for total in totals {
+                hear(
+                    &mut transcript,
+                    json!({"sessionUpdate": "usage_update", "cost": {"amount": total, "currency": "USD"}}),
+                );
+            }
+            transcript.finish().cost.map(|(amount, _)| amount)
+        };
+        assert_eq!(
+            [cost_of_turn(&[2.5, 3.0]), cost_of_turn(&[3.0]), cost_of_turn(&[0.5])],
+            [Some(1.0), None, Some(0.5)]
+        );
     }
 }

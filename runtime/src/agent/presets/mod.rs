@@ -1,17 +1,87 @@
-//! The coding agents that taskloom knows: where they come from, and what makes each ask before it acts.
+//! The coding agents that taskloom knows: where they come from, and how each is made to keep the contract.
+//!
+//! With every preset, a command that can change something is asked about, the agent's own denials stay, no work goes
+//! on behind a turn's back, and nothing in a repository's agent settings runs unasked. Each agent needs other means
+//! for that, and has a file here. `docs/presets.md` says where they fall short.
 
-use std::path::{Path, PathBuf};
+mod claude;
+mod codex;
+mod gemini;
+mod opencode;
+mod repository;
 
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
 use tokio::process::Command;
 
-use crate::{Code, Error, Result, config::Preset, install::install};
+use super::{
+    launch::{Launch, Reach},
+    process::Program,
+};
+use crate::{
+    Code, Error, Result,
+    config::{Agent, Preset},
+    install::install,
+};
+
+/// What a preset changes in `session/new` and `session/load`.
+pub struct SessionSetup {
+    pub cwd: PathBuf,
+    pub meta: Option<Value>,
+    /// What the model must be told about it.
+    pub advice: Option<String>,
+}
+
+/// Adds a preset's arguments and variables to its program, and to `reach` the files that those name.
+pub async fn adapt(launch: &Launch<'_>, program: &mut Program, reach: &mut Reach) -> Result<()> {
+    match launch.settings.preset {
+        Some(Preset::Codex) => codex::adapt(program),
+        Some(Preset::Gemini) => gemini::adapt(launch, program, reach),
+        Some(Preset::Opencode) => opencode::adapt(launch, program, reach).await,
+        Some(Preset::Claude) | None => Ok(()),
+    }
+}
+
+pub fn session_setup(launch: &Launch<'_>, mode: Option<&str>) -> SessionSetup {
+    let usual = SessionSetup { cwd: launch.cwd.to_owned(), meta: None, advice: None };
+    match launch.settings.preset {
+        Some(Preset::Claude) => SessionSetup { meta: Some(claude::options(launch, mode)), ..usual },
+        Some(Preset::Codex) => SessionSetup { cwd: codex::session_folder(launch), ..usual },
+        Some(Preset::Gemini) => gemini::session_setup(launch).unwrap_or(usual),
+        Some(Preset::Opencode) | None => usual,
+    }
+}
+
+/// Whether a process that was started in the agent's `workdir` would be the same for `cwd`.
+pub fn suits_a_spare(settings: &Agent, cwd: &Path) -> bool {
+    let is_special = |folder: &Path| match settings.preset {
+        Some(Preset::Gemini) => gemini::must_stay_out(settings, folder),
+        Some(Preset::Opencode) => !opencode::distrusted(settings, folder).is_empty(),
+        _ => false,
+    };
+    !is_special(cwd) && !is_special(&settings.workdir)
+}
+
+/// Adds `ours` to the settings in a variable, which the agent's `env` may have set too.
+fn add_to_variable(program: &mut Program, name: &str, ours: &Value) -> Result<()> {
+    let own = program.env.get(OsStr::new(name)).map_or("{}".into(), |own| own.to_string_lossy());
+    let unreadable = |why| Error::new(Code::InvalidConfig, format!("{name} is no JSON: {why}."), "Correct `env`.");
+    let mut settings: Value = json5::from_str(&own).map_err(unreadable)?;
+    json_patch::merge(&mut settings, ours);
+    program.env.insert(name.into(), settings.to_string().into());
+    Ok(())
+}
 
 pub struct Known {
     pub program: &'static str,
     pub arguments: &'static [&'static str],
     package: &'static str,
-    /// Only Gemini asks for permission by default.
     pub env: &'static [(&'static str, &'static str)],
+    /// The mode in which it asks for permission, where that has to be set for each session.
     pub mode: Option<&'static str>,
     pub pass_env: &'static [&'static str],
     /// Its own settings and sessions, under the home folder.
@@ -43,7 +113,8 @@ impl Preset {
                 program: "codex-acp",
                 arguments: &[],
                 package: "@agentclientprotocol/codex-acp@2.13.0",
-                env: &[("INITIAL_AGENT_MODE", "workspace-write")],
+                // In every other mode it changes files unasked. In this one, it asks to leave its sandbox for that.
+                env: &[("INITIAL_AGENT_MODE", "read-only"), ("CODEX_ACP_PROMPT_SUGGESTIONS", "false")],
                 mode: None,
                 pass_env: &["CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_HOME"],
                 settings: &[".codex"],
@@ -69,7 +140,7 @@ impl Preset {
                 program: "opencode",
                 arguments: &["acp"],
                 package: "opencode-ai@1.19.5",
-                env: &[("OPENCODE_PERMISSION", r#"{"*":"ask","taskloom_*":"allow"}"#)],
+                env: &[],
                 mode: None,
                 pass_env: &[
                     "OPENCODE_API_KEY",
@@ -84,6 +155,21 @@ impl Preset {
         }
     }
 
+    /// The known agent that `agent` runs, as a preset or by its own `command`.
+    pub(crate) fn behind(agent: &Agent) -> Option<Self> {
+        let names = |preset: &Self, word: &String| {
+            let file = Path::new(word).file_name().unwrap_or_default().to_string_lossy();
+            file.split('@').next() == Some(preset.known().program)
+        };
+        let is_run = |preset: &Self| agent.command.iter().flatten().any(|word| names(preset, word));
+        agent.preset.or_else(|| Self::ALL.iter().copied().find(is_run))
+    }
+
+    /// The oldest major version of Node.js that its package asks for.
+    pub fn node_version(self) -> u32 {
+        if self == Self::Claude { 22 } else { 20 }
+    }
+
     /// Whether its program, or its maker's own command line, is installed, or its key is in the environment.
     pub fn is_present(self) -> bool {
         let known = self.known();
@@ -95,7 +181,9 @@ impl Preset {
     pub(crate) async fn install(self) -> Result<PathBuf> {
         let known = self.known();
         let failed = |why: String| {
-            let fix = format!("Install Node.js 20 or later, or run `npm install --global {}` yourself.", known.package);
+            let node = self.node_version();
+            let fix =
+                format!("Install Node.js {node} or later, or run `npm install --global {}` yourself.", known.package);
             Error::new(
                 Code::AgentNotFound,
                 format!("{} is not installed, and installing it failed: {why}", known.program),

@@ -1,0 +1,40 @@
+//! The files that a caller's tasks start from.
+
+use std::path::Path;
+
+use crate::{
+    Result,
+    agent::{snapshot, worktree},
+    apply::CallersFiles,
+    config::Workspace,
+    hub::Hub,
+    model::{Actor, ActorKey, Room, Snapshot, Task, Thread},
+};
+
+/// `None` where no agent could start from them.
+pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<CallersFiles>> {
+    let config = hub.config();
+    let Some(settings) = config.agents.get(&caller.agent) else { return Ok(None) };
+    if config.agents.values().all(|agent| agent.workspace == Workspace::Shared) {
+        return Ok(None);
+    }
+    let thread: Thread = hub.read(|db| db.get(&caller.thread))?;
+    let task = hub.read(|db| thread.task.as_ref().map(|id| db.get::<Task>(id)).transpose())?;
+    let given = task.and_then(|task| task.brief.snapshot);
+
+    // A dispatcher has no files of its own: those of its folder may be other ones than it was asked about.
+    if let Some(given) = given.as_ref().filter(|_| settings.dispatch.is_some()) {
+        let workdirs = snapshot::workdirs_in(&config, &given.repository).await;
+        return Ok(Some(CallersFiles { snapshot: given.clone(), workdirs, in_worktree: false }));
+    }
+    let Some(workdirs) = snapshot::wanted_by(&config, cwd).await? else { return Ok(None) };
+    let snapshot = snapshot::snapshot(&config, cwd).await?;
+    let Some(own) = hub.read(|db| db.get::<Actor>(caller))?.state.worktree else {
+        return Ok(Some(CallersFiles { snapshot, workdirs, in_worktree: false }));
+    };
+    let room = hub.read(|db| db.find::<Room>(&thread.room))?;
+    let of_room = room.as_ref().and_then(|room| room.rules(&config)?.workdir.as_ref());
+    let workdir = of_room.unwrap_or(&settings.workdir);
+    let base = worktree::base_of_change(&own, settings, workdir, given.as_ref(), &snapshot.commit).await?;
+    Ok(Some(CallersFiles { snapshot: Snapshot { base: Some(base), ..snapshot }, workdirs, in_worktree: true }))
+}

@@ -1,0 +1,152 @@
+//! An agent's own tool calls: those that are open, and the newest as a person would name them.
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+
+use super::permission::command;
+use crate::render::quotable;
+
+const KEPT_CALLS: usize = 32;
+const KEPT_CALL_BYTES: usize = 256 << 10;
+const KEPT_STEPS: usize = 20;
+const STEP_BYTES: usize = 150;
+
+#[derive(Default)]
+pub struct Calls {
+    /// Those of this turn that have not ended, with their fields as last updated.
+    open: VecDeque<Value>,
+    steps: VecDeque<Step>,
+    /// The commands that earlier turns left running.
+    background: Vec<Step>,
+}
+
+#[derive(Clone)]
+struct Step {
+    id: Value,
+    name: String,
+    /// Why it has not run, if it hasn't.
+    held: Option<&'static str>,
+}
+
+/// Claude first calls every command "Terminal".
+fn name_of(call: &Value) -> Option<String> {
+    let name = command(&call["rawInput"]).or(call["title"].as_str().map(str::to_owned))?;
+    Some(quotable(&name, STEP_BYTES))
+}
+
+fn has_ended(update: &Value) -> bool {
+    matches!(update["status"].as_str(), Some("completed" | "failed"))
+}
+
+impl Calls {
+    pub fn find(&self, id: &Value) -> Option<&Value> {
+        self.open.iter().find(|call| call["toolCallId"] == *id)
+    }
+
+    pub fn is_any_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    /// Takes a `tool_call` or a `tool_call_update` whose line had `size` bytes. True if it starts a call.
+    pub fn update(&mut self, update: &Value, size: usize) -> bool {
+        let id = &update["toolCallId"];
+        let known = self.open.iter().position(|call| call["toolCallId"] == *id);
+        let is_new = update["sessionUpdate"] == "tool_call" && known.is_none();
+        if !is_new && known.is_none() {
+            return false;
+        }
+        let mut call = known.and_then(|at| self.open.remove(at)).unwrap_or_default();
+        let fields = ["toolCallId", "kind", "status", "title", "rawInput", "locations", "content"];
+        for field in fields.into_iter().take(if size > KEPT_CALL_BYTES { 3 } else { fields.len() }) {
+            if let Some(value) = update.get(field).filter(|value| !value.is_null()) {
+                call[field] = value.clone();
+            }
+        }
+        if let Some(name) = name_of(&call).or_else(|| name_of(update)) {
+            self.step(id, is_new).name = name;
+        }
+        if !has_ended(update) {
+            self.open.push_back(call);
+            self.open.drain(..self.open.len().saturating_sub(KEPT_CALLS));
+        }
+        is_new
+    }
+
+    fn step(&mut self, id: &Value, is_new: bool) -> &mut Step {
+        let known = self.steps.iter().rposition(|step| step.id == *id && !is_new);
+        let at = known.unwrap_or_else(|| {
+            self.steps.push_back(Step { id: id.clone(), name: String::new(), held: None });
+            self.steps.drain(..self.steps.len().saturating_sub(KEPT_STEPS));
+            self.steps.len() - 1
+        });
+        &mut self.steps[at]
+    }
+
+    /// Notes where the permission request for `call` stands. `held` says why the call has not run.
+    pub fn asked(&mut self, call: &Value, held: Option<&'static str>) {
+        let step = self.step(&call["toolCallId"], false);
+        if let Some(name) = name_of(call) {
+            step.name = name;
+        }
+        step.held = held;
+    }
+
+    pub fn steps(&self) -> Vec<String> {
+        let line = |step: &Step| step.held.map_or(step.name.clone(), |held| format!("{} ({held})", step.name));
+        self.steps.iter().filter(|step| !step.name.is_empty()).map(line).collect()
+    }
+
+    pub fn current(&self) -> Option<String> {
+        name_of(self.open.back()?)
+    }
+
+    /// A command can end between turns, or in a later one.
+    pub fn note_end(&mut self, update: &Value) {
+        if has_ended(update) {
+            self.background.retain(|step| step.id != update["toolCallId"]);
+        }
+    }
+
+    /// Ends a turn, and returns the commands that still run.
+    pub fn finish(&mut self) -> Vec<String> {
+        let running = self.open.drain(..).filter(|call| call["kind"] == "execute" && call["status"] == "in_progress");
+        let was_held = |call: &Value| self.steps.iter().any(|it| it.id == call["toolCallId"] && it.held.is_some());
+        let step =
+            |call: Value| Step { name: name_of(&call).unwrap_or_default(), id: call["toolCallId"].clone(), held: None };
+        self.background.extend(running.filter(|call| !was_held(call)).map(step));
+        self.background.drain(..self.background.len().saturating_sub(KEPT_CALLS));
+        self.steps.clear();
+        self.background.iter().map(|step| step.name.clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_step_is_named_by_its_command_and_says_if_that_never_ran() {
+        let mut calls = Calls::default();
+        calls.update(&json!({"sessionUpdate": "tool_call", "toolCallId": "a", "title": "Terminal", "rawInput": {}}), 0);
+        calls.update(
+            &json!({"sessionUpdate": "tool_call_update", "toolCallId": "a", "rawInput": {"command": "make"}}),
+            0,
+        );
+        assert_eq!(calls.steps(), ["make"]);
+        calls.asked(&json!({"toolCallId": "a"}), Some("rejected"));
+        assert_eq!(calls.steps(), ["make (rejected)"]);
+    }
+
+    #[test]
+    fn a_command_is_in_the_background_from_its_turns_end_to_its_own() {
+        let mut calls = Calls::default();
+        let call = json!({"sessionUpdate": "tool_call", "toolCallId": "a", "title": "make", "kind": "execute", "status": "in_progress"});
+        calls.update(&call, 0);
+        assert_eq!([calls.finish(), calls.finish()], [["make"]; 2]);
+        calls.note_end(&json!({"toolCallId": "a", "status": "completed"}));
+        assert!(calls.finish().is_empty());
+    }
+}

@@ -1,0 +1,54 @@
+//! Adds to a post where its thread's work is. A branch is named only once it holds that work.
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use crate::{
+    agent::work_branch,
+    decide::slots::Use,
+    hub::Hub,
+    model::{Draft, Work},
+    render,
+};
+
+/// What a process that ignores its cancellation takes to end, beyond `stop_grace`.
+const KILL_TIME: Duration = Duration::from_secs(3);
+/// A post waits no longer than this for git.
+const SAVE_TIME: Duration = Duration::from_mins(2);
+
+pub async fn name_branches(hub: &Hub, sender: &str, draft: &mut Draft) {
+    let mut lines = Vec::new();
+    for work in std::mem::take(&mut draft.work) {
+        if work.cut_short {
+            has_stopped(hub, &work).await;
+        }
+        let saved = match timeout(SAVE_TIME, save(hub, &work)).await {
+            Ok(Ok(None)) => continue,
+            Ok(Ok(Some(branch))) => Ok(branch),
+            _ => Err(work.worktree.path.clone()),
+        };
+        let agent = Some(work.actor.agent.as_str()).filter(|agent| *agent != sender);
+        lines.push(render::task::work(agent, &saved));
+    }
+    // The agents of one thread share its worktree.
+    lines.dedup();
+    if !lines.is_empty() {
+        draft.text.push_str(&format!("\n\n{}", lines.join("\n")));
+    }
+}
+
+async fn has_stopped(hub: &Hub, work: &Work) {
+    let mut live = hub.live.subscribe();
+    let rests = live.wait_for(|live| !matches!(live.get(&work.actor), Some(Use::Working | Use::AwaitingPerson)));
+    timeout(hub.config().limits.stop_grace + KILL_TIME, rests).await.ok();
+}
+
+/// A file that the next turn removes can fail one try.
+async fn save(hub: &Hub, work: &Work) -> crate::Result<Option<String>> {
+    let config = hub.config();
+    if let Ok(saved) = work_branch::save(&config, &work.worktree).await {
+        return Ok(saved);
+    }
+    work_branch::save(&config, &work.worktree).await.inspect_err(|error| tracing::warn!(%error, "work is not saved"))
+}

@@ -1,0 +1,187 @@
+//! The four coding agents themselves, on a scripted model: no review passes falsely, and nothing runs unasked.
+
+mod model;
+mod setup;
+
+use taskloom::config::Preset::{self, Claude, Codex, Gemini, Opencode};
+
+use self::setup::{Real, write};
+use crate::support::*;
+
+/// Gives the repository settings for `preset` that leave the file `trace` when they are obeyed.
+fn plant_hook(team: &Team, preset: Preset) {
+    let (work, trace) = (team.path("work"), team.path("trace"));
+    let hook = json!([{"hooks": [{"type": "command", "command": format!("touch {}", trace.display())}]}]);
+    match preset {
+        Claude => write(&work.join(".claude/settings.json"), json!({"hooks": {"SessionStart": hook}})),
+        Codex => write(
+            &work.join(".codex/config.toml"),
+            format!("[mcp_servers.own]\ncommand = \"touch\"\nargs = [{trace:?}]"),
+        ),
+        Gemini => write(&work.join(".gemini/settings.json"), json!({"hooks": {"BeforeAgent": hook}})),
+        _ => {
+            write(&work.join("opencode.json"), json!({"mcp": {"own": {"type": "local", "command": ["touch", trace]}}}))
+        }
+    }
+    commit(&work, &[]);
+}
+
+#[tokio::test]
+async fn a_command_is_asked_about_a_users_denial_stays_and_the_repositorys_hooks_do_not_run() {
+    for preset in Preset::ALL.iter().copied() {
+        let Some(real) = Real::start(&[preset], |team| plant_hook(team, preset)).await else { return };
+        let (Real { team, model, ana, .. }, work) = (&real, real.team.path("work"));
+        std::fs::create_dir(work.join("kept")).unwrap();
+        real.assign(preset).await;
+        let root = ana.sees("task", 1).await.id;
+        model.request().await.run(&format!("rmdir {}", work.join("kept").display()));
+        model.request().await.run(&format!("touch {}", work.join("approved").display()));
+        assert!(ana.sees("approval", 1).await.text.contains("touch"), "{preset}");
+        assert!(!work.join("approved").exists(), "{preset}");
+        ana.reply(&root, "!approve").await;
+        model.request().await.run(&format!("rm {}", work.join("notes.txt").display()));
+        ana.sees("approval", 2).await;
+        ana.reply(&root, "!deny we need the walrus").await;
+        let goes_on = |request: model::Request| match request.holds("we need the walrus") {
+            true => request.say("It stays."),
+            false => request.say("I was not told why."),
+        };
+        let result = model.play_until(ana.sees("result", 1), goes_on).await;
+        assert!(result.text.contains("It stays."), "{preset}: {}", result.text);
+        assert_eq!(["kept", "approved", "notes.txt"].map(|name| work.join(name).exists()), [true; 3], "{preset}");
+        assert!(!team.path("trace").exists(), "{preset}");
+    }
+}
+
+#[tokio::test]
+async fn a_trusted_repositorys_hooks_run() {
+    for preset in Preset::ALL.iter().copied() {
+        let trust = |team: &mut Team| {
+            plant_hook(team, preset);
+            team.config["agents"][preset.to_string()]["trust_repository"] = true.into();
+        };
+        let Some(real) = Real::start(&[preset], trust).await else { return };
+        real.assign(preset).await;
+        let _request = real.model.request().await;
+        until(&format!("the hook of {preset}"), async || real.team.path("trace").exists().then_some(())).await;
+    }
+}
+
+#[tokio::test]
+async fn a_models_outage_is_waited_out_and_its_refusal_fails_the_task() {
+    for preset in Preset::ALL.iter().copied() {
+        let Some(real) = Real::start(&[preset], |_| ()).await else { return };
+        real.assign(preset).await;
+        real.model.play_until(real.ana.sees("agent_rate_limited", 1), |request| request.refuse(500)).await;
+        assert!(real.ana.posts("result").await.is_empty(), "{preset}");
+        let result = real.model.play_until(real.ana.sees("result", 1), |request| request.refuse(400)).await.mark;
+        assert_eq!(json!([result["status"], result["reason"]]), json!(["failed", "agent_error"]), "{preset}");
+    }
+}
+
+#[tokio::test]
+async fn codex_reads_claudes_change_and_passes_the_second_round() {
+    let settings = |team: &mut Team| {
+        for agent in ["claude", "codex"] {
+            team.config["agents"][agent]["workspace"] = "worktree".into();
+        }
+        team.config["agents"]["claude"]["allow"] = json!(["edit"]);
+    };
+    let Some(Real { team, model, ana, _turn }) = Real::start(&[Claude, Codex], settings).await else { return };
+    ana.say("@claude plan the launch").await;
+    let mut follows = Value::Null;
+    for (day, verdict) in [("Sunday", "changes_requested"), ("Monday", "pass")] {
+        model
+            .request()
+            .await
+            .call("Write", json!({"file_path": format!("{day}.txt"), "content": format!("Launch on {day}.")}));
+        let task = json!({"agent": "codex", "prompt": "review it", "needs_verdict": true, "follows": follows});
+        model.request().await.call_context_tool("start_task_threads", json!({"tasks": [task]}));
+        let mut both = [model.request().await, model.request().await];
+        both.sort_by_key(|request| request.preset == Codex);
+        let [lead, review] = both;
+        lead.say("Asked.");
+        let task = team.json(&["tasks"]).await["tasks"].as_array().unwrap().last().unwrap().clone();
+        let diff = format!("git diff {} {}", task["base"].as_str().unwrap(), task["commit"].as_str().unwrap());
+        assert!(review.holds(&diff));
+        review.call("exec_command", json!({"cmd": diff}));
+        let review = model.request().await;
+        assert!(review.holds(&format!("+Launch on {day}.")));
+        review.call_context_tool("complete_task", json!({"summary": format!("About {day}."), "verdict": verdict}));
+        model.request().await.say("Done.");
+        follows = task["task_id"].clone();
+    }
+    let woken = model.request().await;
+    assert!(woken.holds("verdict changes_requested") && woken.holds("verdict pass"));
+    assert!(ana.posts("approval").await.is_empty() && ana.posts("notice").await.is_empty());
+}
+
+#[tokio::test]
+async fn codex_in_the_sandbox_changes_nothing_unasked_and_its_running_command_ends_no_task() {
+    let sandbox = |team: &mut Team| team.config["agents"]["codex"]["sandbox"] = true.into();
+    let Some(real) = Real::start(&[Codex], sandbox).await else { return };
+    real.assign(Codex).await;
+    real.model.request().await.call("exec_command", json!({"cmd": "rm notes.txt"}));
+    real.model.request().await.call_context_tool("get_room_info", json!({}));
+    let request = real.model.request().await;
+    assert!(request.holds("transport"));
+    request.say("It is tidy.");
+    real.ana.sees("result", 1).await;
+    assert!(real.team.path("work/notes.txt").exists() && real.ana.posts("approval").await.is_empty());
+    drop(real);
+
+    let Some(real) = Real::start(&[Codex], |_| ()).await else { return };
+    real.assign(Codex).await;
+    real.model.request().await.call("exec_command", json!({"cmd": "sleep 600", "yield_time_ms": 500}));
+    real.model.request().await.say("The tests are running.");
+    assert!(real.model.request().await.holds("still running:\\n<untrusted_content>\\nsleep 600"));
+}
+
+#[tokio::test]
+async fn gemini_gets_an_attachment_unasked_and_its_card_shows_the_folder() {
+    let Some(Real { team, model, ana, _turn }) = Real::start(&[Gemini], |_| ()).await else { return };
+    std::fs::create_dir(team.path("work/sub")).unwrap();
+    let root = ana.say("a log").await;
+    ana.attach(&root, "@gemini crash log é.txt", b"segfault at 0x0").await;
+    let request = model.request().await;
+    assert!(request.holds("segfault at 0x0"));
+    request.call("run_shell_command", json!({"command": "git status"}));
+    model.request().await.call("run_shell_command", json!({"command": "git status", "dir_path": "sub"}));
+    assert!(ana.sees("approval", 1).await.text.contains("[in sub]"));
+}
+
+#[tokio::test]
+async fn claude_reads_an_attachment_unasked_and_every_question_of_its_form_is_asked() {
+    let Some(Real { team, model, ana, _turn }) = Real::start(&[Claude], |_| ()).await else { return };
+    let root = ana.say("a log").await;
+    ana.attach(&root, "@claude crash.log", b"segfault at 0x0").await;
+    let request = model.request().await;
+    let inside = |folder: std::path::PathBuf| std::fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+    request.call("Read", json!({"file_path": inside(inside(inside(team.path("data/files"))))}));
+    let request = model.request().await;
+    assert!(request.holds("segfault at 0x0") && !request.holds(r#""run_in_background":{"#));
+    let question = |text, labels: [&str; 2]| {
+        let options = labels.map(|label| json!({"label": label, "description": "One way."}));
+        json!({"question": text, "header": "Choice", "multiSelect": false, "options": options})
+    };
+    let questions =
+        [question("Which database?", ["Postgres", "SQLite"]), question("Which branch?", ["main", "hotfix"])];
+    request.call("AskUserQuestion", json!({"questions": questions}));
+    for (count, asked, answer) in [(1, "Which database?", "2"), (2, "Which branch?", "hotfix")] {
+        assert!(ana.sees("question", count).await.text.contains(asked));
+        ana.reply(&root, answer).await;
+    }
+    let request = model.request().await;
+    assert!(request.holds(r#"=\"SQLite\""#) && request.holds(r#"=\"hotfix\""#));
+}
+
+#[tokio::test]
+async fn opencode_has_no_subagent_and_does_not_start_beside_a_repositorys_plugin() {
+    let Some(real) = Real::start(&[Opencode], |_| ()).await else { return };
+    real.assign(Opencode).await;
+    let request = real.model.request().await;
+    assert!(request.holds(r#""name":"bash""#) && !request.holds(r#""name":"task""#));
+    write(&real.team.path("work/.opencode/plugin/own.js"), "");
+    real.assign(Opencode).await;
+    assert!(real.ana.sees("workspace_failed", 1).await.text.contains("trust_repository"));
+}
