@@ -77,10 +77,14 @@ pub async fn play(words: Vec<String>, turn: Turn) -> Played {
     let output = output.text();
     // A program's lines are not Markdown.
     let is_plain = !output.contains(['\n', '*', '_', '`', '[', '\\', '#']);
-    let summary = match output.trim() {
+    let mut summary = match output.trim() {
         "" => format!("{title} printed nothing, and ended with {status}."),
         line if is_plain => line.to_owned(),
         _ => fenced("", &output),
     };
+    if turn.misses_files() {
+        summary += "\n\n⚠️ This ran in the shared folder, which lacks the caller's changes. To check those, give this \
+                    agent `workspace = \"worktree\"`.";
+    }
     Ok(turn.complete(summary, if status.success() { Verdict::Pass } else { Verdict::ChangesRequested }).await?)
 }

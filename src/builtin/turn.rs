@@ -59,12 +59,14 @@ impl Session {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(default)]
 struct Facts {
     request: String,
     results: Vec<Task>,
     is_task: bool,
     awaits_tasks: bool,
     change: Option<(String, String)>,
+    misses_files: bool,
 }
 
 /// One turn of an agent that [`Helpers::agent`](crate::Helpers::agent) added.
@@ -112,6 +114,11 @@ impl Turn {
     /// The `base` and `commit` of its task, if that starts from its caller's files. `git diff BASE COMMIT` is the change.
     pub fn change(&self) -> Option<(&str, &str)> {
         self.facts.change.as_ref().map(|(base, commit)| (base.as_str(), commit.as_str()))
+    }
+
+    /// Whether its caller's files are in a worktree, while it works in the shared folder.
+    pub(super) fn misses_files(&self) -> bool {
+        self.facts.misses_files
     }
 
     /// The folder to work in.

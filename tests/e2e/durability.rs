@@ -122,7 +122,8 @@ async fn a_store_of_format_1_opens_and_its_work_finishes() {
 
     let review = team.reviewer.turn().await;
     assert!(review.text.contains("interrupted") && review.text.contains("Review the parser"));
-    review.finish("Still fine.");
+    review.call("complete_task", json!({"summary": "Still fine.", "verdict": "pass"})).await;
+    review.finish("");
     let merged = team.person("ana").await.sees("result", 3).await;
     assert!(merged.text.contains("2 of 2") && merged.text.contains("Still fine."), "{}", merged.text);
 }

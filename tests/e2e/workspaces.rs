@@ -89,7 +89,7 @@ async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_k
     let (mut team, _, _, turn) = in_worktrees(|team| {
         team.add("check", json!({"run": ["sh", "-c", check], "workspace": "worktree"}));
         team.add("blind", json!({"run": ["true"]}));
-        team.add("gate", json!({"dispatch": ["check"]}));
+        team.add("gate", json!({"dispatch": ["check", "blind"]}));
     })
     .await;
     std::fs::write(turn.cwd().join("lib.rs"), "walrus\n").unwrap();
@@ -100,7 +100,11 @@ async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_k
     assert!(note.contains("fixed command `true`") && note.contains("lacks your changes"), "{note}");
     turn.delegate("gate", "check it").await;
     turn.finish("Asked.");
-    assert!(team.lead.turn().await.text.contains("**check**: pass\nwalrus"));
+    let woken = team.lead.turn().await.text;
+    assert!(
+        woken.contains("**check**: pass\nwalrus") && woken.matches("lacks the caller's changes").count() == 1,
+        "{woken}"
+    );
 }
 
 #[tokio::test]

@@ -102,7 +102,7 @@ impl<'a> Attempt<'a> {
         prompt: &[Block],
         interrupted: impl Future<Output = Ending>,
     ) -> (Ending, Option<u64>) {
-        let facts = session.running.acp.takes_facts().then(|| prompting::facts(self.plan));
+        let facts = session.running.acp.takes_facts().then(|| prompting::facts(self.plan, &session.settings));
         let mut reply = pin!(session.running.acp.prompt(&session.warm.session, prompt, facts));
         let (mut interrupted, overflow) = (pin!(interrupted), session.running.acp.transcript().overflow.clone());
         let mut steering: Option<BoxFuture<'static, Vec<String>>> = None;

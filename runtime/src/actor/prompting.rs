@@ -10,6 +10,7 @@ use super::{Live, attachments, session::Session};
 use crate::{
     agent::{acp::Block, files},
     apply::TurnPlan,
+    config::Agent,
     decide::{command, turn::Ending},
     disk,
     model::{Memory, Said, ThreadKind},
@@ -158,7 +159,7 @@ async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<(Vec<Earlier>, Option<
 }
 
 /// The turn as data, for the built-in agents and those written with the library.
-pub(super) fn facts(plan: &TurnPlan) -> Value {
+pub(super) fn facts(plan: &TurnPlan, settings: &Agent) -> Value {
     let (mut requests, mut results) = (Vec::new(), Vec::new());
     for delivery in &plan.deliveries {
         match delivery {
@@ -181,5 +182,6 @@ pub(super) fn facts(plan: &TurnPlan) -> Value {
         "is_task": is_task,
         "awaits_tasks": plan.awaits_tasks,
         "change": snapshot.and_then(|it| Some([it.base.as_ref()?, &it.commit])),
+        "misses_files": snapshot.is_some_and(|it| it.is_missed_by(settings)),
     })
 }

@@ -81,5 +81,11 @@ pub async fn snapshot(config: &Config, folder: &Path) -> Result<Snapshot> {
         true => head.clone(),
         false => git(folder, &["commit-tree", &tree, "-p", &head, "-m", "Uncommitted work"]).await?,
     };
-    Ok(Snapshot { repository: git_path(folder, "--git-common-dir").await?, commit, base: Some(head), previous: None })
+    Ok(Snapshot {
+        repository: git_path(folder, "--git-common-dir").await?,
+        commit,
+        base: Some(head),
+        previous: None,
+        of_worktree: false,
+    })
 }

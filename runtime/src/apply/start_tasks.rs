@@ -9,7 +9,6 @@ use taskloom_transports::RoomId;
 use super::{Calling, Cx, guards::Attempt};
 use crate::{
     Code, Error, Result,
-    config::Workspace,
     decide::{
         address::{Address, Asker, Candidate, check_accepts, resolve},
         task::Move,
@@ -24,8 +23,6 @@ pub struct CallersFiles {
     pub snapshot: Snapshot,
     /// The configured working folders that are in its repository.
     pub workdirs: BTreeSet<PathBuf>,
-    /// Whether they are in a worktree, which an assignee in a shared folder does not see.
-    pub in_worktree: bool,
 }
 
 impl Cx<'_> {
@@ -58,7 +55,7 @@ impl Cx<'_> {
                         self.admit(&task)?;
                         self.open_task(task.clone())?;
                         let mut entry = json!({"agent": agent, "status": status, "task_id": task.id});
-                        if let Some(note) = self.note_on(&task, files.as_ref()) {
+                        if let Some(note) = self.note_on(&task) {
                             entry["note"] = note.into();
                         }
                         entry
@@ -99,12 +96,8 @@ impl Cx<'_> {
     }
 
     /// What a caller would otherwise get wrong about a task's verdict.
-    fn note_on(&self, task: &Task, files: Option<&CallersFiles>) -> Option<String> {
-        let assignee = self.config.agents.get(&task.worker()?.agent)?;
-        let misses_the_files = files.is_some_and(|files| files.in_worktree)
-            && assignee.workspace == Workspace::Shared
-            && assignee.dispatch.is_none();
-        render::task::note_for_caller(assignee, misses_the_files)
+    fn note_on(&self, task: &Task) -> Option<String> {
+        render::task::note_for_caller(self.config.agents.get(&task.worker()?.agent)?, task.brief.snapshot.as_ref())
     }
 
     fn refused(&self, caller: &ActorKey, agent: &str, refusal: &Error) -> Result<Value> {

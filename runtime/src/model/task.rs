@@ -8,6 +8,7 @@ pub use taskloom_context_mcp::actions::Verdict;
 use taskloom_transports::{RoomId, UserId};
 
 use super::{ActorKey, PostId, TaskId, ThreadKey, Time};
+use crate::config::{Agent, Workspace};
 
 /// The label of a caller that is a person's script.
 pub const SCRIPT: &str = "script";
@@ -75,6 +76,15 @@ pub struct Snapshot {
     /// The commit of the round before.
     #[serde(default)]
     pub previous: Option<String>,
+    /// Whether the files are those of a worktree, which an assignee in a shared folder does not have.
+    #[serde(default)]
+    pub of_worktree: bool,
+}
+
+impl Snapshot {
+    pub fn is_missed_by(&self, assignee: &Agent) -> bool {
+        self.of_worktree && assignee.workspace == Workspace::Shared && assignee.dispatch.is_none()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -96,7 +96,7 @@ fn delivery(delivery: &Delivery, agent: &Agent) -> String {
         Delivery::Task(task) => {
             let from = if matches!(task.caller, Caller::Peer(_)) { "the peer " } else { "" };
             let payload = task.brief.payload.as_ref().map(|it| format!("\n\n{}", untrusted(it))).unwrap_or_default();
-            let change = task.brief.snapshot.as_ref().map(|it| format!("\n\n{}", change(it, agent.workspace)));
+            let change = task.brief.snapshot.as_ref().map(|it| format!("\n\n{}", change(it, agent)));
             let verdict = match task.brief.needs_verdict {
                 true => " and a verdict, `pass` or `changes_requested`. Without one the task fails",
                 false => " and, for a review, a verdict",
@@ -149,19 +149,17 @@ fn delivery(delivery: &Delivery, agent: &Agent) -> String {
 }
 
 /// Tells an assignee what its caller has changed.
-fn change(snapshot: &Snapshot, workspace: Workspace) -> String {
+fn change(snapshot: &Snapshot, assignee: &Agent) -> String {
     let commit = &snapshot.commit;
-    let mut text = match workspace {
-        Workspace::Worktree => format!("Your working folder starts with the caller's files, as the commit {commit}."),
-        Workspace::Shared => format!(
-            "The caller's files are the commit {commit}. Your working folder may hold other ones, so read them with git."
-        ),
-    };
+    let mut text = format!("The caller's files are the commit {commit}.");
+    if assignee.workspace == Workspace::Worktree {
+        text += " Your working folder starts from it, so `git status` shows nothing of them.";
+    } else if snapshot.is_missed_by(assignee) {
+        text += " Your working folder does not have them: read them with git.";
+    }
     match &snapshot.base {
         Some(base) if base == commit => text += " That is also its base: the caller has no change on top of it.",
-        Some(base) => {
-            text.push_str(&format!(" Its change is `git diff {base} {commit}`, which `git status` does not show."))
-        }
+        Some(base) => text.push_str(&format!(" Its change is `git diff {base} {commit}`.")),
         None => {}
     }
     match &snapshot.previous {

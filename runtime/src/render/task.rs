@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     config::Agent,
-    model::{Brief, Caller, Outcome, Reason, Task, TaskStatus, Verdict},
+    model::{Brief, Caller, Outcome, Reason, Snapshot, Task, TaskStatus, Verdict},
 };
 
 const DONE_WHEN: &str = "\n\nDone when: ";
@@ -77,9 +77,9 @@ pub fn handoff(to: &str, prompt: &str) -> String {
 }
 
 /// What a caller is told beside a task that has started.
-pub fn note_for_caller(assignee: &Agent, misses_the_files: bool) -> Option<String> {
+pub fn note_for_caller(assignee: &Agent, snapshot: Option<&Snapshot>) -> Option<String> {
     let mut notes = Vec::from_iter(fixed_command(assignee));
-    if misses_the_files {
+    if snapshot.is_some_and(|it| it.is_missed_by(assignee)) {
         notes.push("It works in the shared folder, which lacks your changes: what it runs does not test them.".into());
     }
     (!notes.is_empty()).then(|| notes.join(" "))

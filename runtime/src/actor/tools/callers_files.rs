@@ -25,16 +25,16 @@ pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<Calle
     // A dispatcher has no files of its own: those of its folder may be other ones than it was asked about.
     if let Some(given) = given.as_ref().filter(|_| settings.dispatch.is_some()) {
         let workdirs = snapshot::workdirs_in(&config, &given.repository).await;
-        return Ok(Some(CallersFiles { snapshot: given.clone(), workdirs, in_worktree: false }));
+        return Ok(Some(CallersFiles { snapshot: given.clone(), workdirs }));
     }
     let Some(workdirs) = snapshot::wanted_by(&config, cwd).await? else { return Ok(None) };
     let snapshot = snapshot::snapshot(&config, cwd).await?;
     let Some(own) = hub.read(|db| db.get::<Actor>(caller))?.state.worktree else {
-        return Ok(Some(CallersFiles { snapshot, workdirs, in_worktree: false }));
+        return Ok(Some(CallersFiles { snapshot, workdirs }));
     };
     let room = hub.read(|db| db.find::<Room>(&thread.room))?;
     let of_room = room.as_ref().and_then(|room| room.rules(&config)?.workdir.as_ref());
     let workdir = of_room.unwrap_or(&settings.workdir);
     let base = worktree::base_of_change(&own, settings, workdir, given.as_ref(), &snapshot.commit).await?;
-    Ok(Some(CallersFiles { snapshot: Snapshot { base: Some(base), ..snapshot }, workdirs, in_worktree: true }))
+    Ok(Some(CallersFiles { snapshot: Snapshot { base: Some(base), of_worktree: true, ..snapshot }, workdirs }))
 }
