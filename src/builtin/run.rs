@@ -85,6 +85,11 @@ pub async fn play(words: Vec<String>, turn: Turn) -> Played {
     if turn.misses_files() {
         summary += "\n\n⚠️ This ran in the shared folder, which lacks the caller's changes. To check those, give this \
                     agent `workspace = \"worktree\"`.";
+        // That would be a pass for files that it never saw.
+        if status.success() && turn.needs_verdict() {
+            turn.call("complete_task", json!({"summary": summary, "status": "failed"})).await?;
+            return Ok(summary);
+        }
     }
     Ok(turn.complete(summary, if status.success() { Verdict::Pass } else { Verdict::ChangesRequested }).await?)
 }

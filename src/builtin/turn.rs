@@ -66,6 +66,7 @@ struct Facts {
     is_task: bool,
     awaits_tasks: bool,
     change: Option<(String, String)>,
+    needs_verdict: bool,
     misses_files: bool,
 }
 
@@ -114,6 +115,11 @@ impl Turn {
     /// The `base` and `commit` of its task, if that starts from its caller's files. `git diff BASE COMMIT` is the change.
     pub fn change(&self) -> Option<(&str, &str)> {
         self.facts.change.as_ref().map(|(base, commit)| (base.as_str(), commit.as_str()))
+    }
+
+    /// Whether its task fails unless it is [completed](Self::complete) with a verdict.
+    pub fn needs_verdict(&self) -> bool {
+        self.facts.needs_verdict
     }
 
     /// Whether its caller's files are in a worktree, while it works in the shared folder.

@@ -78,6 +78,7 @@ async fn commands_set_the_model_and_run_the_agents_own() {
         ana.reply(&root, command).await;
     }
     let turn = team.lead.turn().await;
+    ana.sees("barred_command", 1).await;
     assert_eq!((turn.text.as_str(), &turn.model), ("/compact now", &json!("large")));
     assert!(
         ana.sees("unknown_command", 1).await.text.contains("!help")

@@ -84,12 +84,28 @@ async fn a_reviewer_is_told_the_change_and_what_is_new_in_a_later_round() {
 }
 
 #[tokio::test]
+async fn a_shared_folders_change_keeps_its_base_when_it_is_committed_between_rounds() {
+    let (mut team, _, _, turn) =
+        in_worktrees(|team| team.config["agents"]["lead"]["workspace"] = "shared".into()).await;
+    std::fs::write(turn.cwd().join("first.rs"), "one").unwrap();
+    let first = turn.delegate("reviewer", "look").await["task_id"].clone();
+    team.reviewer.turn().await.finish("One bug.");
+    turn.finish("Asked.");
+    let turn = team.lead.turn().await;
+    commit(turn.cwd(), &[("second.rs", "two")]);
+    turn.call("start_task_threads", json!({"tasks": [{"agent": "reviewer", "prompt": "again", "follows": first}]}))
+        .await;
+    assert_eq!(changed(&team.reviewer.turn().await, "Its change is"), "first.rs\nsecond.rs\n");
+}
+
+#[tokio::test]
 async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_knows_what_it_runs() {
     let check = "git diff --name-only $TASKLOOM_BASE $TASKLOOM_COMMIT | xargs cat";
     let (mut team, _, _, turn) = in_worktrees(|team| {
         team.add("check", json!({"run": ["sh", "-c", check], "workspace": "worktree"}));
         team.add("blind", json!({"run": ["true"]}));
         team.add("gate", json!({"dispatch": ["check", "blind"]}));
+        team.config["agents"]["gate"]["workdir"] = ".".into();
     })
     .await;
     std::fs::write(turn.cwd().join("lib.rs"), "walrus\n").unwrap();
@@ -102,7 +118,7 @@ async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_k
     turn.finish("Asked.");
     let woken = team.lead.turn().await.text;
     assert!(
-        woken.contains("**check**: pass\nwalrus") && woken.matches("lacks the caller's changes").count() == 1,
+        woken.contains("**check**: pass\nwalrus") && woken.contains("**blind**: failed") && woken.contains("1 of 2"),
         "{woken}"
     );
 }

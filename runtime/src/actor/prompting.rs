@@ -182,6 +182,7 @@ pub(super) fn facts(plan: &TurnPlan, settings: &Agent) -> Value {
         "is_task": is_task,
         "awaits_tasks": plan.awaits_tasks,
         "change": snapshot.and_then(|it| Some([it.base.as_ref()?, &it.commit])),
+        "needs_verdict": plan.task.as_ref().is_some_and(|task| task.brief.needs_verdict),
         "misses_files": snapshot.is_some_and(|it| it.is_missed_by(settings)),
     })
 }

@@ -7,7 +7,7 @@ use crate::{
     Result,
     config::Preset,
     decide::{
-        command::{Command, is_internal},
+        command::{Command, is_barred, is_internal},
         route::Recipient,
     },
     model::*,
@@ -45,7 +45,7 @@ impl Cx<'_> {
         let reply = match (command, actor) {
             (Command::Help, actor) => {
                 let mut own = actor.map(|it| it.state.offers.commands).unwrap_or_default();
-                own.retain(|name| !self.is_internal(&agent, name));
+                own.retain(|name| !is_internal(self.known_agent(&agent), name));
                 notice::help(&own)
             }
             (Command::Status, _) => self.status(scene)?,
@@ -157,8 +157,8 @@ impl Cx<'_> {
         self.save(&actor).map(|()| Draft::notice(what, text))
     }
 
-    fn is_internal(&self, agent: &str, name: &str) -> bool {
-        is_internal(self.config.agents.get(agent).and_then(Preset::behind), name)
+    fn known_agent(&self, agent: &str) -> Option<Preset> {
+        self.config.agents.get(agent).and_then(Preset::behind)
     }
 
     fn slash(&mut self, scene: &Scene<'_>, recipients: &[Recipient], line: &str) -> Result<()> {
@@ -170,7 +170,10 @@ impl Cx<'_> {
         let is_unknown = actor.is_some_and(|it| {
             it.state.session.is_some() && it.state.offers.commands.iter().all(|offered| offered != name)
         });
-        if is_unknown || self.is_internal(recipient.agent(), name) {
+        if is_barred(self.known_agent(recipient.agent()), name) {
+            return self.reply(scene, recipient.agent(), notice::barred_command(name));
+        }
+        if is_unknown {
             let text =
                 format!("{} offers no command {}. `!help` lists those that it does.", recipient.agent(), code(name));
             return self.reply(scene, recipient.agent(), Draft::notice("unknown_command", text));

@@ -2,20 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Cx, Nudge};
+use super::{Cx, turn_over::Output};
 use crate::{
     Error, Result,
     decide::{
         back_off,
-        task::Move,
-        turn::{self, Ending, Next, Notice, Over, Sequel, Situation},
+        turn::{self, Ending, Next, Situation},
     },
     model::*,
-    render::{self, notice},
+    render::notice,
 };
-
-/// An event id takes about 50 bytes of an answer's mark.
-const MAX_LISTED: usize = 200;
 
 /// The facts about one attempt.
 #[derive(Clone, Debug)]
@@ -75,6 +71,7 @@ impl Cx<'_> {
             awaited: self.awaited(&actor)?.any(),
             carries_message: carried.iter().any(|letter| letter.said().is_some()),
             is_slash: matches!(carried[..], [Letter::Slash(_)]),
+            has_handed_off: actor.state.handoff.is_some(),
             had_effect: !turn.effects.is_empty() || !report.images.is_empty(),
             background: &report.background,
             sequels: actor.state.sequels,
@@ -97,16 +94,20 @@ impl Cx<'_> {
                     if turn.prompted && actor.state.session.is_some() && !situation.is_slash {
                         actor.state.memory = Memory::Primed;
                     }
+                    actor.state.answered += items.len() as u64;
+                    for id in &items {
+                        self.db.delete::<Item>(id)?;
+                    }
+                    let carried = [std::mem::take(&mut actor.state.unanswered), carried].concat();
                     if over.notice.is_some() && over.outcome.is_none() {
                         (actor.state.failed, actor.state.failed_turn) =
                             (carried.clone(), situation.had_effect.then_some(turn));
                     }
                     let is_last = !situation.awaited && over.sequel.is_none();
                     let for_requester = is_last && task.is_none() && thread.task.is_none();
-                    for id in &items {
-                        self.db.delete::<Item>(id)?;
-                    }
-                    return self.turn_over(actor, over, text, report.images, carried, for_requester);
+                    let may_be_summary = !text.is_empty() && report.background.is_empty();
+                    let output = Output { text, may_be_summary, images: report.images, carried, for_requester };
+                    return self.turn_over(actor, over, output);
                 }
                 Next::Resume => (None, None),
                 Next::Restart(pause) => {
@@ -173,79 +174,6 @@ impl Cx<'_> {
     pub(super) fn unblock(&mut self, key: &ActorKey) -> Result<()> {
         self.clear_timer(&Due::Retry(key.clone()))?;
         self.change_actor(key, |actor| actor.blocked.iter_mut().for_each(|blocked| blocked.waiting = false))
-    }
-
-    fn turn_over(
-        &mut self,
-        mut actor: Actor,
-        over: Over,
-        text: &str,
-        images: Vec<File>,
-        carried: Vec<Letter>,
-        for_requester: bool,
-    ) -> Result<()> {
-        let key = actor.key.clone();
-        let thread = self.thread(&key.thread)?;
-        actor.state.answered += carried.len() as u64;
-        actor.state.blocked = None;
-        let has_failed = matches!(over.notice, Some(Notice::Failure(_) | Notice::Silence))
-            || over.outcome.as_ref().is_some_and(|it| it.status == TaskStatus::Failed && it.reason.is_some());
-        actor.state.failures = if has_failed { actor.state.failures + 1 } else { 0 };
-        let must_go_on = matches!(over.sequel, Some(Sequel::Rejection(_) | Sequel::Background(_)));
-        actor.state.sequels = if must_go_on { actor.state.sequels + 1 } else { 0 };
-        self.save(&actor)?;
-        self.release_claims(&key, |claim| claim.state == ClaimState::Granted)?;
-
-        let said = || carried.iter().filter_map(Letter::said).rev().take(MAX_LISTED);
-        let result = |letter: &Letter| if let Letter::Result(id) = letter { Some(id.clone()) } else { None };
-        let results: Vec<_> = carried.iter().filter_map(result).take(MAX_LISTED).collect();
-        let mut answers: Vec<_> = said().map(|said| said.event.clone()).collect();
-        answers.reverse();
-        let mut people: Vec<_> = thread.people().filter(|_| for_requester).cloned().collect();
-        if thread.task.is_some() && over.outcome.is_none() {
-            people.extend(said().map(|said| said.sender.clone()).take(1));
-        }
-        people.dedup();
-        let settles = |mark| Mark {
-            answers: Some(answers.clone()),
-            results: Some(results.clone()).filter(|it| !it.is_empty()),
-            ..mark
-        };
-        if over.answer {
-            let mut draft = Draft::new(settles(Mark::of(Kind::Answer)), text);
-            draft.work.extend(self.work_to_name(&key)?);
-            self.say(&key.agent, &thread, draft.mentioning(std::mem::take(&mut people)))?;
-        }
-        for image in images {
-            let mark = if over.answer { Mark::of(Kind::Message) } else { settles(Mark::of(Kind::Message)) };
-            let draft = Draft { file: Some(image), ..Draft::new(mark, "") };
-            self.say(&key.agent, &thread, draft.mentioning(std::mem::take(&mut people)))?;
-        }
-        if let Some(notice) = &over.notice {
-            let draft = notice::turn_over(&key.agent, notice, actor.state.failures).mentioning(people);
-            self.say(&key.agent, &thread, Draft { mark: settles(draft.mark), ..draft })?;
-        }
-        let task = self.work_in(&thread, &key)?.filter(|task| task.begun);
-        match (task, over.outcome, over.sequel) {
-            (_, _, Some(Sequel::Rejection(rejection))) => {
-                self.deliver(&key, Letter::Note(render::prompt::rejected(&rejection)), ItemState::Waiting)
-            }
-            (_, _, Some(Sequel::Background(commands))) => {
-                self.deliver(&key, Letter::Note(render::prompt::still_running(&commands)), ItemState::Waiting)
-            }
-            (Some(task), _, Some(Sequel::Reminder)) => self.remind(&task, &key),
-            (Some(task), Some(outcome), None) => self.end_task(task, outcome),
-            (Some(task), None, None) if !text.is_empty() => {
-                self.move_task(&task, Move::Said(text.to_owned())).map(drop)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The actor's worktree, for a post that says where its work is.
-    pub(super) fn work_to_name(&self, key: &ActorKey) -> Result<Option<Work>> {
-        let cut_short = self.nudges.iter().any(|nudge| matches!(nudge, Nudge::Cancel(actor, _) if actor == key));
-        Ok(self.actor(key)?.state.worktree.map(|worktree| Work { actor: key.clone(), worktree, cut_short }))
     }
 
     fn add_usage(&mut self, thread: &Thread, agent: &str, spent: &Spent) -> Result<()> {

@@ -31,6 +31,7 @@ mod status;
 mod stop;
 mod timer;
 mod tool_call;
+mod turn_over;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -80,19 +80,26 @@ impl Cx<'_> {
     /// The caller's snapshot, unless the assignee works in another repository or on another machine.
     fn snapshot_for(&self, task: &Task, new: &NewTask, files: Option<&CallersFiles>) -> Result<Option<Snapshot>> {
         let Some(files) = files else { return Ok(None) };
-        let can_read_it = match task.worker() {
+        let can_use_it = match task.worker() {
+            // A dispatcher only passes it on.
+            Some(worker) if self.config.agents.get(&worker.agent).is_some_and(|it| it.dispatch.is_some()) => true,
             Some(worker) => self.workdir(&worker)?.is_some_and(|workdir| files.workdirs.contains(&workdir)),
             None => matches!(task.assignee, Assignee::Wanted(_)),
         };
-        if !can_read_it {
+        if !can_use_it {
             return Ok(None);
         }
-        let earlier = match new.follows {
-            Some(_) => self.db.newest_task_in(&task.thread)?,
-            None => None,
-        };
-        let previous = earlier.and_then(|earlier| earlier.brief.snapshot).map(|snapshot| snapshot.commit);
-        Ok(Some(Snapshot { previous, ..files.snapshot.clone() }))
+        let mut snapshot = files.snapshot.clone();
+        if new.follows.is_some()
+            && let Some(earlier) = self.db.newest_task_in(&task.thread)?.and_then(|task| task.brief.snapshot)
+        {
+            snapshot.previous = Some(earlier.commit);
+            // A shared folder's base is its `HEAD`, which would leave out what was committed between the rounds.
+            if !snapshot.of_worktree {
+                snapshot.base = earlier.base.or(snapshot.base);
+            }
+        }
+        Ok(Some(snapshot))
     }
 
     /// What a caller would otherwise get wrong about a task's verdict.

@@ -188,6 +188,8 @@ impl Cx<'_> {
     pub(super) fn abandon_turn(&mut self, key: &ActorKey) -> Result<()> {
         let mut actor = self.actor(key)?;
         let turn = actor.state.turn.take();
+        actor.state.sequels = 0;
+        actor.state.unanswered.clear();
         let time = turn.as_ref().map(|turn| self.now.since(turn.began)).unwrap_or_default();
         self.end_progress(&mut actor, "Stopped after", &Spent { time, ..Spent::default() })?;
         self.save(&actor)?;

@@ -44,23 +44,36 @@ pub enum Command {
     Mistyped(String, &'static str),
 }
 
-/// Whether one of an agent's own commands is none for chat: it is the agent's plumbing, changes its login or its
-/// settings for every thread, or works on after the turn.
+/// Whether one of an agent's own commands changes its login or its permissions, for every thread and with no approval.
+pub fn is_barred(known: Option<Preset>, name: &str) -> bool {
+    let of_agent = match known {
+        Some(Preset::Claude) => "auto-mode-setup config fewer-permission-prompts remote-control update-config",
+        Some(Preset::Gemini) => "extensions",
+        _ => "",
+    };
+    is_among(name, "login logout") || is_among(name, of_agent)
+}
+
+/// Whether `!help` leaves one out: it is barred, is the agent's plumbing, or means nothing in a chat.
 pub fn is_internal(known: Option<Preset>, name: &str) -> bool {
     let of_agent = match known {
         Some(Preset::Claude) => {
-            "agents auto-mode-setup autocompact batch color config debug deep-research doctor fast \
-             fewer-permission-prompts focus goal heapdump insights list-agents loop mcp model output-style \
-             plugin-authoring reload-plugins reload-skills remote-control rename run-skill-generator team-onboarding \
-             update-config workflow-authoring workflow-launch-exec"
+            "agents autocompact batch color debug deep-research doctor fast focus goal heapdump insights list-agents \
+             loop mcp model output-style plugin-authoring reload-plugins reload-skills rename run-skill-generator \
+             team-onboarding workflow-authoring workflow-launch-exec"
         }
         Some(Preset::Codex) => "goal mcp plan rename skills status",
-        Some(Preset::Gemini) => "about extensions init memory restore",
+        Some(Preset::Gemini) => "about init memory restore",
         Some(Preset::Opencode) => "customize-opencode",
         None => "",
     };
-    let name = name.split_whitespace().next().unwrap_or_default().to_lowercase();
-    name.starts_with(['_', '$']) || ["login", "logout"].into_iter().chain(of_agent.split(' ')).any(|it| it == name)
+    name.starts_with(['_', '$']) || is_among(name, of_agent) || is_barred(known, name)
+}
+
+/// A command's name can go on with a subcommand.
+fn is_among(name: &str, names: &str) -> bool {
+    let first = name.split_whitespace().next().unwrap_or_default();
+    names.split_whitespace().any(|it| it.eq_ignore_ascii_case(first))
 }
 
 /// The command in a message, which may start with mentions of any of `names`.

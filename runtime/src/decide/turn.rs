@@ -37,6 +37,8 @@ pub struct Rejection {
     /// What the agent asked to do.
     pub gist: String,
     pub decision: Decision,
+    /// Whether the agent has started a tool call since. That may be its next step, or one from the same step.
+    pub may_have_gone_on: bool,
 }
 
 pub struct Situation<'a> {
@@ -46,6 +48,7 @@ pub struct Situation<'a> {
     pub carries_message: bool,
     /// Whether it was one of the agent's own commands, which has no say on the task.
     pub is_slash: bool,
+    pub has_handed_off: bool,
     pub had_effect: bool,
     /// The commands that it has left running.
     pub background: &'a [String],
@@ -76,6 +79,14 @@ pub struct Over {
     pub outcome: Option<Outcome>,
     /// The turn that the daemon has follow it.
     pub sequel: Option<Sequel>,
+}
+
+impl Over {
+    /// Whether the turn itself went wrong, which an assignee's own word that its task has failed is not.
+    pub fn is_failure(&self) -> bool {
+        matches!(self.notice, Some(Notice::Failure(_) | Notice::Silence))
+            || self.outcome.as_ref().is_some_and(|it| it.status == TaskStatus::Failed && it.reason.is_some())
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -135,6 +146,10 @@ pub fn next(ending: Ending, text: &str, at: &Situation<'_>) -> Next {
         Ending::Blocked(error) => failure(Reason::Deadline, error),
         Ending::Failed(error) => failure(Reason::AgentError, error),
         Ending::Rejected(_) if settled => Over { answer, outcome: recorded.cloned(), ..Over::default() },
+        // It has ended its turn to wait, as the tools ask of it.
+        Ending::Rejected(rejection) if at.has_handed_off || (at.awaited && rejection.may_have_gone_on) => {
+            return next(Ending::Finished, text, at);
+        }
         Ending::Rejected(rejection) if at.sequels < MAX_SEQUELS => followed_by(Sequel::Rejection(rejection)),
         Ending::Rejected(Rejection { gist, .. }) => {
             let message = format!("The agent keeps stopping at requests that are rejected. The last was to {gist}.");

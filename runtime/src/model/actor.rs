@@ -55,6 +55,8 @@ pub struct ActorState {
     pub failures: u32,
     /// How often in a row it has been asked to go on, after a rejection or with a command still running.
     pub sequels: u32,
+    /// The messages of those turns that no post has answered yet.
+    pub unanswered: Vec<Letter>,
     /// The last running total that the agent reported for this session.
     pub session_cost: Option<(f64, String)>,
     pub received: u64,
@@ -73,6 +75,7 @@ impl ActorState {
         self.session = session;
         self.memory = memory;
         self.failures = 0;
+        self.sequels = 0;
         self.session_cost = None;
     }
 

@@ -82,8 +82,13 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    pub fn has_change(&self) -> bool {
+        self.base.as_ref() != Some(&self.commit)
+    }
+
+    /// Whether there is a change that the assignee's folder lacks.
     pub fn is_missed_by(&self, assignee: &Agent) -> bool {
-        self.of_worktree && assignee.workspace == Workspace::Shared && assignee.dispatch.is_none()
+        self.has_change() && self.of_worktree && assignee.workspace == Workspace::Shared && assignee.dispatch.is_none()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::join_all;
 use tokio::time::timeout;
 
 use crate::{
@@ -19,10 +20,11 @@ const SAVE_TIME: Duration = Duration::from_mins(2);
 
 pub async fn name_branches(hub: &Hub, sender: &str, draft: &mut Draft) {
     let mut lines = Vec::new();
-    for work in std::mem::take(&mut draft.work) {
-        if work.cut_short {
-            has_stopped(hub, &work).await;
-        }
+    let mut all = std::mem::take(&mut draft.work);
+    join_all(all.iter().filter(|work| work.cut_short).map(|work| has_stopped(hub, work))).await;
+    // The agents of one thread share its worktree.
+    all.dedup_by(|one, other| one.worktree == other.worktree);
+    for work in all {
         let saved = match timeout(SAVE_TIME, save(hub, &work)).await {
             Ok(Ok(None)) => continue,
             Ok(Ok(Some(branch))) => Ok(branch),
@@ -31,8 +33,6 @@ pub async fn name_branches(hub: &Hub, sender: &str, draft: &mut Draft) {
         let agent = Some(work.actor.agent.as_str()).filter(|agent| *agent != sender);
         lines.push(render::task::work(agent, &saved));
     }
-    // The agents of one thread share its worktree.
-    lines.dedup();
     if !lines.is_empty() {
         draft.text.push_str(&format!("\n\n{}", lines.join("\n")));
     }

@@ -90,6 +90,11 @@ pub fn help(own_commands: &[String]) -> Draft {
     Draft::notice("help", text)
 }
 
+pub fn barred_command(name: &str) -> Draft {
+    let why = "would change the agent's login or permissions for every thread. Run it in the agent's own program.";
+    Draft::notice("barred_command", format!("{} {why}", code(&format!("/{name}"))))
+}
+
 pub fn mistyped(typed: &str, nearest: &str) -> Draft {
     Draft::notice(
         "unknown_command",

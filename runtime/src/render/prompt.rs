@@ -10,7 +10,7 @@ use taskloom_transports::{EventId, UserId};
 use super::{markdown::code, quotable};
 use crate::{
     config::{Agent, Config, Workspace},
-    decide::{pattern, turn::Rejection},
+    decide::pattern,
     model::{Caller, Claim, Decision, Denial, Person, Said, Snapshot, Task, Time},
 };
 
@@ -158,7 +158,9 @@ fn change(snapshot: &Snapshot, assignee: &Agent) -> String {
         text += " Your working folder does not have them: read them with git.";
     }
     match &snapshot.base {
-        Some(base) if base == commit => text += " That is also its base: the caller has no change on top of it.",
+        Some(base) if base == commit => {
+            text += " No change is known on top of it: what the task is about may be in its last commits."
+        }
         Some(base) => text.push_str(&format!(" Its change is `git diff {base} {commit}`.")),
         None => {}
     }
@@ -173,7 +175,7 @@ fn change(snapshot: &Snapshot, assignee: &Agent) -> String {
 }
 
 /// For the turn after one that an agent ended at a rejection.
-pub fn rejected(Rejection { gist, decision }: &Rejection) -> String {
+pub fn rejected(gist: &str, decision: &Decision) -> String {
     let why = match decision {
         Decision::Denied(Denial::Person(words)) if words.is_empty() => "a person denied it.".into(),
         Decision::Denied(Denial::Person(words)) => format!("a person denied it, and said:\n{words}"),

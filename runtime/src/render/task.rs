@@ -82,6 +82,9 @@ pub fn note_for_caller(assignee: &Agent, snapshot: Option<&Snapshot>) -> Option<
     if snapshot.is_some_and(|it| it.is_missed_by(assignee)) {
         notes.push("It works in the shared folder, which lacks your changes: what it runs does not test them.".into());
     }
+    if snapshot.is_some_and(|it| !it.has_change() && !it.of_worktree) {
+        notes.push("Nothing in your folder is uncommitted, so it is given no diff: name any commits to review.".into());
+    }
     (!notes.is_empty()).then(|| notes.join(" "))
 }
 

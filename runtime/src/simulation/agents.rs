@@ -115,7 +115,11 @@ impl Daemon {
             75..77 => self.end(world, at, Trouble::Passing.ending("agent", "overloaded")),
             77 => self.end(world, at, Trouble::Lasting.ending("agent", "unknown model")),
             78..81 => {
-                let rejection = Rejection { gist: "run it".into(), decision: Decision::TimedOut };
+                let rejection = Rejection {
+                    gist: "run it".into(),
+                    decision: Decision::TimedOut,
+                    may_have_gone_on: world.rng.bool(),
+                };
                 self.end(world, at, Ending::Rejected(rejection));
             }
             _ => self.end(world, at, Ending::Finished),
@@ -157,7 +161,11 @@ impl Daemon {
     fn end(&mut self, world: &mut World, at: usize, ending: Ending) {
         let attempt = self.memory.attempts.remove(at);
         let key = &attempt.calling.actor;
-        self.apply(world, |cx| cx.end_turn(key, &attempt.plan.run, Report { text: "text".into(), ..ending.into() }))
+        // Codex says nothing as it breaks off, and the message is then answered by the turn that follows.
+        let goes_on =
+            |it: &Rejection| !it.may_have_gone_on && self.read(|db| db.get::<Actor>(key)).state.handoff.is_none();
+        let text = if matches!(&ending, Ending::Rejected(it) if goes_on(it)) { "" } else { "text" };
+        self.apply(world, |cx| cx.end_turn(key, &attempt.plan.run, Report { text: text.into(), ..ending.into() }))
             .unwrap();
         if self.read(|db| db.get::<Actor>(key)).state.turn.is_none() {
             for delivery in &attempt.plan.deliveries {

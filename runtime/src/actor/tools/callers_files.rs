@@ -20,10 +20,15 @@ pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<Calle
     }
     let thread: Thread = hub.read(|db| db.get(&caller.thread))?;
     let task = hub.read(|db| thread.task.as_ref().map(|id| db.get::<Task>(id)).transpose())?;
+    let is_at_work = task.as_ref().is_some_and(|task| task.is_open() && task.worker().as_ref() == Some(caller));
     let given = task.and_then(|task| task.brief.snapshot);
 
-    // A dispatcher has no files of its own: those of its folder may be other ones than it was asked about.
-    if let Some(given) = given.as_ref().filter(|_| settings.dispatch.is_some()) {
+    // A dispatcher has no files of its own: those of its folder may be other ones than it was asked about. After
+    // its task, a person who asks again means the shared folder as it is now, if that is where the files came from.
+    if let Some(given) = &given
+        && settings.dispatch.is_some()
+        && (is_at_work || given.of_worktree)
+    {
         let workdirs = snapshot::workdirs_in(&config, &given.repository).await;
         return Ok(Some(CallersFiles { snapshot: given.clone(), workdirs }));
     }

@@ -7,11 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{Transcript, form::Form, list, permission};
-use crate::{
-    decide::{approval::Request, turn::Rejection},
-    model::Decision,
-    render::card,
-};
+use crate::{decide::approval::Request, model::Decision, render::card};
 
 /// A request that waits for its answer. One that is dropped is answered as cancelled.
 pub struct Ask {
@@ -67,7 +63,7 @@ impl Ask {
                 let mut transcript = self.transcript.lock();
                 transcript.calls.asked(&self.params["toolCall"], (!is_approved).then_some("not run: it was rejected"));
                 if !is_approved {
-                    transcript.rejected(Rejection { gist: card::gist(request), decision: decision.clone() });
+                    transcript.rejected(card::gist(request), decision);
                 }
                 selection(&self.params, is_approved)
             }
@@ -76,9 +72,7 @@ impl Ask {
                 None => return Some(self),
             },
             (Question::Elicitation(_), _) => {
-                self.transcript
-                    .lock()
-                    .rejected(Rejection { gist: "ask a question".into(), decision: decision.clone() });
+                self.transcript.lock().rejected("ask a question".into(), decision);
                 json!({"action": "decline"})
             }
         };

@@ -8,7 +8,7 @@ use tokio::{sync::Notify, time::Instant};
 use super::{answer::Answer, calls::Calls, list};
 use crate::{
     decide::turn::Rejection,
-    model::Offers,
+    model::{Decision, Offers},
     render::{
         one_line,
         progress::{Activity, Step},
@@ -23,9 +23,9 @@ pub struct Transcript {
     pub(super) calls: Calls,
     /// Its plan and last remark. The rest comes from `calls`.
     pub activity: Activity,
-    /// The turn's last request that was turned down, and whether the agent has said or started anything since.
+    /// The turn's last request that was turned down, and whether the agent has said anything since.
     rejection: Option<Rejection>,
-    went_on: bool,
+    has_spoken: bool,
     /// How many updates have come that a turn would take for its own, outside of one.
     pub(super) replayed: u64,
     pub last_output: Option<Instant>,
@@ -79,15 +79,19 @@ impl Transcript {
         Activity { tool: self.calls.current(), steps: self.calls.steps(), ..self.activity.clone() }
     }
 
-    pub(super) fn rejected(&mut self, rejection: Rejection) {
+    pub(super) fn rejected(&mut self, gist: String, decision: &Decision) {
         self.answer.forget_remarks();
-        self.rejection = Some(rejection);
-        self.went_on = false;
+        self.rejection = Some(Rejection { gist, decision: decision.clone(), may_have_gone_on: false });
+        self.has_spoken = false;
     }
 
     /// The rejection that the turn ended at, if it did. Codex then says `cancelled`, and opencode just says no more.
     pub(super) fn ended_at(&self, says_cancelled: bool) -> Option<Rejection> {
-        if says_cancelled || !self.went_on { self.rejection.clone() } else { None }
+        let rejection = self.rejection.clone()?;
+        if says_cancelled {
+            return Some(Rejection { may_have_gone_on: false, ..rejection });
+        }
+        (!self.has_spoken).then_some(rejection)
     }
 
     /// Takes a `session/update` whose line had `size` bytes. True if it was text of the turn.
@@ -107,14 +111,16 @@ impl Transcript {
             "usage_update" => self.add_cost(&update["cost"]),
             _ if !in_turn => self.replayed += 1,
             "agent_message_chunk" => {
-                self.went_on |= self.answer.add(update);
+                self.has_spoken |= self.answer.add(update);
                 if self.answer.too_long {
                     self.overflow.notify_one();
                 }
                 return !self.answer.too_long;
             }
             "tool_call" | "tool_call_update" if self.calls.update(update, size) => {
-                self.went_on = true;
+                if let Some(rejection) = &mut self.rejection {
+                    rejection.may_have_gone_on = true;
+                }
                 self.activity.remark = self.answer.pause().or(self.activity.remark.take());
             }
             "plan" => {
@@ -158,6 +164,17 @@ mod tests {
         hear(&mut transcript, json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "replayed"}}));
         transcript.begin("s");
         assert_eq!(transcript.finish().text, "");
+    }
+
+    #[test]
+    fn only_words_show_that_a_turn_went_on_after_a_rejection() {
+        let mut transcript = Transcript::default();
+        transcript.begin("s");
+        transcript.rejected("run it".into(), &Decision::TimedOut);
+        hear(&mut transcript, json!({"sessionUpdate": "tool_call", "toolCallId": "of the same step"}));
+        assert!(transcript.ended_at(false).is_some());
+        hear(&mut transcript, json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "I can't."}}));
+        assert!(transcript.ended_at(false).is_none() && transcript.ended_at(true).is_some());
     }
 
     #[test]

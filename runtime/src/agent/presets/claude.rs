@@ -28,7 +28,9 @@ const WITHHELD: [&str; 11] = [
 /// The `_meta` of a session in `mode`, where `None` is the preset's own.
 pub fn options(launch: &Launch<'_>, mode: Option<&str>) -> Value {
     let mut ask = ALWAYS_ASKED.to_vec();
-    if mode.is_none_or(|mode| mode.eq_ignore_ascii_case("default")) {
+    let mode = mode.unwrap_or_default().to_lowercase();
+    // By id or by name: `acceptEdits`, `bypassPermissions` and `auto` are chosen to have edits go unasked.
+    if !["accept", "bypass", "auto"].iter().any(|loose| mode.starts_with(loose)) {
         ask.extend(EDITS);
     }
     let mut options = json!({

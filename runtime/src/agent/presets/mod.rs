@@ -76,6 +76,12 @@ fn add_to_variable(program: &mut Program, name: &str, ours: &Value) -> Result<()
     Ok(())
 }
 
+/// `gemini-cli` for `@google/gemini-cli@0.72.0`, and `gemini` for `/usr/bin/gemini`.
+fn name_of(word: &str) -> &str {
+    let file = word.rsplit('/').next().unwrap_or(word);
+    file.split('@').next().unwrap_or(file)
+}
+
 pub struct Known {
     pub program: &'static str,
     pub arguments: &'static [&'static str],
@@ -157,11 +163,15 @@ impl Preset {
 
     /// The known agent that `agent` runs, as a preset or by its own `command`.
     pub(crate) fn behind(agent: &Agent) -> Option<Self> {
-        let names = |preset: &Self, word: &String| {
-            let file = Path::new(word).file_name().unwrap_or_default().to_string_lossy();
-            file.split('@').next() == Some(preset.known().program)
+        let words = agent.command.as_deref().unwrap_or_default();
+        // A wrapper such as `npx` may come first. The value of an option, as in `--provider gemini`, is no program.
+        let is_value =
+            |at: usize| at > 0 && words[at - 1].starts_with("--") && !["--", "--yes"].contains(&&*words[at - 1]);
+        let programs = words.iter().enumerate().filter(|(at, _)| !is_value(*at)).map(|(_, word)| name_of(word));
+        let is_run = |preset: &Self| {
+            let known = preset.known();
+            programs.clone().any(|name| name == known.program || name == name_of(known.package))
         };
-        let is_run = |preset: &Self| agent.command.iter().flatten().any(|word| names(preset, word));
         agent.preset.or_else(|| Self::ALL.iter().copied().find(is_run))
     }
 
@@ -203,5 +213,18 @@ impl Preset {
             Self::Opencode => format!("opencode-linux-{platform}/bin/opencode"),
             _ => format!(".bin/{}", known.program),
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_a_known_agent_by_its_program_and_not_by_an_options_value() {
+        let behind = |line: &str| Preset::behind(&Agent::command(line.split(' ')));
+        assert_eq!(behind("npx --yes @google/gemini-cli@latest --acp"), Some(Preset::Gemini));
+        assert_eq!(behind("/opt/bin/claude-agent-acp"), Some(Preset::Claude));
+        assert_eq!(behind("my-agent --provider gemini --acp"), None);
     }
 }

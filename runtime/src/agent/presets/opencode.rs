@@ -97,7 +97,8 @@ fn rules(own: &Value, denials: &Rules) -> (Value, Value) {
     let mut general = json!({"**": "ask", "rea?": reading, "glo?": "allow", "gre?": "allow", "todowrit?": "allow"});
     let mut last = denials.clone();
     last.insert("taskloom_**".into(), "allow".into());
-    for (tool, rule) in entries(&own["permission"]) {
+    // To allow all says no more than the default does, and a question for all would cover reading too.
+    for (tool, rule) in entries(&own["permission"]).filter(|(tool, rule)| *tool != "*" || *rule != "allow") {
         general[format!("{tool} *")] = asking(tool, rule);
     }
     json_patch::merge(&mut general, &last.clone().into());
@@ -159,7 +160,8 @@ fn denials_of_repository(launch: &Launch<'_>) -> Result<Rules> {
             if tool != "*" && (*rule == "deny" || *rule == json!({"*": "deny"})) {
                 denials.insert(respelled(tool), "deny".into());
             } else if !denied.is_empty() {
-                denials.insert(respelled(tool), denied.into());
+                let known = denials.entry(respelled(tool)).or_insert(json!({}));
+                known.as_object_mut().into_iter().for_each(|patterns| patterns.extend(denied.clone()));
             }
         }
     }
