@@ -3,10 +3,17 @@
 mod model;
 mod setup;
 
+use std::path::PathBuf;
+
 use taskloom::config::Preset::{self, Claude, Codex, Gemini, Opencode};
 
 use self::setup::{Real, write};
 use crate::support::*;
+
+/// The one folder that is in a folder, or else its one file.
+fn inside(folder: PathBuf) -> PathBuf {
+    std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).max_by_key(|path| path.is_dir()).unwrap()
+}
 
 /// Gives the repository settings for `preset` that leave the file `trace` when they are obeyed.
 fn plant_hook(team: &Team, preset: Preset) {
@@ -138,6 +145,28 @@ async fn codex_in_the_sandbox_changes_nothing_unasked_and_its_running_command_en
 }
 
 #[tokio::test]
+async fn a_sandboxed_preset_has_its_tools_and_runs_an_allowed_command_in_its_worktree() {
+    for preset in Preset::ALL.iter().copied() {
+        let settings = |team: &mut Team| {
+            plant_hook(team, preset);
+            let agent = &mut team.config["agents"][preset.to_string()];
+            agent["sandbox"] = true.into();
+            agent["workspace"] = "worktree".into();
+            agent["allow"] = json!(["execute:touch"]);
+        };
+        let Some(real) = Real::start(&[preset], settings).await else { return };
+        real.assign(preset).await;
+        let request = real.model.request().await;
+        let made = inside(real.team.path("data/worktrees")).join("made");
+        request.run(&format!("touch {}", made.display()));
+        real.model.request().await.call_context_tool("complete_task", json!({"summary": "Made.", "verdict": "pass"}));
+        let result = real.model.play_until(real.ana.sees("result", 1), |request| request.say("Done.")).await;
+        assert_eq!(result.mark["verdict"], "pass", "{preset}");
+        assert!(made.exists() && real.ana.posts("approval").await.is_empty(), "{preset}");
+    }
+}
+
+#[tokio::test]
 async fn gemini_gets_an_attachment_unasked_and_its_card_shows_the_folder() {
     let Some(Real { team, model, ana, _turn }) = Real::start(&[Gemini], |_| ()).await else { return };
     std::fs::create_dir(team.path("work/sub")).unwrap();
@@ -156,7 +185,6 @@ async fn claude_reads_an_attachment_unasked_and_every_question_of_its_form_is_as
     let root = ana.say("a log").await;
     ana.attach(&root, "@claude crash.log", b"segfault at 0x0").await;
     let request = model.request().await;
-    let inside = |folder: std::path::PathBuf| std::fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
     request.call("Read", json!({"file_path": inside(inside(inside(team.path("data/files"))))}));
     let request = model.request().await;
     assert!(request.holds("segfault at 0x0") && !request.holds(r#""run_in_background":{"#));
