@@ -63,13 +63,17 @@ pub enum Ruling {
 }
 
 impl Request {
+    /// Whether its kind says what it does to the files that it names.
+    pub fn is_about_files(&self) -> bool {
+        FILE_KINDS.contains(&self.kind.as_str()) && !self.paths.is_empty()
+    }
+
     /// What `always` remembers: the same command, the same kind of change to the same files, or else the same call.
     pub fn action(&self, agent: &str) -> String {
-        let by_files = FILE_KINDS.contains(&self.kind.as_str()) && !self.paths.is_empty() && self.command.is_none();
         let what = match (&self.command, &self.folder) {
             (Some(command), Some(Folder::Chosen(folder))) => serde_json::json!([command, folder]),
             (Some(command), _) => serde_json::json!([command, self.paths, self.input]),
-            (None, _) if by_files => serde_json::json!(self.paths),
+            (None, _) if self.is_about_files() => serde_json::json!(self.paths),
             (None, _) => serde_json::json!([self.title, self.input, self.diff]),
         };
         hex::encode(&Sha256::digest(serde_json::json!([agent, self.kind, what]).to_string())[..16])

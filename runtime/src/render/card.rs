@@ -70,11 +70,14 @@ pub fn permission(agent: &str, request: &Request) -> (String, Option<String>) {
 
 /// A request in one line, to follow "asks to". An agent's title for a command may be no more than "Terminal".
 pub fn gist(request: &Request) -> String {
-    match &request.command {
-        Some(command) => format!("run {}", code(&quotable(command, GIST_BYTES))),
-        None if request.paths.is_empty() => format!("use {}", code(&quotable(&request.title, GIST_BYTES))),
-        None => format!("{} {}", one_line(&request.kind, 20), code(&quotable(&request.paths.join(" "), GIST_BYTES))),
-    }
+    let paths = request.paths.join(" ");
+    let (verb, object) = match &request.command {
+        Some(command) => ("run", command),
+        None if request.is_about_files() => (request.kind.as_str(), &paths),
+        None if paths.is_empty() => ("use", &request.title),
+        None => ("use a tool on", &paths),
+    };
+    format!("{verb} {}", code(&quotable(object, GIST_BYTES)))
 }
 
 /// Where the words of a `!deny` stand, for the agent.
@@ -114,4 +117,20 @@ pub fn closed(text: &str, decision: &Decision, by: Option<&UserId>) -> String {
         Decision::Withdrawn => "**Closed**: the work that asked has ended".into(),
     };
     format!("{text}\n\n{outcome}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gist_reads_as_words_for_every_kind_of_request() {
+        let of = |kind: &str, paths: &[&str]| {
+            let paths = paths.iter().map(|path| path.to_string()).collect();
+            gist(&Request { kind: kind.into(), title: "webfetch".into(), paths, ..Request::default() })
+        };
+        assert_eq!(of("edit", &["a.rs"]), "edit `a.rs`");
+        assert_eq!(of("other", &["/srv"]), "use a tool on `/srv`");
+        assert_eq!(of("fetch", &[]), "use `webfetch`");
+    }
 }
