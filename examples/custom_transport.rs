@@ -1,4 +1,5 @@
-//! A transport of the host's own: one room, in memory. It passes the conformance suite, and then carries a team.
+//! A transport of the host's own: one room, in memory. It passes the conformance suite, and then
+//! carries a team.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -6,8 +7,8 @@ use serde_json::Value;
 use taskloom::{
     Agent, Assignment, Builder, Helpers,
     transports::{
-        Account, Attachment, Batch, Content, Credential, Error, Event, EventId, Invitation, Login, Member, Page,
-        Replies, Result, Room, RoomId, Transport, UserId, async_trait, conformance,
+        Account, Attachment, Batch, Content, Credential, Error, Event, EventId, Invitation, Login,
+        Member, Page, Replies, Result, Room, RoomId, Transport, UserId, async_trait, conformance,
     },
 };
 use tokio::sync::watch;
@@ -74,20 +75,29 @@ fn is_in(event: &Event, thread: &EventId) -> bool {
 impl Account for Seat {
     async fn sync(&self, cursor: Option<&str>, wait: Duration) -> Result<Batch> {
         let from = cursor.and_then(|cursor| cursor.parse().ok()).unwrap_or(usize::MAX);
-        tokio::time::timeout(wait, self.0.subscribe().wait_for(|state| state.events.len() > from)).await.ok();
+        tokio::time::timeout(wait, self.0.subscribe().wait_for(|state| state.events.len() > from))
+            .await
+            .ok();
         let (state, mut batch) = (self.0.borrow(), Batch::default());
         batch.events = state.events.iter().skip(from).cloned().collect();
         batch.invitations = state.invitations.get(&self.1).cloned().into_iter().collect();
         batch.cursor = state.events.len().to_string();
         if state.members.contains(&self.1) {
             let members = state.members.iter().map(|id| Member::new(id.clone(), true));
-            (batch.joined, batch.rooms) = (vec![ROOM.into()], vec![Room::new(ROOM.into(), members.collect())]);
+            (batch.joined, batch.rooms) =
+                (vec![ROOM.into()], vec![Room::new(ROOM.into(), members.collect())]);
         }
         Ok(batch)
     }
 
     async fn send(&self, room: &RoomId, id: &str, content: &Content) -> Result<EventId> {
-        let event = Event::new(id.into(), room.clone(), self.1.clone(), jiff::Timestamp::now(), content.clone());
+        let event = Event::new(
+            id.into(),
+            room.clone(),
+            self.1.clone(),
+            jiff::Timestamp::now(),
+            content.clone(),
+        );
         self.0.send_modify(|state| {
             if state.events.iter().all(|earlier| earlier.id != event.id) {
                 state.events.push(event);
@@ -96,17 +106,33 @@ impl Account for Seat {
         Ok(id.into())
     }
 
-    async fn history(&self, _: &RoomId, thread: Option<&EventId>, from: Option<&str>, limit: u32) -> Result<Page> {
-        let messages =
-            self.0.borrow().messages().into_iter().filter(|it| thread.is_none_or(|thread| is_in(it, thread)));
+    async fn history(
+        &self,
+        _: &RoomId,
+        thread: Option<&EventId>,
+        from: Option<&str>,
+        limit: u32,
+    ) -> Result<Page> {
+        let messages = self
+            .0
+            .borrow()
+            .messages()
+            .into_iter()
+            .filter(|it| thread.is_none_or(|thread| is_in(it, thread)));
         let mut older = messages.skip_while(|it| from.is_some_and(|from| it.id.as_str() != from));
-        Ok(Page::new(older.by_ref().take(limit as usize).collect(), older.next().map(|it| it.id.to_string())))
+        Ok(Page::new(
+            older.by_ref().take(limit as usize).collect(),
+            older.next().map(|it| it.id.to_string()),
+        ))
     }
 
     async fn event(&self, _: &RoomId, id: &EventId) -> Result<Event> {
         let messages = self.0.borrow().messages();
-        let mut event =
-            messages.iter().find(|it| it.id == *id).cloned().ok_or_else(|| Error::NotFound(id.to_string()))?;
+        let mut event = messages
+            .iter()
+            .find(|it| it.id == *id)
+            .cloned()
+            .ok_or_else(|| Error::NotFound(id.to_string()))?;
         let replies: Vec<_> = messages.iter().filter(|it| is_in(it, id)).collect();
         event.replies = replies.first().map(|newest| Replies::new(replies.len() as u64, newest.at));
         Ok(event)
@@ -126,13 +152,23 @@ impl Account for Seat {
         self.join(ROOM).await
     }
 
-    async fn upload(&self, _: &RoomId, name: &str, mime: &str, data: Vec<u8>) -> Result<Attachment> {
+    async fn upload(
+        &self,
+        _: &RoomId,
+        name: &str,
+        mime: &str,
+        data: Vec<u8>,
+    ) -> Result<Attachment> {
         Ok(Attachment::new(name, mime, Some(data.len() as u64), data.into()))
     }
 
     async fn download(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>> {
         let data: Vec<u8> = serde_json::from_value(attachment.source.clone()).unwrap_or_default();
-        if data.len() as u64 > limit { Err(Error::TooLarge(attachment.name.clone())) } else { Ok(data) }
+        if data.len() as u64 > limit {
+            Err(Error::TooLarge(attachment.name.clone()))
+        } else {
+            Ok(data)
+        }
     }
 
     async fn lease(&self) -> Result<Option<Value>> {
@@ -149,11 +185,16 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     Helpers::new().run();
     let data = tempfile::tempdir()?;
     tokio::runtime::Runtime::new()?.block_on(async {
-        let [person, bot] = ["@person:lobby", "@bot:lobby"].map(|user| Login::new(user, Credential::None));
+        let [person, bot] =
+            ["@person:lobby", "@bot:lobby"].map(|user| Login::new(user, Credential::None));
         conformance::check(&Lobby::default(), &person, &bot).await?;
 
         let shout = Agent::run(["tr", "a-z", "A-Z"]).in_room(ROOM);
-        let team = Builder::new(data.path()).transport(Lobby::default()).agent("shout", shout).start().await?;
+        let team = Builder::new(data.path())
+            .transport(Lobby::default())
+            .agent("shout", shout)
+            .start()
+            .await?;
         let task = team.assign(Assignment::new("shout", "it conforms", ROOM)).await?;
         let summary = team.wait(&task.task_id).await?.summary.unwrap_or_default();
         team.shutdown().await;

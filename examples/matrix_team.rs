@@ -1,4 +1,5 @@
-//! A team on Matrix. It starts a private Synapse, so it needs no server of yours; for a real one, keep `team` alone.
+//! A team on Matrix. It starts a private Synapse, so it needs no server of yours; for a real one,
+//! keep `team` alone.
 
 use std::path::Path;
 
@@ -11,7 +12,8 @@ const ROOM: &str = "#dev:localhost";
 
 fn team(homeserver: &str, folder: &Path) -> Builder {
     let on_matrix = |name: &str, mut agent: Agent| {
-        (agent.user, agent.password_file) = (Some(format!("@{name}:localhost")), Some(folder.join("password")));
+        (agent.user, agent.password_file) =
+            (Some(format!("@{name}:localhost")), Some(folder.join("password")));
         agent.in_room(ROOM)
     };
     Builder::new(folder.join("data"))
@@ -28,7 +30,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (folder, password) = (tempfile::tempdir()?, uuid::Uuid::new_v4().to_string());
     std::fs::write(folder.path().join("password"), &password)?;
     tokio::runtime::Runtime::new()?.block_on(async {
-        let synapse = Synapse::start(&folder.path().join("synapse"), free_port()?, serde_json::json!({})).await?;
+        let synapse =
+            Synapse::start(&folder.path().join("synapse"), free_port()?, serde_json::json!({}))
+                .await?;
         let you = synapse.account("you", &password).await?;
         let room = you.create_room("dev", &[], true).await?;
         for name in ["lead", "counter"] {

@@ -8,9 +8,16 @@ type Reply = Result<String, Box<dyn std::error::Error + Send + Sync>>;
 
 async fn author(turn: Turn) -> Reply {
     if let [review] = turn.results() {
-        return Ok(format!("The reviewer says: {}", review.summary.as_deref().unwrap_or("nothing")));
+        return Ok(format!(
+            "The reviewer says: {}",
+            review.summary.as_deref().unwrap_or("nothing")
+        ));
     }
-    turn.call("start_task_threads", json!({"tasks": [{"agent": "reviewer", "prompt": turn.request()}]})).await?;
+    turn.call(
+        "start_task_threads",
+        json!({"tasks": [{"agent": "reviewer", "prompt": turn.request()}]}),
+    )
+    .await?;
     Ok("I have asked for a review.".into())
 }
 
@@ -34,7 +41,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             println!("{:>3} {}", event.seq, event.summary);
             Ok(())
         }));
-        let task = team.assign(Assignment::new("author", "let port = text.parse().unwrap();", "#dev:local")).await?;
+        let task = team
+            .assign(Assignment::new("author", "let port = text.parse().unwrap();", "#dev:local"))
+            .await?;
         let summary = team.wait(&task.task_id).await?.summary.unwrap_or_default();
         team.shutdown().await;
         journal.await??;

@@ -27,7 +27,9 @@ pub struct Builder {
 
 impl std::fmt::Debug for Builder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Builder").field("data_dir", &self.parts.config.data_dir).finish_non_exhaustive()
+        f.debug_struct("Builder")
+            .field("data_dir", &self.parts.config.data_dir)
+            .finish_non_exhaustive()
     }
 }
 
@@ -39,7 +41,8 @@ impl Builder {
 
     /// The team that a config describes, on the transport that it names.
     pub fn from_config(config: Config) -> Self {
-        let parts = Parts { config, transport: Box::new(named_transport), tools: Vec::new(), policy: None };
+        let parts =
+            Parts { config, transport: Box::new(named_transport), tools: Vec::new(), policy: None };
         Self { parts, helper_program: None }
     }
 
@@ -55,13 +58,15 @@ impl Builder {
         self
     }
 
-    /// Uses this transport, whatever the config names. [`conformance`](crate::transports::conformance) checks one.
+    /// Uses this transport, whatever the config names.
+    /// [`conformance`](crate::transports::conformance) checks one.
     pub fn transport(mut self, transport: impl Transport) -> Self {
         self.parts.transport = Box::new(move |_| Ok(Arc::new(transport)));
         self
     }
 
-    /// Serves one more MCP tool to the actors in its audience. Its handler runs in this process, and must not block.
+    /// Serves one more MCP tool to the actors in its audience. Its handler runs in this process,
+    /// and must not block.
     ///
     /// ```
     /// use serde_json::json;
@@ -78,8 +83,8 @@ impl Builder {
         self
     }
 
-    /// Has the last word on permission requests, except those for context tools and those of catch-ups. It must not
-    /// block: to wait for a person, return [`Ruling::Ask`].
+    /// Has the last word on permission requests, except those for context tools and those of
+    /// catch-ups. It must not block: to wait for a person, return [`Ruling::Ask`].
     ///
     /// ```
     /// use taskloom::{Builder, Ruling};
@@ -89,34 +94,39 @@ impl Builder {
     ///     _ => request.by_config,
     /// });
     /// ```
-    pub fn policy(mut self, policy: impl Fn(&PermissionRequest) -> Ruling + Send + Sync + 'static) -> Self {
+    pub fn policy(
+        mut self,
+        policy: impl Fn(&PermissionRequest) -> Ruling + Send + Sync + 'static,
+    ) -> Self {
         self.parts.policy = Some(Arc::new(policy));
         self
     }
 
-    /// Starts the bridge and the other helpers from this program, in place of the running one. It can be an installed
-    /// `taskloom`, or any program that calls [`Helpers::run`].
+    /// Starts the bridge and the other helpers from this program, in place of the running one. It
+    /// can be an installed `taskloom`, or any program that calls [`Helpers::run`].
     pub fn helper_program(mut self, program: impl Into<PathBuf>) -> Self {
         self.helper_program = Some(program.into());
         self
     }
 
-    /// Checks the config, opens the store, and resumes whatever was under way. It returns before the agents have
-    /// caught up: [`Handle::ready`] waits for that.
+    /// Checks the config, opens the store, and resumes whatever was under way. It returns before
+    /// the agents have caught up: [`Handle::ready`] waits for that.
     pub async fn start(self) -> Result<Handle> {
         let helper = self.helper()?;
         self.parts.start(helper).await
     }
 
-    /// Checks that an agent's program starts, opens a session and reaches its tools. No model is prompted, and no team
-    /// is started.
+    /// Checks that an agent's program starts, opens a session and reaches its tools. No model is
+    /// prompted, and no team is started.
     pub fn check_agent(&self, name: &str) -> impl Future<Output = Result<()>> + Send + use<> {
         let checking = self.helper().map(|helper| self.parts.check_agent(helper, name));
         async { checking?.await }
     }
 
     fn helper(&self) -> Result<Vec<String>> {
-        self.helper_program.as_deref().map_or_else(Helpers::command, |program| Ok(Helpers::command_of(program)))
+        self.helper_program
+            .as_deref()
+            .map_or_else(Helpers::command, |program| Ok(Helpers::command_of(program)))
     }
 }
 
@@ -125,7 +135,8 @@ fn named_transport(config: &Config) -> Result<Arc<dyn Transport>> {
         None => Ok(Arc::new(Local::open(&config.data_dir)?)),
         #[cfg(feature = "matrix")]
         Some(settings) if !settings.homeserver.is_empty() => {
-            let matrix = taskloom_transports::matrix::Matrix::new(&settings.homeserver, &config.data_dir);
+            let matrix =
+                taskloom_transports::matrix::Matrix::new(&settings.homeserver, &config.data_dir);
             Ok(Arc::new(matrix.with_ca_file(settings.ca_file.clone())))
         }
         Some(_) => Err(Error::new(

@@ -1,5 +1,6 @@
-//! The small processes that taskloom starts from its host's own binary, so that nothing else needs installing: the
-//! MCP bridge, the warden of an agent's processes, and the agents that are written in Rust.
+//! The small processes that taskloom starts from its host's own binary, so that nothing else needs
+//! installing: the MCP bridge, the warden of an agent's processes, and the agents that are written
+//! in Rust.
 
 use std::{
     collections::HashMap,
@@ -39,8 +40,9 @@ impl Helpers {
         Self::default()
     }
 
-    /// Adds an agent that is written in Rust. `play` is called for each turn, and returns the turn's text. Like any
-    /// agent it runs in a process of its own for each thread, so it shares no memory with the host.
+    /// Adds an agent that is written in Rust. `play` is called for each turn, and returns the
+    /// turn's text. Like any agent it runs in a process of its own for each thread, so it shares no
+    /// memory with the host.
     ///
     /// ```
     /// use taskloom::{Builder, Helpers};
@@ -49,9 +51,15 @@ impl Helpers {
     /// let team = Builder::new("data").agent("shout", Helpers::agent_named("shout")?.in_room("#dev:local"));
     /// # Ok::<_, taskloom::Error>(())
     /// ```
-    pub fn agent<F>(mut self, name: impl Into<String>, play: impl Fn(Turn) -> F + Send + Sync + 'static) -> Self
+    pub fn agent<F>(
+        mut self,
+        name: impl Into<String>,
+        play: impl Fn(Turn) -> F + Send + Sync + 'static,
+    ) -> Self
     where
-        F: Future<Output = Result<String, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+        F: Future<Output = Result<String, Box<dyn std::error::Error + Send + Sync>>>
+            + Send
+            + 'static,
     {
         self.agents.insert(name.into(), Arc::new(move |turn| Box::pin(play(turn))));
         self
@@ -62,35 +70,51 @@ impl Helpers {
         Ok(Agent::command(Self::command()?.into_iter().chain(["agent".into(), name.into()])))
     }
 
-    /// If this process was started as a helper, does that job and exits. Otherwise it returns at once. Call it first
-    /// in `main`, before any tokio runtime is started.
+    /// If this process was started as a helper, does that job and exits. Otherwise it returns at
+    /// once. Call it first in `main`, before any tokio runtime is started.
     pub fn run(mut self) {
         let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-        let [marker, job, rest @ ..] = &arguments[..] else { return READY.store(true, Ordering::Relaxed) };
+        let [marker, job, rest @ ..] = &arguments[..] else {
+            return READY.store(true, Ordering::Relaxed);
+        };
         if marker != HELPER_MARKER {
             return READY.store(true, Ordering::Relaxed);
         }
-        let words: Vec<String> = rest.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let words: Vec<String> =
+            rest.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let done = match job.to_str().unwrap_or_default() {
             "bridge" => taskloom_context_mcp::bridge(),
             "warden" => taskloom_runtime::internal::warden(rest),
-            "run" => builtin::serve(Arc::new(move |turn| Box::pin(builtin::run::play(words.clone(), turn)))),
+            "run" => builtin::serve(Arc::new(move |turn| {
+                Box::pin(builtin::run::play(words.clone(), turn))
+            })),
             "dispatch" => builtin::serve(builtin::dispatch::player(words)),
             _ => match words.first().and_then(|name| self.agents.remove(name)) {
                 Some(play) => builtin::serve(play),
-                None => Err(std::io::Error::other(format!("this program has no agent {}", words.join(" ")))),
+                None => Err(std::io::Error::other(format!(
+                    "this program has no agent {}",
+                    words.join(" ")
+                ))),
             },
         };
-        std::process::exit(done.inspect_err(|error| eprintln!("taskloom helper: {error}")).map_or(1, |()| 0))
+        std::process::exit(
+            done.inspect_err(|error| eprintln!("taskloom helper: {error}")).map_or(1, |()| 0),
+        )
     }
 
     /// The start of the command line that runs one of this program's helpers.
     pub(crate) fn command() -> Result<Vec<String>> {
         if !READY.load(Ordering::Relaxed) {
             let fix = "Call `taskloom::Helpers::new().run()` first in `main`, or set `Builder::helper_program`.";
-            return Err(Error::new(Code::InvalidConfig, "This program can't be started as taskloom's helper.", fix));
+            return Err(Error::new(
+                Code::InvalidConfig,
+                "This program can't be started as taskloom's helper.",
+                fix,
+            ));
         }
-        Ok(Self::command_of(&std::env::current_exe().map_err(|error| Error::io("finding this program", error))?))
+        Ok(Self::command_of(
+            &std::env::current_exe().map_err(|error| Error::io("finding this program", error))?,
+        ))
     }
 
     pub(crate) fn command_of(program: &Path) -> Vec<String> {

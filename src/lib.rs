@@ -1,9 +1,10 @@
-//! Coding agents in a team's chat rooms, with work that is never lost, never doubled and always under a person's
-//! control.
+//! Coding agents in a team's chat rooms, with work that is never lost, never doubled and always
+//! under a person's control.
 //!
-//! A program gets a team from a [`Builder`], and then uses its [`Handle`]. The team runs on the program's own tokio
-//! runtime, and installs no logger and no signal handler. taskloom starts the program's own binary again for its small
-//! helper processes, so `main` must begin with [`Helpers::run`].
+//! A program gets a team from a [`Builder`], and then uses its [`Handle`]. The team runs on the
+//! program's own tokio runtime, and installs no logger and no signal handler. taskloom starts the
+//! program's own binary again for its small helper processes, so `main` must begin with
+//! [`Helpers::run`].
 //!
 //! ```standalone_crate
 //! use taskloom::{Agent, Assignment, Builder, Helpers};
@@ -34,9 +35,10 @@ pub mod synapse;
 
 pub use taskloom_context_mcp::{Audience, Binding, Call, Role, Tool, ToolError};
 pub use taskloom_runtime::{
-    AgentStatus, Assignment, Blocker, Capacity, Claim, ClaimState, Code, Collected, Error, Figures, Handle, Hold,
-    JournalEvent, JournalPage, Measure, Metric, Origin, PermissionRequest, Priority, Reason, Records, Resource, Result,
-    Ruling, Status, Task, TaskStatus, ThreadState, ThreadStatus, Usage, Verdict,
+    AgentStatus, Assignment, Blocker, Capacity, Claim, ClaimState, Code, Collected, Error, Figures,
+    Handle, Hold, JournalEvent, JournalPage, Measure, Metric, Origin, PermissionRequest, Priority,
+    Reason, Records, Resource, Result, Ruling, Status, Task, TaskStatus, ThreadState, ThreadStatus,
+    Usage, Verdict,
     config::{self, Agent, Config},
 };
 pub use taskloom_transports as transports;

@@ -1,6 +1,7 @@
 //! A private Synapse on loopback, to try or test a team on Matrix. `taskloom dev` runs on it.
 //!
-//! The first start installs a pinned version into the user's cache folder, which needs Python with its `venv` module.
+//! The first start installs a pinned version into the user's cache folder, which needs Python with
+//! its `venv` module.
 
 use std::{
     fs::File,
@@ -51,19 +52,22 @@ async fn python() -> Result<PathBuf> {
 
 /// A port that is free just now.
 pub fn free_port() -> Result<u16> {
-    let address = std::net::TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
+    let address =
+        std::net::TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
     address.map(|address| address.port()).map_err(|error| failed("Finding a port", error))
 }
 
 impl Synapse {
-    /// Starts a server that keeps its state in `folder`, has no rate limits and federates with nobody. `settings`
-    /// replace those of its config, and a null leaves one at Synapse's default.
+    /// Starts a server that keeps its state in `folder`, has no rate limits and federates with
+    /// nobody. `settings` replace those of its config, and a null leaves one at Synapse's default.
     pub async fn start(folder: &Path, port: u16, settings: Value) -> Result<Self> {
         let (python, doing) = (python().await?, "Starting Synapse");
         disk::make_folder(folder)?;
         let file = folder.join("homeserver.yaml");
-        let earlier: Value =
-            std::fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let earlier: Value = std::fs::read(&file)
+            .ok()
+            .and_then(|it| serde_json::from_slice(&it).ok())
+            .unwrap_or_default();
         let secret = earlier["registration_shared_secret"]
             .as_str()
             .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
@@ -85,7 +89,8 @@ impl Synapse {
         std::fs::write(file, config.to_string()).map_err(|error| failed(doing, error))?;
         let server = Server::find(&format!("http://127.0.0.1:{port}"), None).await?;
         let name = config["server_name"].as_str().unwrap_or_default().to_owned();
-        let mut synapse = Self { server, name, secret, folder: folder.to_owned(), python, process: None };
+        let mut synapse =
+            Self { server, name, secret, folder: folder.to_owned(), python, process: None };
         if !folder.join("signing.key").exists() {
             let mut generate = synapse.command();
             generate.arg("--generate-keys");
@@ -99,7 +104,9 @@ impl Synapse {
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.python);
-        command.args(["-m", "synapse.app.homeserver", "-c", "homeserver.yaml"]).current_dir(&self.folder);
+        command
+            .args(["-m", "synapse.app.homeserver", "-c", "homeserver.yaml"])
+            .current_dir(&self.folder);
         for proxy in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
             command.env_remove(proxy);
         }
@@ -110,7 +117,8 @@ impl Synapse {
     pub async fn resume(&mut self) -> Result<()> {
         let (doing, log_file) = ("Starting Synapse", self.folder.join("log"));
         let log = File::create(&log_file).map_err(|error| failed(doing, error))?;
-        // In a group of its own, so that Ctrl-C reaches the daemon first, which still has things to post.
+        // In a group of its own, so that Ctrl-C reaches the daemon first, which still has things to
+        // post.
         let child = self
             .command()
             .stdin(Stdio::null())
@@ -131,7 +139,11 @@ impl Synapse {
         let log = std::fs::read_to_string(&log_file).unwrap_or_default();
         Err(failed(
             doing,
-            format!("its log, {}, ends with: {}", log_file.display(), log.lines().last().unwrap_or_default()),
+            format!(
+                "its log, {}, ends with: {}",
+                log_file.display(),
+                log.lines().last().unwrap_or_default()
+            ),
         ))
     }
 
@@ -144,9 +156,16 @@ impl Synapse {
 
     /// Registers an account, or logs in to it if it is there.
     pub async fn account(&self, name: &str, password: &str) -> Result<Session> {
-        match self.server.register(name, password, &Registration::SharedSecret(self.secret.clone())).await? {
+        match self
+            .server
+            .register(name, password, &Registration::SharedSecret(self.secret.clone()))
+            .await?
+        {
             Some(session) => Ok(session),
-            None => Ok(self.server.password_login(&format!("@{name}:{}", self.name).into(), password, None).await?),
+            None => Ok(self
+                .server
+                .password_login(&format!("@{name}:{}", self.name).into(), password, None)
+                .await?),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! An ACP agent that answers at once, and the way that floors speak to it. The last line of a prompt says what to do.
+//! An ACP agent that answers at once, and the way that floors speak to it. The last line of a
+//! prompt says what to do.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -11,7 +12,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
 use crate::{Result, milliseconds};
 
-/// Time for the server to finish the syncs that a message wakes, so that a page of history is timed alone.
+/// Time for the server to finish the syncs that a message wakes, so that a page of history is timed
+/// alone.
 pub const SETTLING: Duration = Duration::from_millis(400);
 
 pub fn command(delay: u64) -> Result<Vec<String>> {
@@ -30,7 +32,13 @@ impl Bridge {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let mut command = Command::new(text(&server["command"]));
         command.args(server["args"].as_array().into_iter().flatten().map(text));
-        command.envs(server["env"].as_array().into_iter().flatten().map(|it| (text(&it["name"]), text(&it["value"]))));
+        command.envs(
+            server["env"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|it| (text(&it["name"]), text(&it["value"]))),
+        );
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let output = BufReader::new(child.stdout.take().ok_or("no pipe")?);
         let mut bridge = Self(child, output);
@@ -46,8 +54,11 @@ impl Bridge {
 
     /// Returns how long it took.
     fn request(&mut self, method: &str, params: Value) -> Result<f64> {
-        let (request, mut reply, start) =
-            (line(json!({"id": 1, "method": method, "params": params})), String::new(), Instant::now());
+        let (request, mut reply, start) = (
+            line(json!({"id": 1, "method": method, "params": params})),
+            String::new(),
+            Instant::now(),
+        );
         self.0.stdin.as_mut().ok_or("no pipe")?.write_all(request.as_bytes())?;
         self.1.read_line(&mut reply)?;
         if reply.contains("\"result\"") && !reply.contains("\"isError\":true") {
@@ -63,8 +74,10 @@ impl Bridge {
 }
 
 fn update(update: Value) -> std::io::Result<()> {
-    std::io::stdout()
-        .write_all(line(json!({"method": "session/update", "params": {"sessionId": "s", "update": update}})).as_bytes())
+    std::io::stdout().write_all(
+        line(json!({"method": "session/update", "params": {"sessionId": "s", "update": update}}))
+            .as_bytes(),
+    )
 }
 
 fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
@@ -83,7 +96,10 @@ fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
         }
         ("room-info", Some(bridge)) => {
             let pairs = (0..500).map(|_| {
-                Ok((bridge.call("get_room_info", json!({}))? as f32, bridge.request("ping", json!({}))? as f32))
+                Ok((
+                    bridge.call("get_room_info", json!({}))? as f32,
+                    bridge.request("ping", json!({}))? as f32,
+                ))
             });
             serde_json::to_string(&pairs.collect::<Result<Vec<_>>>()?)?
         }
@@ -123,31 +139,44 @@ pub fn serve(delay: u64) -> Result {
         let request: Value = serde_json::from_str(&request?)?;
         let (params, server) = (&request["params"], &request["params"]["mcpServers"][0]);
         let result = match request["method"].as_str() {
-            Some("initialize") => json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}}),
+            Some("initialize") => {
+                json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}})
+            }
             Some("session/new" | "session/load") => {
                 bridge = Some(Bridge::start(server)?);
                 json!({"sessionId": "s"})
             }
             Some("session/prompt") => {
-                let text = play(params["prompt"][0]["text"].as_str().unwrap_or_default(), &mut bridge)?;
-                update(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}))?;
+                let text =
+                    play(params["prompt"][0]["text"].as_str().unwrap_or_default(), &mut bridge)?;
+                update(
+                    json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}),
+                )?;
                 json!({"stopReason": "end_turn"})
             }
             _ => continue,
         };
-        std::io::stdout().write_all(line(json!({"id": request["id"], "result": result})).as_bytes())?;
+        std::io::stdout()
+            .write_all(line(json!({"id": request["id"], "result": result})).as_bytes())?;
     }
     Ok(())
 }
 
 /// The same agent, with nothing between it and its user.
-pub struct Bare(tokio::process::Child, tokio::io::Lines<tokio::io::BufReader<tokio::process::ChildStdout>>);
+pub struct Bare(
+    tokio::process::Child,
+    tokio::io::Lines<tokio::io::BufReader<tokio::process::ChildStdout>>,
+);
 
 impl Bare {
     pub fn start() -> Result<Self> {
         let mut command = tokio::process::Command::new(std::env::current_exe()?);
-        let mut child =
-            command.args(["agent", "0"]).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let mut child = command
+            .args(["agent", "0"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
         let output = tokio::io::BufReader::new(child.stdout.take().ok_or("no pipe")?).lines();
         Ok(Self(child, output))
     }
@@ -157,7 +186,8 @@ impl Bare {
             json!({"id": 1, "method": "session/prompt", "params": {"sessionId": "s", "prompt": [{"type": "text", "text": text}]}}),
         );
         self.0.stdin.as_mut().ok_or("no pipe")?.write_all(request.as_bytes()).await?;
-        let chunk: Value = serde_json::from_str(&self.1.next_line().await?.ok_or("the agent ended")?)?;
+        let chunk: Value =
+            serde_json::from_str(&self.1.next_line().await?.ok_or("the agent ended")?)?;
         self.1.next_line().await?;
         Ok(chunk["params"]["update"]["content"]["text"].as_str().unwrap_or_default().to_owned())
     }

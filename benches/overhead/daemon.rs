@@ -22,7 +22,8 @@ pub struct Daemon {
     process: Child,
 }
 
-/// Resident pages of the kinds that start so, in MB. `Private_` covers data, and code that no other process has mapped.
+/// Resident pages of the kinds that start so, in MB. `Private_` covers data, and code that no other
+/// process has mapped.
 pub fn memory(pid: i32, kind: &str) -> Result<f64> {
     let rollup = procfs::process::Process::new(pid)?.smaps_rollup()?;
     let sizes = rollup.memory_map_rollup.iter().flat_map(|map| &map.extension.map);
@@ -49,7 +50,13 @@ impl Daemon {
 
     pub async fn cli(&self, arguments: &[&str]) -> Result<Value> {
         Ok(serde_json::from_slice(
-            &Command::new(BINARY).args(arguments).arg("--json").current_dir(&self.folder).output().await?.stdout,
+            &Command::new(BINARY)
+                .args(arguments)
+                .arg("--json")
+                .current_dir(&self.folder)
+                .output()
+                .await?
+                .stdout,
         )?)
     }
 
@@ -71,7 +78,8 @@ impl Daemon {
         Ok(self.process.id().ok_or("it has ended")? as i32)
     }
 
-    /// Watches it for a minute. Returns in how many of its seconds any thread ran, and for how many milliseconds in all.
+    /// Watches it for a minute. Returns in how many of its seconds any thread ran, and for how many
+    /// milliseconds in all.
     pub async fn watch_idling(&self) -> Result<(f64, f64)> {
         let process = procfs::process::Process::new(self.pid()?)?;
         let run_times = || -> Result<HashMap<i32, u64>> {
@@ -85,7 +93,8 @@ impl Daemon {
         for _ in 0..60 {
             tokio::time::sleep(Duration::from_secs(1)).await;
             let now = run_times()?;
-            let ran: u64 = now.iter().map(|(thread, time)| time - before.get(thread).unwrap_or(&0)).sum();
+            let ran: u64 =
+                now.iter().map(|(thread, time)| time - before.get(thread).unwrap_or(&0)).sum();
             (before, awake, nanoseconds) = (now, awake + f64::from(ran > 0), nanoseconds + ran);
         }
         Ok((awake, nanoseconds as f64 / 1e6))
@@ -94,7 +103,10 @@ impl Daemon {
     /// That of its wardens and bridges.
     pub fn helpers_memory(&self) -> Result<f64> {
         let is_helper = |process: &procfs::process::Process| {
-            let mark = process.environ().unwrap_or_default().remove(std::ffi::OsStr::new("TASKLOOM_PROCESS"));
+            let mark = process
+                .environ()
+                .unwrap_or_default()
+                .remove(std::ffi::OsStr::new("TASKLOOM_PROCESS"));
             mark.is_some_and(|mark| Path::new(&mark).starts_with(&self.folder))
                 && process.exe().is_ok_and(|exe| exe == Path::new(BINARY))
         };

@@ -28,10 +28,18 @@ fn multiply(store: &Path) -> Result {
         ("seen", "id"),
     ] {
         let (id, data) = match table {
-            "tasks" => ("id || n".to_owned(), format!("replace(replace(data, {key}, {key} || n), id, id || n)")),
-            _ => (format!("replace(id, {key}, {key} || n)"), format!("replace(data, {key}, {key} || n)")),
+            "tasks" => (
+                "id || n".to_owned(),
+                format!("replace(replace(data, {key}, {key} || n), id, id || n)"),
+            ),
+            _ => (
+                format!("replace(id, {key}, {key} || n)"),
+                format!("replace(data, {key}, {key} || n)"),
+            ),
         };
-        db.execute_batch(&format!("INSERT INTO {table} (id, data) SELECT {id}, {data} FROM copies, {table}"))?;
+        db.execute_batch(&format!(
+            "INSERT INTO {table} (id, data) SELECT {id}, {data} FROM copies, {table}"
+        ))?;
     }
     db.execute_batch("INSERT INTO journal SELECT NULL, at, kind, subject, origin, caused_by, summary, room, actor FROM copies, journal; COMMIT")?;
     Ok(())
@@ -53,7 +61,12 @@ pub async fn run(report: &mut Report) -> Result {
         stream::iter(threads).map(assign).buffer_unordered(4).try_collect::<()>().await?;
         sizes.push(daemon.data_memory()?);
     }
-    report.figure("memory of a sleeping actor", (sizes[1] - sizes[0]) * 1000.0 / 500.0, "kB", Some(2.0));
+    report.figure(
+        "memory of a sleeping actor",
+        (sizes[1] - sizes[0]) * 1000.0 / 500.0,
+        "kB",
+        Some(2.0),
+    );
     daemon.stop().await?;
 
     std::fs::create_dir(large.path().join("data"))?;
@@ -71,7 +84,9 @@ pub async fn run(report: &mut Report) -> Result {
             let start = Instant::now();
             let daemon = Daemon::start(folder.path(), config(8)?).await?;
             samples[0].push(milliseconds(start));
-            for (command, samples) in [&ASSIGN[..], &["status"], &["tasks"]].into_iter().zip(&mut samples[1..]) {
+            for (command, samples) in
+                [&ASSIGN[..], &["status"], &["tasks"]].into_iter().zip(&mut samples[1..])
+            {
                 let start = Instant::now();
                 daemon.cli(command).await?;
                 samples.push(milliseconds(start));
@@ -80,9 +95,22 @@ pub async fn run(report: &mut Report) -> Result {
             daemon.stop().await?;
         }
     }
-    let names = [("start to `ready`", "ms"), ("a turn", "ms"), ("`status`", "ms"), ("`tasks`", "ms"), ("memory", "MB")];
-    for ((name, unit), (large, small)) in names.into_iter().zip(samples[0].iter().zip(&samples[1])) {
-        report.compare(&format!("{name}, 100,000 finished threads against 1,000"), unit, large, small, 1.2);
+    let names = [
+        ("start to `ready`", "ms"),
+        ("a turn", "ms"),
+        ("`status`", "ms"),
+        ("`tasks`", "ms"),
+        ("memory", "MB"),
+    ];
+    for ((name, unit), (large, small)) in names.into_iter().zip(samples[0].iter().zip(&samples[1]))
+    {
+        report.compare(
+            &format!("{name}, 100,000 finished threads against 1,000"),
+            unit,
+            large,
+            small,
+            1.2,
+        );
     }
     Ok(())
 }

@@ -1,6 +1,8 @@
-//! What the daemon adds, as ratios to floors that are measured in the same run. `docs/performance.md` has the method.
+//! What the daemon adds, as ratios to floors that are measured in the same run.
+//! `docs/performance.md` has the method.
 //!
-//! `cargo bench` runs it all. `cargo bench -- PART` runs `synapse`, `idle`, `limited`, `crowd`, `embedded` or `history`.
+//! `cargo bench` runs it all. `cargo bench -- PART` runs `synapse`, `idle`, `limited`, `crowd`,
+//! `embedded` or `history`.
 
 mod agent;
 mod daemon;
@@ -32,8 +34,10 @@ fn main() -> Result {
     {
         return agent::serve(delay.parse()?);
     }
-    let (wants, mut report) =
-        (|part: &str| arguments.is_empty() || arguments.iter().any(|it| it == part), Report::default());
+    let (wants, mut report) = (
+        |part: &str| arguments.is_empty() || arguments.iter().any(|it| it == part),
+        Report::default(),
+    );
     let mut file = tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR"))?;
     let sync = |_| {
         let start = Instant::now();

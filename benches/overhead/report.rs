@@ -41,10 +41,12 @@ impl Report {
 
     pub fn figure(&mut self, name: &str, value: f64, unit: &str, at_most: Option<f64>) {
         let met = at_most.map(|goal| value <= goal);
-        let verdict =
-            at_most.map_or(" | ".into(), |goal| format!("≤ {goal} | {}", if value <= goal { "yes" } else { "NO" }));
+        let verdict = at_most.map_or(" | ".into(), |goal| {
+            format!("≤ {goal} | {}", if value <= goal { "yes" } else { "NO" })
+        });
         self.add(format!("| {name}, {unit} | | {value:.2} | | | {verdict} |"));
-        self.rows.push(json!({"name": name, "unit": unit, "value": value, "goal": at_most, "met": met}));
+        self.rows
+            .push(json!({"name": name, "unit": unit, "value": value, "goal": at_most, "met": met}));
     }
 
     fn add(&mut self, line: String) {

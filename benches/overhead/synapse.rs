@@ -1,5 +1,5 @@
-//! The measures on Synapse. The daemon's agents and the bare bots sync side by side, in rooms of the same kind, and
-//! their samples alternate.
+//! The measures on Synapse. The daemon's agents and the bare bots sync side by side, in rooms of
+//! the same kind, and their samples alternate.
 
 use std::time::{Duration, Instant};
 
@@ -29,15 +29,19 @@ pub async fn small_team(report: &mut Report) -> Result {
         bots.push(site.bare_bot(name).await?);
     }
     let agents = [("lead".into(), 0), ("reviewer".into(), 0), ("slow".into(), 1000)];
-    let (daemon, mut ana) =
-        (Daemon::start(site.folder.path(), site.config(&agents)?).await?, site.client("ana").await?);
+    let (daemon, mut ana) = (
+        Daemon::start(site.folder.path(), site.config(&agents)?).await?,
+        site.client("ana").await?,
+    );
     let (room, bare_room) = (&rooms[0], &rooms[1]);
-    let (thread, bare_thread) = (ana.open(room, "lead").await?, ana.open(bare_room, "bare-lead").await?);
+    let (thread, bare_thread) =
+        (ana.open(room, "lead").await?, ana.open(bare_room, "bare-lead").await?);
     let (ours, bare) = (Some(&thread), Some(&bare_thread));
 
-    for (name, order, count, goal) in
-        [("message to answer, live actor", "hi", 150, 1.1), ("request, task, result, answer", "delegate", 40, 1.15)]
-    {
+    for (name, order, count, goal) in [
+        ("message to answer, live actor", "hi", 150, 1.1),
+        ("request, task, result, answer", "delegate", 40, 1.15),
+    ] {
         let (mut times, mut floor) = (Vec::new(), Vec::new());
         for _ in 0..count {
             times.push(ana.ask(room, ours, &format!("@lead {order}")).await?.0);
@@ -54,10 +58,18 @@ pub async fn small_team(report: &mut Report) -> Result {
         live.push(ana.ask(room, ours, "@lead hi").await?.0);
         fresh.push(ana.ask(room, None, "@slow hi").await?.0);
     }
-    report.compare("mention to answer, new thread, 1 s start, `spare = 1`", "ms", &fresh, &live, 1.3);
+    report.compare(
+        "mention to answer, new thread, 1 s start, `spare = 1`",
+        "ms",
+        &fresh,
+        &live,
+        1.3,
+    );
 
-    let pairs: Vec<(f64, f64)> = serde_json::from_str(&ana.ask(room, ours, "room-info").await?.1.text)?;
-    let (info, ping): (Vec<_>, Vec<_>) = pairs.iter().map(|(info, ping)| (info * 1000.0, ping * 1000.0)).unzip();
+    let pairs: Vec<(f64, f64)> =
+        serde_json::from_str(&ana.ask(room, ours, "room-info").await?.1.text)?;
+    let (info, ping): (Vec<_>, Vec<_>) =
+        pairs.iter().map(|(info, ping)| (info * 1000.0, ping * 1000.0)).unzip();
     report.compare("`get_room_info` through the bridge", "µs", &info, &ping, 1.5);
     let (mut tool, mut page) = (Vec::new(), Vec::new());
     for _ in 0..40 {
@@ -84,8 +96,11 @@ pub async fn small_team(report: &mut Report) -> Result {
     report.compare("message to answer beside a flood", "ms", &beside, &alone, 1.5);
 
     drop(bots);
-    let (lead, reviewer, _slow) =
-        (site.client("bare-lead").await?, site.client("bare-reviewer").await?, site.client("bare-slow").await?);
+    let (lead, reviewer, _slow) = (
+        site.client("bare-lead").await?,
+        site.client("bare-reviewer").await?,
+        site.client("bare-slow").await?,
+    );
     let (mut rates, mut floor) = (Vec::new(), Vec::new());
     for _ in 0..3 {
         let (start, mut left) = (Instant::now(), 200);
@@ -114,19 +129,28 @@ pub async fn small_team(report: &mut Report) -> Result {
     daemon.stop().await
 }
 
-/// Three agents with a live actor each, and nothing to do. Each syncs and renews its lease twice a minute.
+/// Three agents with a live actor each, and nothing to do. Each syncs and renews its lease twice a
+/// minute.
 pub async fn idle(report: &mut Report) -> Result {
     let (site, names) = (Site::start(json!({})).await?, ["one", "two", "three"]);
-    let members: Vec<_> = stream::iter(names).then(|name| site.register(name)).try_collect().await?;
+    let members: Vec<_> =
+        stream::iter(names).then(|name| site.register(name)).try_collect().await?;
     let room = site.room(&members.iter().collect::<Vec<_>>()).await?;
-    let daemon = Daemon::start(site.folder.path(), site.config(&names.map(|name| (name.to_owned(), 0)))?).await?;
+    let daemon =
+        Daemon::start(site.folder.path(), site.config(&names.map(|name| (name.to_owned(), 0)))?)
+            .await?;
     let mut ana = site.client("ana").await?;
     for name in names {
         ana.open(&room, name).await?;
     }
     tokio::time::sleep(Duration::from_secs(20)).await; // key backup is set up, and spare threads end
     let (awake, busy) = daemon.watch_idling().await?;
-    report.figure("seconds of a minute in which an idle daemon wakes, 3 Matrix agents", awake, "s", Some(12.0));
+    report.figure(
+        "seconds of a minute in which an idle daemon wakes, 3 Matrix agents",
+        awake,
+        "s",
+        Some(12.0),
+    );
     report.figure("processor time in that minute", busy, "ms", None);
     daemon.stop().await
 }
@@ -147,13 +171,20 @@ pub async fn crowd(report: &mut Report) -> Result {
         bots.push(site.bare_bot(&format!("bare{number}")).await?);
     }
     let agents: Vec<_> = (0..30).map(|number| (format!("agent{number}"), 0)).collect();
-    let (daemon, mut ana) =
-        (Daemon::start(site.folder.path(), site.config(&agents)?).await?, site.client("ana").await?);
+    let (daemon, mut ana) = (
+        Daemon::start(site.folder.path(), site.config(&agents)?).await?,
+        site.client("ana").await?,
+    );
     let (mut times, mut floor) = (Vec::new(), Vec::new());
     for number in 0..8 {
-        let (room, bare_room, agent, bot) =
-            (&rooms[number], &rooms[100 + number], format!("agent{}", number * 3), format!("bare{}", number * 3));
-        let (thread, bare_thread) = (ana.open(room, &agent).await?, ana.open(bare_room, &bot).await?);
+        let (room, bare_room, agent, bot) = (
+            &rooms[number],
+            &rooms[100 + number],
+            format!("agent{}", number * 3),
+            format!("bare{}", number * 3),
+        );
+        let (thread, bare_thread) =
+            (ana.open(room, &agent).await?, ana.open(bare_room, &bot).await?);
         for _ in 0..10 {
             times.push(ana.ask(room, Some(&thread), &format!("@{agent} hi")).await?.0);
             floor.push(ana.ask(bare_room, Some(&bare_thread), &format!("@{bot} hi")).await?.0);
@@ -163,16 +194,16 @@ pub async fn crowd(report: &mut Report) -> Result {
     daemon.stop().await
 }
 
-/// Three rounds of a review by three agents that work for 20 s each and show progress, under Synapse's own message
-/// limit. One send takes 5 s there.
+/// Three rounds of a review by three agents that work for 20 s each and show progress, under
+/// Synapse's own message limit. One send takes 5 s there.
 pub async fn limited(report: &mut Report) -> Result {
     let site = Site::start(json!({"rc_message": null})).await?;
     let names = ["lead", "one", "two", "three"];
-    let members: Vec<_> = stream::iter(names).then(|name| site.register(name)).try_collect().await?;
+    let members: Vec<_> =
+        stream::iter(names).then(|name| site.register(name)).try_collect().await?;
     let room = site.room(&members.iter().collect::<Vec<_>>()).await?;
     let mut config = site.config(&names.map(|name| (name.to_owned(), 0)))?;
-    config["agents"]["lead"] =
-        json!({"user": members[0].user(), "password_file": "password", "dispatch": names[1..], "workdir": "."});
+    config["agents"]["lead"] = json!({"user": members[0].user(), "password_file": "password", "dispatch": names[1..], "workdir": "."});
 
     let (daemon, mut ana, mut longest) =
         (Daemon::start(site.folder.path(), config).await?, site.client("ana").await?, 0f64);
@@ -180,11 +211,17 @@ pub async fn limited(report: &mut Report) -> Result {
         post(&*ana.account, &room, None, "@lead take-long").await?;
         for _ in 0..3 {
             let result = ana.wait(|message| message.kind() == Some("result")).await?;
-            let finished: jiff::Timestamp = result.text.lines().last().unwrap_or_default().parse()?;
+            let finished: jiff::Timestamp =
+                result.text.lines().last().unwrap_or_default().parse()?;
             longest = longest.max(jiff::Timestamp::now().duration_since(finished).as_secs_f64());
         }
         ana.wait(|message| message.text.contains("3 of 3")).await?;
     }
-    report.figure("longest delay of a result behind progress, default rate limit", longest, "s", Some(5.0));
+    report.figure(
+        "longest delay of a result behind progress, default rate limit",
+        longest,
+        "s",
+        Some(5.0),
+    );
     daemon.stop().await
 }

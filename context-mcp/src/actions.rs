@@ -163,9 +163,13 @@ fn count(name: &str, count: usize, limit: usize) -> Result<(), ToolError> {
 /// Checks the form of an operation id.
 pub fn check_operation_id(id: Option<&str>) -> Result<(), ToolError> {
     let fits = |id: &str| {
-        (8..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte))
+        (8..=128).contains(&id.len())
+            && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte))
     };
-    require(id.is_none_or(fits), "An operation id has 8 to 128 of the characters A-Z a-z 0-9 _ . : -")
+    require(
+        id.is_none_or(fits),
+        "An operation id has 8 to 128 of the characters A-Z a-z 0-9 _ . : -",
+    )
 }
 
 impl Action {
@@ -185,7 +189,10 @@ impl Action {
                 count("tasks in one call", call.tasks.len(), MAX_TASKS_PER_CALL)?;
                 for task in &call.tasks {
                     require(!task.prompt.trim().is_empty(), "A task's `prompt` is empty.")?;
-                    require(task.deadline_minutes.is_none_or(|it| it > 0.0), "`deadline_minutes` must be over 0.")?;
+                    require(
+                        task.deadline_minutes.is_none_or(|it| it > 0.0),
+                        "`deadline_minutes` must be over 0.",
+                    )?;
                 }
                 check_operation_id(call.operation_id.as_deref())
             }
@@ -198,12 +205,20 @@ impl Action {
                 text("question", question, MAX_CARD_BYTES)
             }
             Self::ReportProgress { text: report, percent } => {
-                require(percent.is_none_or(|it| (0.0..=100.0).contains(&it)), "`percent` goes from 0 to 100.")?;
+                require(
+                    percent.is_none_or(|it| (0.0..=100.0).contains(&it)),
+                    "`percent` goes from 0 to 100.",
+                )?;
                 text("text", report, MAX_TEXT_BYTES)
             }
-            Self::GetEvents { limit, .. } => require(limit.is_none_or(|it| it >= 1), "`limit` must be at least 1."),
+            Self::GetEvents { limit, .. } => {
+                require(limit.is_none_or(|it| it >= 1), "`limit` must be at least 1.")
+            }
             Self::ClaimCapacity(claim) => {
-                require((1..=MAX_CLAIM_MINUTES).contains(&claim.minutes), "`minutes` goes from 1 to 1440.")?;
+                require(
+                    (1..=MAX_CLAIM_MINUTES).contains(&claim.minutes),
+                    "`minutes` goes from 1 to 1440.",
+                )?;
                 text("reason", &claim.reason, 1 << 10)
             }
             Self::GetTasks {}

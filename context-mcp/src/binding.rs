@@ -102,7 +102,12 @@ pub struct Binding {
 
 impl Binding {
     /// A new spawn, with the full tool set.
-    pub fn new(agent: impl Into<String>, thread: impl Into<String>, room: RoomId, role: Role) -> Self {
+    pub fn new(
+        agent: impl Into<String>,
+        thread: impl Into<String>,
+        room: RoomId,
+        role: Role,
+    ) -> Self {
         Self {
             spawn: SpawnId::new_v4(),
             agent: agent.into(),

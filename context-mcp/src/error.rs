@@ -17,25 +17,45 @@ pub struct ToolError {
 
 impl ToolError {
     /// An error with all three parts.
-    pub fn new(code: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Self {
+    pub fn new(
+        code: impl Into<String>,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
         Self { code: code.into(), message: message.into(), fix: fix.into() }
     }
 
     /// `invalid_arguments`.
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new("invalid_arguments", message, "Correct the arguments as the tool's schema says, and call again.")
+        Self::new(
+            "invalid_arguments",
+            message,
+            "Correct the arguments as the tool's schema says, and call again.",
+        )
     }
 
     pub(crate) fn too_large(what: &str, limit: &str) -> Self {
-        Self::new("too_large", format!("{what} is over the limit of {limit}."), "Send less, or split it up.")
+        Self::new(
+            "too_large",
+            format!("{what} is over the limit of {limit}."),
+            "Send less, or split it up.",
+        )
     }
 }
 
 impl From<taskloom_transports::Error> for ToolError {
     fn from(error: taskloom_transports::Error) -> Self {
         match error.is_temporary() {
-            true => Self::new("homeserver_unreachable", error.to_string(), "Try again in a little while."),
-            false => Self::new("server_refused", error.to_string(), "Check the arguments, or go on without this."),
+            true => Self::new(
+                "homeserver_unreachable",
+                error.to_string(),
+                "Try again in a little while.",
+            ),
+            false => Self::new(
+                "server_refused",
+                error.to_string(),
+                "Check the arguments, or go on without this.",
+            ),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The MCP server that gives an agent its room and its task tools.
 //!
-//! Each spawned agent gets a [`ContextSocket`] of its own, with a [`Binding`] that says who is calling and in which
-//! [`Role`]. The agent reaches it through the stdio [`bridge`]. The tools need two things of their host, [`ChatContext`]
-//! and [`TaskActions`], so this crate works, and is tested, without the runtime.
+//! Each spawned agent gets a [`ContextSocket`] of its own, with a [`Binding`] that says who is
+//! calling and in which [`Role`]. The agent reaches it through the stdio [`bridge`]. The tools need
+//! two things of their host, [`ChatContext`] and [`TaskActions`], so this crate works, and is
+//! tested, without the runtime.
 
 pub mod actions;
 mod binding;

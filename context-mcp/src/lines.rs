@@ -11,7 +11,10 @@ const EDGE: usize = 256;
 pub const OVERSIZED: &str = "taskloom/oversized";
 
 /// Copies lines until the input ends.
-pub async fn copy(mut input: impl AsyncBufRead + Unpin, mut output: impl AsyncWrite + Unpin) -> io::Result<()> {
+pub async fn copy(
+    mut input: impl AsyncBufRead + Unpin,
+    mut output: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
     loop {
         let mut line = Vec::new();
         if (&mut input).take(LINE_LIMIT as u64 + 1).read_until(b'\n', &mut line).await? == 0 {
@@ -25,7 +28,9 @@ pub async fn copy(mut input: impl AsyncBufRead + Unpin, mut output: impl AsyncWr
                     return Ok(());
                 }
             }
-            let Some(id) = request_id(&head, &line[line.len().saturating_sub(EDGE)..]) else { return Ok(()) };
+            let Some(id) = request_id(&head, &line[line.len().saturating_sub(EDGE)..]) else {
+                return Ok(());
+            };
             let call = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": OVERSIZED}});
             line = format!("{call}\n").into_bytes();
         }
@@ -37,7 +42,8 @@ pub async fn copy(mut input: impl AsyncBufRead + Unpin, mut output: impl AsyncWr
 /// Clients write `id` either before `params` or last.
 fn request_id(head: &[u8], tail: &[u8]) -> Option<Value> {
     let (head, tail) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail));
-    let before_params = head.split("\"params\"").next().and_then(|start| start.split_once("\"id\""));
+    let before_params =
+        head.split("\"params\"").next().and_then(|start| start.split_once("\"id\""));
     let (_, rest) = before_params.or_else(|| tail.rsplit_once("\"id\""))?;
     serde_json::from_str(rest.trim_start().strip_prefix(':')?.split([',', '}']).next()?).ok()
 }
@@ -49,12 +55,17 @@ mod tests {
     #[tokio::test]
     async fn an_oversized_request_keeps_its_id_and_later_ones_pass() {
         let params = json!({"id": "not this", "text": "x".repeat(LINE_LIMIT + 100_000)});
-        let input =
-            format!("{{\"id\": 7, \"params\": {params}}}\n{{\"params\":{params},\"id\":\"b\"}}\n{{\"id\":9}}\n");
+        let input = format!(
+            "{{\"id\": 7, \"params\": {params}}}\n{{\"params\":{params},\"id\":\"b\"}}\n{{\"id\":9}}\n"
+        );
         let mut output = Vec::new();
         copy(input.as_bytes(), &mut output).await.unwrap();
-        let lines: Vec<Value> = serde_json::Deserializer::from_slice(&output).into_iter().map(Result::unwrap).collect();
-        assert_eq!(lines.iter().map(|line| line["id"].clone()).collect::<Vec<_>>(), [json!(7), json!("b"), json!(9)]);
+        let lines: Vec<Value> =
+            serde_json::Deserializer::from_slice(&output).into_iter().map(Result::unwrap).collect();
+        assert_eq!(
+            lines.iter().map(|line| line["id"].clone()).collect::<Vec<_>>(),
+            [json!(7), json!("b"), json!(9)]
+        );
         assert_eq!(lines[1]["params"]["name"], OVERSIZED);
     }
 }

@@ -30,10 +30,13 @@ impl Registry {
         }
     }
 
-    /// The spawn of `agent` that serves `session`. Agents choose their own session ids, so two can have the same one.
+    /// The spawn of `agent` that serves `session`. Agents choose their own session ids, so two can
+    /// have the same one.
     pub fn by_session(&self, agent: &str, session: &str) -> Option<Arc<Binding>> {
         let spawns = self.0.lock();
-        let found = spawns.values().find(|it| it.binding.agent == agent && it.session.as_deref() == Some(session));
+        let found = spawns
+            .values()
+            .find(|it| it.binding.agent == agent && it.session.as_deref() == Some(session));
         found.map(|spawn| spawn.binding.clone())
     }
 }

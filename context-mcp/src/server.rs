@@ -1,7 +1,7 @@
 //! One actor's socket, and the MCP server behind it.
 //!
-//! A connection starts with the spawn's token on a line of its own. The socket, its connections and its entry in the
-//! registry all end when the [`ContextSocket`] is dropped.
+//! A connection starts with the spawn's token on a line of its own. The socket, its connections and
+//! its entry in the registry all end when the [`ContextSocket`] is dropped.
 
 use std::{
     fs::Permissions,
@@ -17,8 +17,8 @@ use futures::FutureExt;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
 };
@@ -56,7 +56,12 @@ pub struct ContextSocket {
 
 impl ContextSocket {
     /// Serves those of `tools` that the binding's role and tool set have.
-    pub fn bind(run_dir: &Path, registry: &Registry, binding: Binding, tools: &[Tool]) -> io::Result<Self> {
+    pub fn bind(
+        run_dir: &Path,
+        registry: &Registry,
+        binding: Binding,
+        tools: &[Tool],
+    ) -> io::Result<Self> {
         make_private_dir(run_dir)?;
         let path = socket_path(run_dir, &binding.agent, &binding.thread);
         std::fs::remove_file(&path).ok(); // left by a killed daemon; if it can't go, `bind` says so
@@ -65,12 +70,15 @@ impl ContextSocket {
         let server = Server {
             tools: tools.iter().filter(|tool| tool.serves(&binding)).cloned().collect(),
             binding: Arc::new(binding),
-            token: format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple()).into(),
+            token: format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())
+                .into(),
             reached: CancellationToken::new(),
             calls: Arc::new(Semaphore::new(MAX_CALLS)),
         };
         registry.insert(server.binding.clone());
-        let listening = AbortOnDropHandle::new(tokio::spawn(listen(listener, server.clone()).in_current_span()));
+        let listening = AbortOnDropHandle::new(tokio::spawn(
+            listen(listener, server.clone()).in_current_span(),
+        ));
         Ok(Self { path, server, registry: registry.clone(), _listening: listening })
     }
 
@@ -134,7 +142,8 @@ async fn listen(listener: UnixListener, server: Server) {
 async fn serve(stream: UnixStream, server: Server) {
     let (input, output) = stream.into_split();
     let (mut input, mut token) = (BufReader::new(input), Vec::new());
-    let greeting = timeout(HANDSHAKE_TIME, (&mut input).take(128).read_until(b'\n', &mut token)).await;
+    let greeting =
+        timeout(HANDSHAKE_TIME, (&mut input).take(128).read_until(b'\n', &mut token)).await;
     if greeting.is_err() || !bool::from(token.trim_ascii_end().ct_eq(server.token.as_bytes())) {
         tracing::warn!("a connection to a context socket had the wrong token");
         return;
@@ -169,14 +178,31 @@ impl Server {
         if self.binding.is_stopped() {
             return Err(ToolError::new("stopped", "This work was stopped.", "End your turn now."));
         }
-        let unknown = || ToolError::new("unknown_tool", format!("You have no tool `{name}`."), "Use a listed tool.");
+        let unknown = || {
+            ToolError::new(
+                "unknown_tool",
+                format!("You have no tool `{name}`."),
+                "Use a listed tool.",
+            )
+        };
         let tool = self.tool(name).ok_or_else(unknown)?;
-        let _slot = self.calls.try_acquire().map_err(|_| ToolError::too_large("The number of open calls", "64"))?;
+        let _slot = self
+            .calls
+            .try_acquire()
+            .map_err(|_| ToolError::too_large("The number of open calls", "64"))?;
         let call = tool.call(Call { binding: self.binding.clone(), arguments });
         match timeout(CALL_TIME, AssertUnwindSafe(call).catch_unwind()).await {
             Ok(Ok(result)) => result,
-            Ok(Err(_)) => Err(ToolError::new("internal", format!("`{name}` crashed."), "Tell the person who asked.")),
-            Err(_) => Err(ToolError::new("timeout", format!("`{name}` took too long."), "Repeat the same call.")),
+            Ok(Err(_)) => Err(ToolError::new(
+                "internal",
+                format!("`{name}` crashed."),
+                "Tell the person who asked.",
+            )),
+            Err(_) => Err(ToolError::new(
+                "timeout",
+                format!("`{name}` took too long."),
+                "Repeat the same call.",
+            )),
         }
     }
 }
@@ -193,7 +219,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|it| it.listing(self.binding.tool_set)).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.tools.iter().map(|it| it.listing(self.binding.tool_set)).collect(),
+        ))
     }
 
     async fn call_tool(

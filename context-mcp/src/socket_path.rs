@@ -1,4 +1,5 @@
-//! Where sockets live. Linux allows a socket's path 107 bytes, so names have a fixed width, whatever ids they stand for.
+//! Where sockets live. Linux allows a socket's path 107 bytes, so names have a fixed width,
+//! whatever ids they stand for.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,8 @@ pub const MAX_RUN_DIR_BYTES: usize = 81;
 
 /// The socket of `agent` in `thread`.
 pub fn socket_path(run_dir: &Path, agent: &str, thread: &str) -> PathBuf {
-    let digest = Sha256::new().chain_update(agent).chain_update([0]).chain_update(thread).finalize();
+    let digest =
+        Sha256::new().chain_update(agent).chain_update([0]).chain_update(thread).finalize();
     run_dir.join(format!("context-{}.sock", hex::encode(&digest[..6])))
 }
 

@@ -34,8 +34,8 @@ pub fn make_folder(folder: &Path) -> Result<()> {
     internal::make_private_dir(folder).map_err(|error| Error::io(folder.display(), error))
 }
 
-/// Makes a folder for state or secrets, unless it is there. It often lies in a repository, whose snapshots and commits
-/// must not take it along.
+/// Makes a folder for state or secrets, unless it is there. It often lies in a repository, whose
+/// snapshots and commits must not take it along.
 pub fn make_untracked_folder(folder: &Path) -> Result<()> {
     if folder.exists() { Ok(()) } else { write(&folder.join(".gitignore"), "*\n") }
 }

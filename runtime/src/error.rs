@@ -9,7 +9,9 @@ use taskloom_context_mcp::ToolError;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The cause of an [`Error`]. In JSON and in text it is the name in snake case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -123,11 +125,19 @@ impl Error {
 
     /// A failure of the machine while `doing` something.
     pub fn io(doing: impl fmt::Display, error: impl fmt::Display) -> Self {
-        Self::new(Code::Io, format!("{doing}: {error}"), "Check the path, its permissions and the free disk space.")
+        Self::new(
+            Code::Io,
+            format!("{doing}: {error}"),
+            "Check the path, its permissions and the free disk space.",
+        )
     }
 
     pub(crate) fn internal(message: impl fmt::Display) -> Self {
-        Self::new(Code::Internal, message.to_string(), "This is a bug in taskloom: please report it, with the log.")
+        Self::new(
+            Code::Internal,
+            message.to_string(),
+            "This is a bug in taskloom: please report it, with the log.",
+        )
     }
 
     pub(crate) fn shutting_down() -> Self {
@@ -135,7 +145,11 @@ impl Error {
     }
 
     pub(crate) fn stopped() -> Self {
-        Self::new(Code::Stopped, "This work was stopped, or its turn is over.", "End your turn now.")
+        Self::new(
+            Code::Stopped,
+            "This work was stopped, or its turn is over.",
+            "End your turn now.",
+        )
     }
 }
 
@@ -149,14 +163,23 @@ impl From<taskloom_transports::Error> for Error {
     fn from(error: taskloom_transports::Error) -> Self {
         use taskloom_transports::Error as Transport;
         let (code, fix) = match &error {
-            Transport::Login(_) => (Code::LoginFailed, "Check the agent's `user`, and its password or token."),
-            Transport::Storage(_) => (Code::StoreUnwritable, "Free some disk space, or make `data_dir` writable."),
-            Transport::TooLarge(_) => (Code::TooLarge, "Send less."),
-            Transport::Forbidden(_) => (Code::CannotPost, "Raise the agent's power level in that room."),
-            _ if error.is_temporary() => {
-                (Code::HomeserverUnreachable, "Check `matrix.homeserver`, and that the server is up.")
+            Transport::Login(_) => {
+                (Code::LoginFailed, "Check the agent's `user`, and its password or token.")
             }
-            _ => (Code::ServerRefused, "Check that the account is in the room, and may post there."),
+            Transport::Storage(_) => {
+                (Code::StoreUnwritable, "Free some disk space, or make `data_dir` writable.")
+            }
+            Transport::TooLarge(_) => (Code::TooLarge, "Send less."),
+            Transport::Forbidden(_) => {
+                (Code::CannotPost, "Raise the agent's power level in that room.")
+            }
+            _ if error.is_temporary() => (
+                Code::HomeserverUnreachable,
+                "Check `matrix.homeserver`, and that the server is up.",
+            ),
+            _ => {
+                (Code::ServerRefused, "Check that the account is in the room, and may post there.")
+            }
         };
         Self::new(code, error.to_string(), fix)
     }

@@ -1,6 +1,8 @@
-//! What the daemon's loops share: the config, the store, the accounts, and the signals between them.
+//! What the daemon's loops share: the config, the store, the accounts, and the signals between
+//! them.
 //!
-//! [`Hub::apply`] is the one door to the store's writer. It passes an input's nudges on after the commit.
+//! [`Hub::apply`] is the one door to the store's writer. It passes an input's nudges on after the
+//! commit.
 
 use std::{
     collections::BTreeMap,
@@ -56,16 +58,20 @@ pub struct Health {
 impl Health {
     /// Whether this agent's running turns may go on.
     pub fn may_continue(&self, agent: &str) -> bool {
-        self.ready && self.unwritable.is_none() && self.links.get(agent).is_some_and(|link| link.caught_up)
+        self.ready
+            && self.unwritable.is_none()
+            && self.links.get(agent).is_some_and(|link| link.caught_up)
     }
 
     pub fn may_start(&self, agent: &str) -> bool {
         self.may_continue(agent) && !self.draining
     }
 
-    /// The agents that lack their account. An outage is no such lack: work for them goes on, and waits in the outbox.
+    /// The agents that lack their account. An outage is no such lack: work for them goes on, and
+    /// waits in the outbox.
     fn unavailable(&self) -> BTreeMap<String, Error> {
-        let blockers = self.links.iter().filter_map(|(agent, link)| Some((agent, link.blocker.as_ref()?)));
+        let blockers =
+            self.links.iter().filter_map(|(agent, link)| Some((agent, link.blocker.as_ref()?)));
         let lacking = blockers.filter(|(_, error)| lacks_account(error));
         lacking.map(|(agent, error)| (agent.clone(), error.clone())).collect()
     }
@@ -142,7 +148,13 @@ impl Hub {
             let link = |room: &_, event: &_| before.transport.link(room, event);
             apply::run(
                 db,
-                &World { config: &config, now: now(), new_id: &new_id, link: &link, unavailable: &unavailable },
+                &World {
+                    config: &config,
+                    now: now(),
+                    new_id: &new_id,
+                    link: &link,
+                    unavailable: &unavailable,
+                },
                 input,
             )
         };
@@ -155,7 +167,8 @@ impl Hub {
         self.writer.write(|_| Ok(()), |done| done).await.ok();
     }
 
-    /// The same as `apply`, for a fact that must not be lost: while the store can't be written, it waits.
+    /// The same as `apply`, for a fact that must not be lost: while the store can't be written, it
+    /// waits.
     pub async fn report<T: Send + 'static>(
         self: &Arc<Self>,
         input: impl FnOnce(&mut Cx<'_>) -> Result<T> + Clone + Send + 'static,
@@ -163,7 +176,9 @@ impl Hub {
         loop {
             match self.apply(input.clone()).await {
                 Err(error) if is_store_fault(&error) && !self.stopping.is_cancelled() => {
-                    self.stopping.run_until_cancelled(self.until(|health| health.unwritable.is_none())).await;
+                    self.stopping
+                        .run_until_cancelled(self.until(|health| health.unwritable.is_none()))
+                        .await;
                 }
                 result => return result,
             }
@@ -183,7 +198,9 @@ impl Hub {
         for nudge in nudges {
             match nudge {
                 Nudge::Outbox => self.outbox.notify_one(),
-                Nudge::Timer(at) if at.0 < self.next_timer.load(Ordering::SeqCst) => self.timers.notify_one(),
+                Nudge::Timer(at) if at.0 < self.next_timer.load(Ordering::SeqCst) => {
+                    self.timers.notify_one()
+                }
                 Nudge::Timer(_) => {}
                 Nudge::Journal => self.journal.send_replace(()),
                 Nudge::Count(measure, label, amount) => self.count(measure, label, amount),
@@ -214,13 +231,20 @@ impl Hub {
             if let Some(link) = health.links.get_mut(agent) {
                 change(link);
             }
-            health.ready |= health.links.values().all(|link| link.caught_up || link.blocker.is_some());
+            health.ready |=
+                health.links.values().all(|link| link.caught_up || link.blocker.is_some());
         });
     }
 
     /// Notes or clears a fault that doesn't keep an agent from its other work.
     pub fn set_fault(&self, agent: &str, subject: &str, fault: Option<Error>) {
-        if self.health.borrow().links.get(agent).is_none_or(|link| link.faults.get(subject) == fault.as_ref()) {
+        if self
+            .health
+            .borrow()
+            .links
+            .get(agent)
+            .is_none_or(|link| link.faults.get(subject) == fault.as_ref())
+        {
             return;
         }
         self.change_link(agent, |link| match fault {
@@ -235,8 +259,13 @@ impl Hub {
     pub fn account(&self, agent: &str) -> Result<Arc<dyn Account>> {
         let health = self.health.borrow();
         let link = health.links.get(agent);
-        let absent =
-            || Error::new(Code::HomeserverUnreachable, format!("{agent} is not connected yet."), "Try again shortly.");
+        let absent = || {
+            Error::new(
+                Code::HomeserverUnreachable,
+                format!("{agent} is not connected yet."),
+                "Try again shortly.",
+            )
+        };
         link.and_then(|link| link.account.clone())
             .ok_or_else(|| link.and_then(|link| link.blocker.clone()).unwrap_or_else(absent))
     }
@@ -244,8 +273,12 @@ impl Hub {
     /// Lets work go on whenever a store that could not be written takes writes again.
     pub async fn watch_store(self: Arc<Self>) {
         loop {
-            // A write that works proves nothing about a damaged row, so that blocker stays until a restart.
-            self.until(|health| health.unwritable.as_ref().is_some_and(|it| it.code == Code::StoreUnwritable)).await;
+            // A write that works proves nothing about a damaged row, so that blocker stays until a
+            // restart.
+            self.until(|health| {
+                health.unwritable.as_ref().is_some_and(|it| it.code == Code::StoreUnwritable)
+            })
+            .await;
             tokio::time::sleep(Duration::from_secs(1)).await;
             if self.apply(|cx| cx.probe()).await.is_ok() {
                 tracing::info!("the store can be written again");

@@ -1,4 +1,5 @@
-//! Installs a pinned program into the user's cache folder, once, however many processes ask at the same time.
+//! Installs a pinned program into the user's cache folder, once, however many processes ask at the
+//! same time.
 
 use std::{
     path::{Path, PathBuf},
@@ -18,13 +19,17 @@ const INSTALL_TIME: Duration = Duration::from_mins(20);
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 
 /// Returns the folder that `steps` have installed `name` into, or why they could not.
-pub async fn install(name: &str, steps: impl FnOnce(&Path) -> Vec<Command>) -> Result<PathBuf, String> {
+pub async fn install(
+    name: &str,
+    steps: impl FnOnce(&Path) -> Vec<Command>,
+) -> Result<PathBuf, String> {
     let folder = dirs::cache_dir().ok_or("there is no home folder")?.join("taskloom").join(name);
     let done = folder.join("installed");
     if done.exists() {
         return Ok(folder);
     }
-    let _lock = lock::require(&folder.join("lock"), INSTALL_TIME).await.map_err(|error| error.message)?;
+    let _lock =
+        lock::require(&folder.join("lock"), INSTALL_TIME).await.map_err(|error| error.message)?;
     if !done.exists() {
         tracing::warn!("installing {name} into {}; this happens once", folder.display());
         for step in steps(&folder) {
@@ -38,12 +43,16 @@ pub async fn install(name: &str, steps: impl FnOnce(&Path) -> Vec<Command>) -> R
 /// Runs a command that may take minutes, and logs meanwhile that it is still `doing` that.
 pub async fn run_step(doing: &str, mut command: Command) -> Result<(), String> {
     let program = command.as_std().get_program().display().to_string();
-    let (mut output, started) = (pin!(command.stdin(Stdio::null()).kill_on_drop(true).output()), Instant::now());
+    let (mut output, started) =
+        (pin!(command.stdin(Stdio::null()).kill_on_drop(true).output()), Instant::now());
     while started.elapsed() < INSTALL_TIME {
         match timeout(PROGRESS_EVERY, &mut output).await {
             Ok(Ok(output)) if output.status.success() => return Ok(()),
             Ok(Ok(output)) => {
-                return Err(one_line(&String::from_utf8_lossy(&[output.stderr, output.stdout].concat()), 800));
+                return Err(one_line(
+                    &String::from_utf8_lossy(&[output.stderr, output.stdout].concat()),
+                    800,
+                ));
             }
             Ok(Err(error)) => return Err(format!("{program}: {error}")),
             Err(_) => tracing::warn!("still {doing} ({} s)", started.elapsed().as_secs()),

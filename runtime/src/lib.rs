@@ -2,8 +2,9 @@
 //!
 //! Programs use it through the `taskloom` crate, which adds the transports and the built-in agents.
 //!
-//! The store holds the truth; actors and processes are caches of it that can be dropped at any moment. `decide` and
-//! `render` are pure, `apply` joins them to `store`, and the rest does the I/O. `ARCHITECTURE.md` has the map.
+//! The store holds the truth; actors and processes are caches of it that can be dropped at any
+//! moment. `decide` and `render` are pure, `apply` joins them to `store`, and the rest does the
+//! I/O. `ARCHITECTURE.md` has the map.
 
 mod actor;
 mod agent;
@@ -32,8 +33,8 @@ pub use self::{
     apply::Assignment,
     error::{Code, Error, Result},
     handle::{
-        AgentStatus, Blocker, Capacity, Claim, Collected, Figures, Handle, Hold, Metric, Resource, Status, ThreadState,
-        ThreadStatus,
+        AgentStatus, Blocker, Capacity, Claim, Collected, Figures, Handle, Hold, Metric, Resource,
+        Status, ThreadState, ThreadStatus,
     },
     model::{ClaimState, Measure, Origin, Priority, Reason, TaskStatus, Usage, Verdict},
     policy::{PermissionRequest, Ruling},
@@ -41,7 +42,8 @@ pub use self::{
     store::{JournalEvent, JournalPage},
 };
 
-/// What the `taskloom` crate needs of this one. It is no part of the API, and changes in any release.
+/// What the `taskloom` crate needs of this one. It is no part of the API, and changes in any
+/// release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{

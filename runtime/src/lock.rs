@@ -8,7 +8,8 @@ use std::{
 
 use crate::{Error, Result};
 
-/// An exclusive lock on `path`, held until the file is dropped. `None` if another holds it for longer than `patience`.
+/// An exclusive lock on `path`, held until the file is dropped. `None` if another holds it for
+/// longer than `patience`.
 pub async fn acquire(path: &Path, patience: Duration) -> Result<Option<File>> {
     let failed = |error| Error::io(format!("locking {}", path.display()), error);
     path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
@@ -18,7 +19,9 @@ pub async fn acquire(path: &Path, patience: Duration) -> Result<Option<File>> {
         match file.try_lock() {
             Ok(()) => return Ok(Some(file)),
             Err(TryLockError::Error(error)) => return Err(failed(error)),
-            Err(TryLockError::WouldBlock) if tokio::time::Instant::now() >= deadline => return Ok(None),
+            Err(TryLockError::WouldBlock) if tokio::time::Instant::now() >= deadline => {
+                return Ok(None);
+            }
             Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
         }
     }
@@ -26,6 +29,7 @@ pub async fn acquire(path: &Path, patience: Duration) -> Result<Option<File>> {
 
 /// The same, where nothing can go on without the lock.
 pub async fn require(path: &Path, patience: Duration) -> Result<File> {
-    let busy = || Error::io(format!("locking {}", path.display()), "other work has held it for too long");
+    let busy =
+        || Error::io(format!("locking {}", path.display()), "other work has held it for too long");
     acquire(path, patience).await?.ok_or_else(busy)
 }

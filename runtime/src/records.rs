@@ -47,7 +47,8 @@ pub struct Task {
     /// Where the change in its caller's files starts, as a full commit id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
-    /// Its caller's files when it was given, as a full commit id. `git diff BASE COMMIT` is the change.
+    /// Its caller's files when it was given, as a full commit id. `git diff BASE COMMIT` is the
+    /// change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
     /// When it was given.
@@ -122,7 +123,11 @@ impl Records {
     pub fn open(config: &Config) -> Result<Self> {
         if !config.data_dir.join(store::FILE).exists() {
             let message = format!("There is no store in {} yet.", config.data_dir.display());
-            return Err(Error::new(Code::NotRunning, message, "Start the daemon once, with `taskloom run`."));
+            return Err(Error::new(
+                Code::NotRunning,
+                message,
+                "Start the daemon once, with `taskloom run`.",
+            ));
         }
         let records = Self(Arc::new(Readers::new(&config.data_dir)));
         records.0.read(|db| db.store_id()).map(|_| records)
@@ -131,14 +136,20 @@ impl Records {
     /// One task.
     pub fn task(&self, task_id: &str) -> Result<Task> {
         let missing = || {
-            Error::new(Code::TaskNotFound, format!("There is no task {task_id}."), "Take an id from `taskloom tasks`.")
+            Error::new(
+                Code::TaskNotFound,
+                format!("There is no task {task_id}."),
+                "Take an id from `taskloom tasks`.",
+            )
         };
         self.0.read(|db| Task::read(db, &db.find(&task_id.trim().into())?.ok_or_else(missing)?))
     }
 
     /// The newest tasks, or all, oldest first.
     pub fn tasks(&self, limit: Option<usize>) -> Result<Vec<Task>> {
-        self.0.read(|db| db.newest_tasks(limit)?.iter().rev().map(|task| Task::read(db, task)).collect())
+        self.0.read(|db| {
+            db.newest_tasks(limit)?.iter().rev().map(|task| Task::read(db, task)).collect()
+        })
     }
 
     /// The journal's page after a cursor, or its oldest.

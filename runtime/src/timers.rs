@@ -1,5 +1,6 @@
-//! Sleeps until the earliest timer row, and fires it. A timer waits while its room's backlog is not routed, so that a
-//! `!stop` or an approval typed in time wins over a deadline that passed while the daemon was away.
+//! Sleeps until the earliest timer row, and fires it. A timer waits while its room's backlog is not
+//! routed, so that a `!stop` or an approval typed in time wins over a deadline that passed while
+//! the daemon was away.
 
 use std::{
     sync::{Arc, atomic::Ordering},
@@ -13,8 +14,8 @@ use crate::{
     store::Db,
 };
 
-/// Sleeping is by the monotonic clock and timers are by the wall clock, which can jump, as after a suspend.
-/// So a long wait is slept in halves, down to this.
+/// Sleeping is by the monotonic clock and timers are by the wall clock, which can jump, as after a
+/// suspend. So a long wait is slept in halves, down to this.
 const SHORT_SLEEP: Duration = Duration::from_secs(60);
 
 pub async fn run(hub: Arc<Hub>) {
@@ -56,8 +57,11 @@ fn may_fire(hub: &Hub, db: Db<'_>, timer: &Timer) -> Result<bool> {
     let room = timer.room.as_ref().map(|room| db.find::<Room>(room)).transpose()?.flatten();
     let health = hub.health.borrow();
     // With no agent of the config left in the room, no backlog will ever come.
-    let readers: Vec<_> =
-        room.iter().flat_map(|room| &room.agents).filter(|it| health.links.contains_key(*it)).collect();
+    let readers: Vec<_> = room
+        .iter()
+        .flat_map(|room| &room.agents)
+        .filter(|it| health.links.contains_key(*it))
+        .collect();
     Ok(match readers.is_empty() {
         true => health.links.keys().any(|agent| health.may_continue(agent)),
         false => readers.iter().any(|agent| health.may_continue(agent)),

@@ -1,5 +1,6 @@
-//! The agent's side of ACP, for agents that are written in Rust. They are real child processes, and reach their tools
-//! through the context socket like any other, so the runtime has no second path for them.
+//! The agent's side of ACP, for agents that are written in Rust. They are real child processes, and
+//! reach their tools through the context socket like any other, so the runtime has no second path
+//! for them.
 
 pub mod dispatch;
 pub mod run;
@@ -30,7 +31,9 @@ pub type Play = Arc<dyn Fn(Turn) -> BoxFuture<'static, Played> + Send + Sync>;
 pub fn serve(play: Play) -> io::Result<()> {
     let cancel = Arc::new(Mutex::new(CancellationToken::new()));
     let (current, mut session) = (cancel.clone(), None);
-    let on_request = async move |request: UntypedMessage, responder: Responder<Value>, client: ConnectionTo<Client>| {
+    let on_request = async move |request: UntypedMessage,
+                                 responder: Responder<Value>,
+                                 client: ConnectionTo<Client>| {
         let params = request.params;
         match (request.method.as_str(), &session) {
             ("initialize", _) => {
@@ -63,8 +66,14 @@ pub fn serve(play: Play) -> io::Result<()> {
         Agent
             .v1()
             .on_receive_request(on_request, agent_client_protocol::on_receive_request!())
-            .on_receive_notification(on_notification, agent_client_protocol::on_receive_notification!())
-            .connect_to(ByteStreams::new(tokio::io::stdout().compat_write(), tokio::io::stdin().compat()))
+            .on_receive_notification(
+                on_notification,
+                agent_client_protocol::on_receive_notification!(),
+            )
+            .connect_to(ByteStreams::new(
+                tokio::io::stdout().compat_write(),
+                tokio::io::stdin().compat(),
+            ))
             .await
     });
     runtime.shutdown_background();
@@ -89,7 +98,8 @@ async fn answer(
             turn.update(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
             responder.respond(json!({"stopReason": "end_turn"}))
         }
-        Some(Err(error)) => responder.respond_with_error(agent_client_protocol::Error::new(-32603, error.to_string())),
+        Some(Err(error)) => responder
+            .respond_with_error(agent_client_protocol::Error::new(-32603, error.to_string())),
     };
     reply.ok();
 }

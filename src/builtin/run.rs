@@ -1,5 +1,5 @@
-//! `run`: any program as a reviewer. It gets the prompt on its standard input, its output is the answer, and it passes
-//! with exit status 0.
+//! `run`: any program as a reviewer. It gets the prompt on its standard input, its output is the
+//! answer, and it passes with exit status 0.
 
 use std::{collections::VecDeque, os::fd::OwnedFd, process::Stdio, time::Duration};
 
@@ -14,7 +14,8 @@ use tokio::{
 use super::{Played, Turn};
 use crate::Verdict;
 
-/// Of a long output, this much of the start and as much of the end is kept. Both fit a summary, as any kind of text.
+/// Of a long output, this much of the start and as much of the end is kept. Both fit a summary, as
+/// any kind of text.
 const KEPT: usize = 40 << 10;
 
 #[derive(Default)]
@@ -54,7 +55,9 @@ pub async fn play(words: Vec<String>, turn: Turn) -> Played {
     let mut child = Command::new(program)
         .args(arguments)
         .envs(
-            turn.change().into_iter().flat_map(|(base, commit)| [("TASKLOOM_BASE", base), ("TASKLOOM_COMMIT", commit)]),
+            turn.change()
+                .into_iter()
+                .flat_map(|(base, commit)| [("TASKLOOM_BASE", base), ("TASKLOOM_COMMIT", commit)]),
         )
         .current_dir(turn.workdir())
         .stdin(Stdio::piped())
@@ -63,16 +66,20 @@ pub async fn play(words: Vec<String>, turn: Turn) -> Played {
         .kill_on_drop(true)
         .spawn()
         .map_err(|error| format!("{program} can't be run: {error}"))?;
-    let (mut stdin, prompt) = (child.stdin.take().ok_or("the program has no input")?, format!("{}\n", turn.request()));
+    let (mut stdin, prompt) =
+        (child.stdin.take().ok_or("the program has no input")?, format!("{}\n", turn.request()));
     tokio::spawn(async move { stdin.write_all(prompt.as_bytes()).await });
-    let (mut pipe, mut output) = (pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?, Output::default());
+    let (mut pipe, mut output) =
+        (pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?, Output::default());
     let status = tokio::select! {
         status = child.wait() => status?,
         () = output.read(&mut pipe) => child.wait().await?,
     };
     // A server that it left running keeps the pipe open for ever.
     tokio::time::timeout(Duration::from_secs(1), output.read(&mut pipe)).await.ok();
-    turn.update(json!({"sessionUpdate": "tool_call_update", "toolCallId": "run", "status": "completed"}));
+    turn.update(
+        json!({"sessionUpdate": "tool_call_update", "toolCallId": "run", "status": "completed"}),
+    );
 
     let output = output.text();
     // A program's lines are not Markdown.
@@ -91,5 +98,7 @@ pub async fn play(words: Vec<String>, turn: Turn) -> Played {
             return Ok(summary);
         }
     }
-    Ok(turn.complete(summary, if status.success() { Verdict::Pass } else { Verdict::ChangesRequested }).await?)
+    Ok(turn
+        .complete(summary, if status.success() { Verdict::Pass } else { Verdict::ChangesRequested })
+        .await?)
 }

@@ -33,8 +33,8 @@ pub struct Arguments {
 }
 
 pub async fn run(config: &Config, arguments: Arguments) -> Result<ExitCode> {
-    let mut assignment =
-        Assignment::new(arguments.agent, arguments.prompt, arguments.room).once(arguments.operation_id);
+    let mut assignment = Assignment::new(arguments.agent, arguments.prompt, arguments.room)
+        .once(arguments.operation_id);
     assignment.needs_verdict = arguments.needs_verdict;
     let mut task: Task = ask(config, Request::Assign(assignment)).await?;
     if arguments.wait {
@@ -63,8 +63,10 @@ async fn wait(config: &Config, id: &str) -> Result<Task> {
         let asked = tokio::time::Instant::now();
         match ask(config, Request::Wait(id.to_owned())).await {
             Err(error) if error.code == Code::NotRunning && away < PATIENCE => {
-                if let Some(task) =
-                    Records::open(config).and_then(|it| it.task(id)).ok().filter(|task| task.status.has_ended())
+                if let Some(task) = Records::open(config)
+                    .and_then(|it| it.task(id))
+                    .ok()
+                    .filter(|task| task.status.has_ended())
                 {
                     return Ok(task);
                 }

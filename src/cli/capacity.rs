@@ -70,7 +70,9 @@ enum Command {
 
 fn line(claim: &Claim) -> String {
     let Claim { claim_id, holder, minutes, reason, .. } = claim;
-    let time = claim.until.map_or_else(|| format!("from {:.0}", claim.since), |until| format!("until {until:.0}"));
+    let time = claim
+        .until
+        .map_or_else(|| format!("from {:.0}", claim.since), |until| format!("until {until:.0}"));
     printable(&format!(
         "{claim_id}  {} for {holder}, {}, {minutes} min, {time}: {reason}",
         claim.status, claim.priority
@@ -80,8 +82,9 @@ fn line(claim: &Claim) -> String {
 pub async fn run(config: &Config, Arguments { json, command }: Arguments) -> Result<ExitCode> {
     let (value, lines) = match command {
         Command::Hold { stretch, priority, reason, booking, command } => {
-            let reason = reason
-                .unwrap_or_else(|| command.first().map(|it| it.to_string_lossy().into_owned()).unwrap_or_default());
+            let reason = reason.unwrap_or_else(|| {
+                command.first().map(|it| it.to_string_lossy().into_owned()).unwrap_or_default()
+            });
             if let Some(id) = &booking {
                 check_booking(config, &stretch.resource, id).await?;
             }
@@ -100,14 +103,16 @@ pub async fn run(config: &Config, Arguments { json, command }: Arguments) -> Res
             (json!({"resources": resources}), resources.iter().flat_map(lines).collect())
         }
         Command::Plan(Stretch { resource, minutes }) => {
-            let start: Timestamp = ask(config, Request::Plan { resource: resource.clone(), minutes }).await?;
+            let start: Timestamp =
+                ask(config, Request::Plan { resource: resource.clone(), minutes }).await?;
             (
                 json!({"resource": resource, "minutes": minutes, "starts_at": start}),
                 vec![format!("{resource} is free for {minutes} minutes from {start:.0}")],
             )
         }
         Command::Book { stretch: Stretch { resource, minutes }, starts_at, reason } => {
-            let claim: Claim = ask(config, Request::Book { resource, reason, minutes, start: starts_at }).await?;
+            let claim: Claim =
+                ask(config, Request::Book { resource, reason, minutes, start: starts_at }).await?;
             (json!(claim), vec![line(&claim)])
         }
         Command::Release { claim_id } => {
@@ -117,8 +122,14 @@ pub async fn run(config: &Config, Arguments { json, command }: Arguments) -> Res
         Command::Stats => {
             let stats: Vec<Figures> = ask(config, Request::Stats).await?;
             let line = |it: &Figures| {
-                let waits = format!("median wait {} s, longest {} s", it.median_wait_seconds, it.longest_wait_seconds);
-                let holds = format!("median hold {} s, longest {} s", it.median_hold_seconds, it.longest_hold_seconds);
+                let waits = format!(
+                    "median wait {} s, longest {} s",
+                    it.median_wait_seconds, it.longest_wait_seconds
+                );
+                let holds = format!(
+                    "median hold {} s, longest {} s",
+                    it.median_hold_seconds, it.longest_hold_seconds
+                );
                 format!(
                     "{}, last {} h: {} holds, {} expired; {waits}; {holds}",
                     it.resource, it.hours, it.holds, it.expiries
@@ -140,7 +151,8 @@ async fn check_booking(config: &Config, resource: &str, id: &str) -> Result<()> 
     let resources: Vec<Resource> = ask(config, Request::Resources).await?;
     let mut claims = resources.iter().filter(|it| it.name == resource).flat_map(|it| &it.claims);
     let message = format!("{resource} has no booking {id}.");
-    let unknown = || Error::new(Code::ClaimNotFound, message, "Take an id from `taskloom capacity list`.");
+    let unknown =
+        || Error::new(Code::ClaimNotFound, message, "Take an id from `taskloom capacity list`.");
     claims.find(|claim| claim.claim_id == id).map(drop).ok_or_else(unknown)
 }
 
@@ -148,7 +160,9 @@ async fn check_booking(config: &Config, resource: &str, id: &str) -> Result<()> 
 async fn next(config: &Config, wanted: &Hold, connection: &mut Connection) -> Result<Claim> {
     for _ in 0..RECONNECTS {
         match connection.reply().await {
-            Err(error) if error.code == Code::NotRunning => tokio::time::sleep(Duration::from_secs(1)).await,
+            Err(error) if error.code == Code::NotRunning => {
+                tokio::time::sleep(Duration::from_secs(1)).await
+            }
             reply => return reply,
         }
         if let Ok(again) = Connection::open(config, &Request::Hold(wanted.clone())).await {
@@ -160,7 +174,8 @@ async fn next(config: &Config, wanted: &Hold, connection: &mut Connection) -> Re
 
 /// The daemon frees the slot when the connection closes, however this process ends.
 async fn hold(config: &Config, wanted: Hold, command: &[OsString]) -> Result<ExitCode> {
-    let (mut connection, mut told) = (Connection::open(config, &Request::Hold(wanted.clone())).await?, false);
+    let (mut connection, mut told) =
+        (Connection::open(config, &Request::Hold(wanted.clone())).await?, false);
     while next(config, &wanted, &mut connection).await?.status != ClaimState::Granted {
         if !std::mem::replace(&mut told, true) {
             eprintln!("Waiting for {}; `taskloom capacity list` shows the queue.", wanted.resource);
@@ -168,7 +183,8 @@ async fn hold(config: &Config, wanted: Hold, command: &[OsString]) -> Result<Exi
     }
     let Some((program, arguments)) = command.split_first() else { return Ok(ExitCode::SUCCESS) };
     let failed = |error| Error::io(format!("running {}", program.display()), error);
-    let mut child = tokio::process::Command::new(program).args(arguments).spawn().map_err(failed)?;
+    let mut child =
+        tokio::process::Command::new(program).args(arguments).spawn().map_err(failed)?;
     let renewing = async {
         let mut told = false;
         while let Ok(claim) = next(config, &wanted, &mut connection).await {

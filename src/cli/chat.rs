@@ -1,4 +1,5 @@
-//! `chat`: a terminal client for the embedded transport. It joins a running daemon, or runs the team itself.
+//! `chat`: a terminal client for the embedded transport. It joins a running daemon, or runs the
+//! team itself.
 
 use std::io::IsTerminal;
 
@@ -39,22 +40,34 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
     let mut room = arguments.room.or(rooms.first().cloned()).ok_or_else(no_room)?;
     rooms.sort();
     rooms.dedup();
-    let listed = config.access.iter().flat_map(|access| &access.users).find(|user| !user.contains('*')).cloned();
+    let listed = config
+        .access
+        .iter()
+        .flat_map(|access| &access.users)
+        .find(|user| !user.contains('*'))
+        .cloned();
     let name = arguments.user.or(listed).or(std::env::var("USER").ok()).unwrap_or("you".into());
-    let user = if name.contains(':') { name } else { format!("@{}:local", name.trim_start_matches('@')) };
+    let user =
+        if name.contains(':') { name } else { format!("@{}:local", name.trim_start_matches('@')) };
     let own = match ask::<serde_json::Value>(&config, Request::Status).await {
         Err(error) if error.code == Code::NotRunning => Some(Daemon::start(config.clone()).await?),
         _ => None,
     };
-    out!("You are {user} in {room}, with {}.\n{HELP}\n", config.agents.keys().cloned().collect::<Vec<_>>().join(", "));
+    out!(
+        "You are {user} in {room}, with {}.\n{HELP}\n",
+        config.agents.keys().cloned().collect::<Vec<_>>().join(", ")
+    );
 
     let watch = async |room: &str| {
-        Connection::open(&config, &Request::Watch { user: user.clone(), room: room.to_owned() }).await
+        Connection::open(&config, &Request::Watch { user: user.clone(), room: room.to_owned() })
+            .await
     };
     let (mut events, mut timeline, mut current) = (watch(&room).await?, Timeline::default(), None);
     events.reply::<Vec<Event>>().await?.iter().for_each(|event| timeline.show(event));
     if !std::io::stdin().is_terminal() {
-        eprintln!("`chat` leaves when its input ends. To wait for a result in a script, use `taskloom assign --wait`.");
+        eprintln!(
+            "`chat` leaves when its input ends. To wait for a result in a script, use `taskloom assign --wait`."
+        );
     }
     let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
     loop {
@@ -66,8 +79,11 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
             line = lines.next_segment() => line.ok().flatten(),
             _ = tokio::signal::ctrl_c() => None,
         };
-        let Some(line) = line.map(|line| String::from_utf8_lossy(&line).trim().to_owned()) else { break };
-        let (word, rest) = line.split_once(' ').map_or((line.as_str(), ""), |(word, rest)| (word, rest.trim()));
+        let Some(line) = line.map(|line| String::from_utf8_lossy(&line).trim().to_owned()) else {
+            break;
+        };
+        let (word, rest) =
+            line.split_once(' ').map_or((line.as_str(), ""), |(word, rest)| (word, rest.trim()));
         let text = match word.strip_prefix('/').filter(|name| !name.contains('/')) {
             None => line.as_str(),
             Some("quit" | "exit") => break,
@@ -89,7 +105,9 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
                     rest
                 }
                 None if number.parse::<usize>().is_ok() => {
-                    out!("There is no thread {number}. A thread's number stands before its messages.");
+                    out!(
+                        "There is no thread {number}. A thread's number stands before its messages."
+                    );
                     continue;
                 }
                 None => {
@@ -99,11 +117,17 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
             },
         };
         if !text.is_empty() {
-            let (to, root) = current.clone().map_or((room.clone(), None), |(room, root)| (room, Some(root)));
+            let (to, root) =
+                current.clone().map_or((room.clone(), None), |(room, root)| (room, Some(root)));
             let message = Box::new(Message::text(text).in_thread(root));
-            let event: EventId = ask(&config, Request::Post { user: user.clone(), room: to.clone(), message }).await?;
+            let event: EventId =
+                ask(&config, Request::Post { user: user.clone(), room: to.clone(), message })
+                    .await?;
             let starts_a_thread = !text.starts_with('!')
-                && config.agents.keys().any(|agent| text.to_lowercase().contains(&agent.to_lowercase()));
+                && config
+                    .agents
+                    .keys()
+                    .any(|agent| text.to_lowercase().contains(&agent.to_lowercase()));
             current = current.or(starts_a_thread.then_some((to, event)));
         }
     }

@@ -42,8 +42,11 @@ pub async fn run(Arguments { dir, port, repo, preset, agents }: Arguments) -> Re
             init::set_homeserver(&file, synapse.server.url())?;
         }
         if !file.exists() || !agents.is_empty() {
-            let (homeserver, users, shared_secret) =
-                (Some(synapse.server.url().to_owned()), vec![you.user().to_string()], Some(synapse.secret.clone()));
+            let (homeserver, users, shared_secret) = (
+                Some(synapse.server.url().to_owned()),
+                vec![you.user().to_string()],
+                Some(synapse.secret.clone()),
+            );
             let team = init::Arguments {
                 homeserver,
                 users,

@@ -1,4 +1,5 @@
-//! `events`. It reads the store itself, so it works while the daemon is down, and follows it through a restart.
+//! `events`. It reads the store itself, so it works while the daemon is down, and follows it
+//! through a restart.
 
 use std::time::Duration;
 
@@ -19,7 +20,10 @@ pub struct Arguments {
 }
 
 /// JSON is one page or, with `--follow`, a page a line.
-pub async fn run(config: &Config, Arguments { mut after, follow, format }: Arguments) -> Result<()> {
+pub async fn run(
+    config: &Config,
+    Arguments { mut after, follow, format }: Arguments,
+) -> Result<()> {
     let records = Records::open(config)?;
     loop {
         let page = records.events(after.as_deref())?;
@@ -30,7 +34,9 @@ pub async fn run(config: &Config, Arguments { mut after, follow, format }: Argum
         let (cursor, has_more) = match page {
             _ if format.json && !follow => return Ok(()),
             JournalPage::CursorTooOld { resume_cursor, .. } => {
-                eprintln!("cursor_too_old: rows after that cursor are gone; going on from the oldest that is left");
+                eprintln!(
+                    "cursor_too_old: rows after that cursor are gone; going on from the oldest that is left"
+                );
                 (resume_cursor, true)
             }
             JournalPage::Ok { events, next_cursor, has_more, .. } => {

@@ -119,7 +119,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     start_logging(&arguments);
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::io("starting threads", error));
+    let runtime =
+        tokio::runtime::Runtime::new().map_err(|error| Error::io("starting threads", error));
     let result = runtime.and_then(|runtime| {
         let result = runtime.block_on(dispatch(arguments));
         runtime.shutdown_timeout(std::time::Duration::from_millis(200));
@@ -127,24 +128,34 @@ pub fn main() -> ExitCode {
     });
     result.unwrap_or_else(|error| {
         eprintln!("error: {error}");
-        ExitCode::from(if matches!(error.code, Code::InvalidConfig | Code::RunDirTooLong | Code::InvalidArguments) {
-            2
-        } else {
-            1
-        })
+        ExitCode::from(
+            if matches!(
+                error.code,
+                Code::InvalidConfig | Code::RunDirTooLong | Code::InvalidArguments
+            ) {
+                2
+            } else {
+                1
+            },
+        )
     })
 }
 
 fn start_logging(arguments: &Arguments) {
     // The libraries' own logs can hold what people wrote, so they are off unless asked for.
-    let level = if matches!(arguments.command, Command::Run) { "taskloom=info" } else { "taskloom=warn" };
+    let level =
+        if matches!(arguments.command, Command::Run) { "taskloom=info" } else { "taskloom=warn" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)
         .with_target(false)
         .log_internal_errors(false);
-    if arguments.log_json { logs.json().init() } else { logs.with_ansi(std::io::stderr().is_terminal()).init() }
+    if arguments.log_json {
+        logs.json().init()
+    } else {
+        logs.with_ansi(std::io::stderr().is_terminal()).init()
+    }
 }
 
 async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<ExitCode> {
@@ -161,7 +172,9 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
         Command::Chat(arguments) => chat::run(Config::load(&file)?, arguments).await?,
         Command::Status(format) => status::run(&config()?, format.json).await?,
         Command::Tasks(arguments) => tasks::run(&config()?, &arguments)?,
-        Command::Stop { task_id, format } => operate::stop(&config()?, task_id, format.json).await?,
+        Command::Stop { task_id, format } => {
+            operate::stop(&config()?, task_id, format.json).await?
+        }
         Command::Events(arguments) => events::run(&config()?, arguments).await?,
         Command::Backup { dir } => operate::backup(&config()?, &dir).await?,
         Command::Reload => operate::reload(&Config::load(&file)?).await?,
@@ -177,10 +190,11 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
     Ok(ExitCode::SUCCESS)
 }
 
-/// A daemon keeps running on its old config while the file has a mistake, and must stay within reach meanwhile. That
-/// needs `data_dir` alone, which stands before the first table.
+/// A daemon keeps running on its old config while the file has a mistake, and must stay within
+/// reach meanwhile. That needs `data_dir` alone, which stands before the first table.
 fn last_known(file: &Path) -> Option<Config> {
-    let top: toml_edit::DocumentMut = disk::read_text(file).ok()?.split("\n[").next()?.parse().ok()?;
+    let top: toml_edit::DocumentMut =
+        disk::read_text(file).ok()?.split("\n[").next()?.parse().ok()?;
     let data_dir = top.get("data_dir").map_or(Some("data"), toml_edit::Item::as_str)?;
     let config = Config::new(file.parent()?.join(shellexpand::tilde(data_dir.trim()).as_ref()));
     taskloom::Records::open(&config).is_ok().then_some(config)
@@ -204,5 +218,8 @@ fn invalid(message: impl Into<String>, fix: impl Into<String>) -> Error {
 }
 
 fn parse_preset(name: &str) -> Result<taskloom::config::Preset, String> {
-    name.trim().to_lowercase().parse().map_err(|_| "choose claude, codex, gemini or opencode".into())
+    name.trim()
+        .to_lowercase()
+        .parse()
+        .map_err(|_| "choose claude, codex, gemini or opencode".into())
 }

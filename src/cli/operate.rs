@@ -44,17 +44,23 @@ pub fn usage(config: &Config, days: u16, json: bool) -> Result<()> {
     let mut totals = BTreeMap::<_, Usage>::new();
     for day in Records::open(config)?.usage(since)? {
         let total = totals.entry((day.person, day.agent)).or_default();
-        (total.turns, total.tokens) = (total.turns + day.turns, total.tokens.saturating_add(day.tokens));
-        day.cost.into_iter().for_each(|(currency, amount)| *total.cost.entry(currency).or_default() += amount);
+        (total.turns, total.tokens) =
+            (total.turns + day.turns, total.tokens.saturating_add(day.tokens));
+        day.cost
+            .into_iter()
+            .for_each(|(currency, amount)| *total.cost.entry(currency).or_default() += amount);
     }
     if json {
         let row = |((person, agent), it): (_, Usage)| serde_json::json!({"person": person, "agent": agent, "turns": it.turns, "tokens": it.tokens, "cost": it.cost});
-        print_json(&serde_json::json!({"days": days, "usage": totals.into_iter().map(row).collect::<Vec<_>>()}));
+        print_json(
+            &serde_json::json!({"days": days, "usage": totals.into_iter().map(row).collect::<Vec<_>>()}),
+        );
         return Ok(());
     }
     out!("{:32} {:16} {:>7} {:>12}  cost, over {days} days", "person", "agent", "turns", "tokens");
     for ((person, agent), total) in totals {
-        let cost: Vec<_> = total.cost.iter().map(|(currency, amount)| format!("{amount:.2} {currency}")).collect();
+        let cost: Vec<_> =
+            total.cost.iter().map(|(currency, amount)| format!("{amount:.2} {currency}")).collect();
         out!(
             "{}",
             super::printable(&format!(

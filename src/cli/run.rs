@@ -29,8 +29,11 @@ impl Daemon {
 
 pub async fn run(config: Config) -> Result<()> {
     let listen = |kind| signal(kind).map_err(|error| Error::io("listening for signals", error));
-    let (mut terminate, mut interrupt, mut hangup) =
-        (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?, listen(SignalKind::hangup())?);
+    let (mut terminate, mut interrupt, mut hangup) = (
+        listen(SignalKind::terminate())?,
+        listen(SignalKind::interrupt())?,
+        listen(SignalKind::hangup())?,
+    );
     // Past a limit on file size, a write should fail as on a full disk, not kill the daemon.
     let _file_too_large = listen(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let daemon = Daemon::start(config).await?;
@@ -58,7 +61,8 @@ pub async fn run(config: Config) -> Result<()> {
 fn announce(team: &Handle) -> Result<()> {
     let status = team.status()?;
     let names: Vec<_> = status.agents.iter().map(|agent| agent.name.as_str()).collect();
-    let blockers = if status.blockers.is_empty() { "" } else { "; `taskloom status` shows what is blocked" };
+    let blockers =
+        if status.blockers.is_empty() { "" } else { "; `taskloom status` shows what is blocked" };
     writeln!(std::io::stdout(), "ready: {}{blockers}", names.join(", ")).ok();
     sd_notify::notify(&[NotifyState::Ready]).ok();
     Ok(())

@@ -13,11 +13,16 @@ pub async fn run(config: &Config, json: bool) -> Result<()> {
         print_json(&status);
         return Ok(());
     }
-    out!("{}, with {} posts waiting", if status.ready { "ready" } else { "starting" }, status.outbox);
+    out!(
+        "{}, with {} posts waiting",
+        if status.ready { "ready" } else { "starting" },
+        status.outbox
+    );
     for agent in &status.agents {
         out!("\n{} ({}): {} live", agent.name, agent.user, agent.live);
         for thread in status.threads.iter().filter(|thread| thread.agent == agent.name) {
-            let place = thread.thread_id.as_ref().map_or(thread.room.as_str(), |root| root.as_str());
+            let place =
+                thread.thread_id.as_ref().map_or(thread.room.as_str(), |root| root.as_str());
             out!(
                 "  {:8} {place}  received {}, delivered {}, answered {}",
                 thread.state,

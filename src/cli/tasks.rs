@@ -16,9 +16,13 @@ pub struct Arguments {
 }
 
 pub fn line(task: &Task) -> String {
-    let detail = task.verdict.map(|it| format!(" ({it})")).or(task.reason.map(|it| format!(" ({it})")));
+    let detail =
+        task.verdict.map(|it| format!(" ({it})")).or(task.reason.map(|it| format!(" ({it})")));
     let status = task.status.to_string() + detail.as_deref().unwrap_or_default();
-    printable(&format!("{}  {} → {}  {status}  {}", task.task_id, task.caller, task.assignee, task.title))
+    printable(&format!(
+        "{}  {} → {}  {status}  {}",
+        task.task_id, task.caller, task.assignee, task.title
+    ))
 }
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
@@ -33,12 +37,22 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     let listed: HashSet<_> = tasks.iter().map(|task| &task.task_id).collect();
     let mut children: HashMap<_, Vec<_>> = HashMap::new();
     for task in tasks.iter().rev() {
-        children.entry(task.parent.as_ref().filter(|parent| listed.contains(parent))).or_default().push(task);
+        children
+            .entry(task.parent.as_ref().filter(|parent| listed.contains(parent)))
+            .or_default()
+            .push(task);
     }
-    let mut stack: Vec<_> = children.remove(&None).into_iter().flatten().map(|task| (task, 0)).collect();
+    let mut stack: Vec<_> =
+        children.remove(&None).into_iter().flatten().map(|task| (task, 0)).collect();
     while let Some((task, depth)) = stack.pop() {
         out!("{}{}{}", "  ".repeat(depth), if depth > 0 { "└ " } else { "" }, line(task));
-        stack.extend(children.remove(&Some(&task.task_id)).into_iter().flatten().map(|child| (child, depth + 1)));
+        stack.extend(
+            children
+                .remove(&Some(&task.task_id))
+                .into_iter()
+                .flatten()
+                .map(|child| (child, depth + 1)),
+        );
     }
     Ok(())
 }

@@ -48,10 +48,17 @@ impl Timeline {
 
 fn print(number: usize, event: &Event, message: &Message, text: &str) {
     let is_reply = message.thread.is_some() || matches!(event.content, Content::Edit { .. });
-    let (label, sender) =
-        (format!("[{number}]{}", if is_reply { " └" } else { "" }), printable(event.sender.local_part()));
-    let file = message.attachment.as_ref().map(|file| format!(" (file: {})", file.name)).unwrap_or_default();
-    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("```")).collect();
+    let (label, sender) = (
+        format!("[{number}]{}", if is_reply { " └" } else { "" }),
+        printable(event.sender.local_part()),
+    );
+    let file = message
+        .attachment
+        .as_ref()
+        .map(|file| format!(" (file: {})", file.name))
+        .unwrap_or_default();
+    let lines: Vec<_> =
+        text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("```")).collect();
     let text = printable(&format!("{}{file}", lines.join("\n        ")));
     // In a card, every character of a command counts.
     let text = if message.kind() == Some("approval") { text } else { text.replace("**", "") };

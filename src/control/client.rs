@@ -11,19 +11,28 @@ use super::{LINE_LIMIT, Request, address_file};
 pub struct Connection(Framed<UnixStream, LinesCodec>);
 
 fn not_running(message: String) -> Error {
-    Error::new(Code::NotRunning, message, "Start it with `taskloom run`, as this user and with this config.")
+    Error::new(
+        Code::NotRunning,
+        message,
+        "Start it with `taskloom run`, as this user and with this config.",
+    )
 }
 
 impl Connection {
     pub async fn open(config: &Config, request: &Request) -> Result<Self> {
         let absent = |_| not_running(format!("No daemon runs for {}.", config.data_dir.display()));
-        let socket = UnixStream::connect(std::fs::read_to_string(address_file(config)).map_err(absent)?)
-            .await
-            .map_err(absent)?;
+        let socket =
+            UnixStream::connect(std::fs::read_to_string(address_file(config)).map_err(absent)?)
+                .await
+                .map_err(absent)?;
         let mut lines = Framed::new(socket, LinesCodec::new_with_max_length(LINE_LIMIT));
-        let request = serde_json::to_string(request)
-            .map_err(|error| Error::new(Code::InvalidArguments, error.to_string(), "Use UTF-8 names."))?;
-        lines.send(request).await.map_err(|error| not_running(format!("The daemon went away: {error}.")))?;
+        let request = serde_json::to_string(request).map_err(|error| {
+            Error::new(Code::InvalidArguments, error.to_string(), "Use UTF-8 names.")
+        })?;
+        lines
+            .send(request)
+            .await
+            .map_err(|error| not_running(format!("The daemon went away: {error}.")))?;
         Ok(Self(lines))
     }
 

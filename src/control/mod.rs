@@ -1,7 +1,8 @@
-//! The private socket through which the command line reaches a running daemon's [`Handle`](taskloom::Handle).
+//! The private socket through which the command line reaches a running daemon's
+//! [`Handle`](taskloom::Handle).
 //!
-//! A connection carries one request, as a line of JSON, and then one line for each reply. The daemon notes the socket's
-//! path in its data folder.
+//! A connection carries one request, as a line of JSON, and then one line for each reply. The
+//! daemon notes the socket's path in its data folder.
 
 mod client;
 mod server;
@@ -44,7 +45,8 @@ pub enum Request {
         start: Option<Timestamp>,
     },
     Release(String),
-    /// Replies each time that the claim changes, and holds it for as long as the connection is open.
+    /// Replies each time that the claim changes, and holds it for as long as the connection is
+    /// open.
     Hold(Hold),
     Post {
         user: String,

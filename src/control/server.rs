@@ -33,23 +33,29 @@ impl Server {
     pub fn start(team: &Handle, page: Option<String>) -> Result<Self> {
         let config = team.config();
         // As long as a context socket's name, and its own even where daemons share a `run_dir`.
-        let name = hex::encode(&Sha256::digest(config.data_dir.as_os_str().as_encoded_bytes())[..6]);
+        let name =
+            hex::encode(&Sha256::digest(config.data_dir.as_os_str().as_encoded_bytes())[..6]);
         let path = config.socket_dir().join(format!("control-{name}.sock"));
         std::fs::remove_file(&path).ok();
         let listen = || {
             let listener = UnixListener::bind(&path)?;
             std::fs::set_permissions(&path, Permissions::from_mode(0o600))?;
-            std::fs::write(address_file(&config), path.as_os_str().as_encoded_bytes()).map(|()| listener)
+            std::fs::write(address_file(&config), path.as_os_str().as_encoded_bytes())
+                .map(|()| listener)
         };
-        let (listener, team) = (listen().map_err(|error| Error::io(path.display(), error))?, team.clone());
+        let (listener, team) =
+            (listen().map_err(|error| Error::io(path.display(), error))?, team.clone());
         let listening = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             loop {
                 while connections.try_join_next().is_some() {}
                 match listener.accept().await {
-                    Ok((stream, _)) => {
-                        drop(connections.spawn(serve(team.clone(), stream, page.clone(), connections.len())))
-                    }
+                    Ok((stream, _)) => drop(connections.spawn(serve(
+                        team.clone(),
+                        stream,
+                        page.clone(),
+                        connections.len(),
+                    ))),
                     Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
                 }
             }
@@ -69,17 +75,28 @@ async fn send(replies: &mut Replies, reply: Result<impl Serialize>) {
 }
 
 async fn serve(team: Handle, stream: UnixStream, page: Option<String>, others: usize) {
-    let (mut replies, mut lines) = Framed::new(stream, LinesCodec::new_with_max_length(LINE_LIMIT)).split();
-    let Ok(Some(Ok(line))) = tokio::time::timeout(Duration::from_secs(10), lines.next()).await else { return };
+    let (mut replies, mut lines) =
+        Framed::new(stream, LinesCodec::new_with_max_length(LINE_LIMIT)).split();
+    let Ok(Some(Ok(line))) = tokio::time::timeout(Duration::from_secs(10), lines.next()).await
+    else {
+        return;
+    };
     let request = match serde_json::from_str::<Request>(&line) {
-        _ if others >= MAX_CONNECTIONS => {
-            Err(Error::new(Code::TooLarge, "512 commands are connected, which is the limit.", "Try again later."))
-        }
+        _ if others >= MAX_CONNECTIONS => Err(Error::new(
+            Code::TooLarge,
+            "512 commands are connected, which is the limit.",
+            "Try again later.",
+        )),
         request => request.map_err(|error| {
-            Error::new(Code::InvalidArguments, error.to_string(), "Use the daemon's own version of taskloom.")
+            Error::new(
+                Code::InvalidArguments,
+                error.to_string(),
+                "Use the daemon's own version of taskloom.",
+            )
         }),
     };
-    let held = if let Ok(Request::Hold(hold)) = &request { Some(hold.claim_id.clone()) } else { None };
+    let held =
+        if let Ok(Request::Hold(hold)) = &request { Some(hold.claim_id.clone()) } else { None };
     let hung_up = async { drop(lines.next().await) };
     let reply = tokio::select! {
         reply = async { answer(&team, request?, page, &mut replies).await } => Some(reply),
@@ -92,7 +109,12 @@ async fn serve(team: Handle, stream: UnixStream, page: Option<String>, others: u
     }
 }
 
-async fn answer(team: &Handle, request: Request, page: Option<String>, replies: &mut Replies) -> Result<Value> {
+async fn answer(
+    team: &Handle,
+    request: Request,
+    page: Option<String>,
+    replies: &mut Replies,
+) -> Result<Value> {
     let capacity = team.capacity();
     Ok(match request {
         Request::Status => json!((team.status()?, page)),
@@ -113,7 +135,8 @@ async fn answer(team: &Handle, request: Request, page: Option<String>, replies: 
         Request::Hold(wanted) => return hold(team, &wanted, replies).await,
         Request::Watch { user, room } => return watch(team, user, &room, replies).await,
         Request::Drain => {
-            // It goes on even if the command is interrupted, and the connection closes when the daemon exits.
+            // It goes on even if the command is interrupted, and the connection closes when the
+            // daemon exits.
             let team = team.clone();
             tokio::spawn(async move { team.drain().await });
             send(replies, Ok(())).await;
@@ -124,7 +147,8 @@ async fn answer(team: &Handle, request: Request, page: Option<String>, replies: 
 
 /// Reads the config file again.
 pub async fn reload(team: &Handle) -> Result<()> {
-    let no_file = || Error::new(Code::InvalidConfig, "This team has no config file.", "Start it from one.");
+    let no_file =
+        || Error::new(Code::InvalidConfig, "This team has no config file.", "Start it from one.");
     team.reload(Config::load(team.config().file.as_ref().ok_or_else(no_file)?)?).await
 }
 

@@ -26,7 +26,8 @@ pub async fn deliver(
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Response {
-    let (config, header) = (site.team.config(), |name: &str| headers.get(name).and_then(|value| value.to_str().ok()));
+    let (config, header) =
+        (site.team.config(), |name: &str| headers.get(name).and_then(|value| value.to_str().ok()));
     let Some(hook) = config.hooks.get(&name) else {
         return refusal(
             StatusCode::NOT_FOUND,
@@ -37,12 +38,23 @@ pub async fn deliver(
     };
     let body = match body {
         Ok(body) => body,
-        Err(rejection) if rejection.status() != StatusCode::PAYLOAD_TOO_LARGE => return rejection.into_response(),
+        Err(rejection) if rejection.status() != StatusCode::PAYLOAD_TOO_LARGE => {
+            return rejection.into_response();
+        }
         Err(rejection) => {
-            return refusal(rejection.status(), "too_large", "The body is over the limit of 1 MiB.", "Send less.");
+            return refusal(
+                rejection.status(),
+                "too_large",
+                "The body is over the limit of 1 MiB.",
+                "Send less.",
+            );
         }
     };
-    if !hook.secret(&name).ok().flatten().is_some_and(|secret| is_signed(&secret, &body, header("x-hub-signature-256")))
+    if !hook
+        .secret(&name)
+        .ok()
+        .flatten()
+        .is_some_and(|secret| is_signed(&secret, &body, header("x-hub-signature-256")))
     {
         return refusal(
             StatusCode::UNAUTHORIZED,
@@ -51,16 +63,22 @@ pub async fn deliver(
             "Sign the body with the hook's secret.",
         );
     }
-    let (event, payload) =
-        (header("x-github-event").unwrap_or_default(), serde_json::from_slice::<Value>(&body).unwrap_or_default());
+    let (event, payload) = (
+        header("x-github-event").unwrap_or_default(),
+        serde_json::from_slice::<Value>(&body).unwrap_or_default(),
+    );
     let with_action = format!("{event}.{}", payload["action"].as_str().unwrap_or_default());
     // GitHub sends `ping` when a hook is made, to see that it answers.
-    if !hook.events.as_ref().map_or(event != "ping", |wanted| wanted.iter().any(|it| it == event || *it == with_action))
+    if !hook
+        .events
+        .as_ref()
+        .map_or(event != "ping", |wanted| wanted.iter().any(|it| it == event || *it == with_action))
     {
         return Json(json!({"status": "ignored"})).into_response();
     }
     // A digest fits the form of an operation id, whatever the sender's ids look like.
-    let delivery = hex::encode(Sha256::digest(header("x-github-delivery").map_or(&body[..], str::as_bytes)));
+    let delivery =
+        hex::encode(Sha256::digest(header("x-github-delivery").map_or(&body[..], str::as_bytes)));
     let mut assignment = Assignment::new(&hook.agent, &hook.prompt, &hook.room).once(delivery);
     (assignment.payload, assignment.caller) =
         (Some(String::from_utf8_lossy(&body).into_owned()), format!("hook {name}"));

@@ -18,27 +18,42 @@ use super::{Site, failure};
 
 type Labels = Vec<(&'static str, String)>;
 
-/// Each counter's name, help and label, what it measures, and whether it counts events or adds amounts.
+/// Each counter's name, help and label, what it measures, and whether it counts events or adds
+/// amounts.
 const COUNTERS: [(&str, &str, &str, Measure, bool); 10] = [
     ("turns", "Turns started", "agent", Measure::Turns, false),
     ("turn_seconds", "Time spent in turns", "agent", Measure::TurnTime, true),
     ("tasks", "Tasks ended", "status", Measure::EndedTasks, false),
     ("slot_waits", "Attempts at a turn", "agent", Measure::SlotWait, false),
-    ("slot_wait_seconds", "Time from being ready to starting a turn", "agent", Measure::SlotWait, true),
+    (
+        "slot_wait_seconds",
+        "Time from being ready to starting a turn",
+        "agent",
+        Measure::SlotWait,
+        true,
+    ),
     ("capacity_grants", "Claims granted", "resource", Measure::CapacityWait, false),
-    ("capacity_wait_seconds", "Time from a claim to its grant", "resource", Measure::CapacityWait, true),
+    (
+        "capacity_wait_seconds",
+        "Time from a claim to its grant",
+        "resource",
+        Measure::CapacityWait,
+        true,
+    ),
     ("restarts", "Turns run again after a crash", "agent", Measure::Restarts, false),
     ("rate_limits", "Sends that the homeserver put off", "agent", Measure::RateLimits, false),
     ("tokens", "Tokens that agents reported", "agent", Measure::Tokens, true),
 ];
 
 pub async fn scrape(State(site): State<Site>) -> Response {
-    let kind = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
+    let kind =
+        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
     text(&site.team).map_or_else(|error| failure(&error), |text| (kind, text).into_response())
 }
 
 fn text(team: &Handle) -> Result<String> {
-    let (mut registry, metrics, status) = (Registry::with_prefix("taskloom"), team.metrics()?, team.status()?);
+    let (mut registry, metrics, status) =
+        (Registry::with_prefix("taskloom"), team.metrics()?, team.status()?);
     for (name, help, label, measure, adds) in COUNTERS {
         let counter = Family::<Labels, Counter<f64, AtomicU64>>::default();
         for metric in metrics.iter().filter(|metric| metric.measure == measure) {
@@ -52,7 +67,9 @@ fn text(team: &Handle) -> Result<String> {
     }
     let mut gauge = |name: &str, help: &str, values: Vec<(Labels, u64)>| {
         let gauge = Family::<Labels, Gauge>::default();
-        values.into_iter().for_each(|(labels, value)| _ = gauge.get_or_create(&labels).inc_by(value as i64));
+        values
+            .into_iter()
+            .for_each(|(labels, value)| _ = gauge.get_or_create(&labels).inc_by(value as i64));
         registry.register(name, help, gauge);
     };
     let open = metrics.iter().filter(|metric| metric.measure == Measure::OpenTasks);
@@ -75,5 +92,7 @@ fn text(team: &Handle) -> Result<String> {
     depth.set(status.outbox as i64);
     registry.register("outbox_depth", "Posts that wait to be sent", depth);
     let mut text = String::new();
-    encode(&mut text, &registry).map(|()| text).map_err(|error| Error::io("writing the metrics", error))
+    encode(&mut text, &registry)
+        .map(|()| text)
+        .map_err(|error| Error::io("writing the metrics", error))
 }

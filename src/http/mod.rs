@@ -23,8 +23,7 @@ const BODY_LIMIT: usize = 1 << 20;
 const REQUEST_TIME: Duration = Duration::from_secs(30);
 const OPEN_REQUESTS: usize = 64;
 const PAGE_TASKS: usize = 200;
-const PAGE_POLICY: &str =
-    "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; connect-src 'self'; frame-ancestors 'none'";
+const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; connect-src 'self'; frame-ancestors 'none'";
 
 #[derive(Clone)]
 struct Site {
@@ -55,13 +54,17 @@ impl Server {
             token: uuid::Uuid::new_v4().simple().to_string().into(),
             open: Arc::new(Semaphore::new(OPEN_REQUESTS)),
         };
-        let page = format!("http://{}/?token={}", listener.local_addr().map_err(unusable)?, site.token);
+        let page =
+            format!("http://{}/?token={}", listener.local_addr().map_err(unusable)?, site.token);
         let private = Router::new()
             .route(
                 "/",
                 get(async || {
                     (
-                        [(header::CONTENT_SECURITY_POLICY, PAGE_POLICY), (header::REFERRER_POLICY, "no-referrer")],
+                        [
+                            (header::CONTENT_SECURITY_POLICY, PAGE_POLICY),
+                            (header::REFERRER_POLICY, "no-referrer"),
+                        ],
                         Html(include_str!("page.html")),
                     )
                 }),
@@ -71,7 +74,12 @@ impl Server {
         let router = private
             .route(
                 "/page.js",
-                get(async || ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], include_str!("page.js"))),
+                get(async || {
+                    (
+                        [(header::CONTENT_TYPE, "text/javascript; charset=utf-8")],
+                        include_str!("page.js"),
+                    )
+                }),
             )
             .route("/healthz", get(health))
             .route("/metrics", get(metrics::scrape))
@@ -80,7 +88,12 @@ impl Server {
             .layer(DefaultBodyLimit::max(BODY_LIMIT))
             .layer(middleware::from_fn_with_state(site.clone(), bounded))
             .with_state(site);
-        Ok(Self { page, _serving: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future())) })
+        Ok(Self {
+            page,
+            _serving: AbortOnDropHandle::new(tokio::spawn(
+                axum::serve(listener, router).into_future(),
+            )),
+        })
     }
 }
 
@@ -118,9 +131,13 @@ async fn with_token(
     request: Request,
     next: Next,
 ) -> Response {
-    let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    let bearer = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     match query.get("token").map(String::as_str).or(bearer) {
-        Some(token) if bool::from(token.as_bytes().ct_eq(site.token.as_bytes())) => next.run(request).await,
+        Some(token) if bool::from(token.as_bytes().ct_eq(site.token.as_bytes())) => {
+            next.run(request).await
+        }
         _ => refusal(
             StatusCode::UNAUTHORIZED,
             "token_required",
@@ -134,11 +151,13 @@ async fn with_token(
 async fn health(State(site): State<Site>) -> Response {
     match site.team.status() {
         Ok(status) => {
-            let is_well = status.ready && status.blockers.iter().all(|blocker| blocker.agent.is_some());
+            let is_well =
+                status.ready && status.blockers.iter().all(|blocker| blocker.agent.is_some());
             let body = Json(
                 json!({"ready": status.ready, "blockers": status.blockers.iter().map(|it| it.code).collect::<Vec<_>>()}),
             );
-            (if is_well { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, body).into_response()
+            (if is_well { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, body)
+                .into_response()
         }
         Err(error) => failure(&error),
     }

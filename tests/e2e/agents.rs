@@ -1,4 +1,5 @@
-//! Agents' programs: the ways that any can be set up wrong, what they send, and sessions that go bad.
+//! Agents' programs: the ways that any can be set up wrong, what they send, and sessions that go
+//! bad.
 
 use crate::support::*;
 
@@ -40,7 +41,10 @@ async fn messages_are_paragraphs_and_an_image_is_posted() {
     turn.finish("Anything else?");
     assert_eq!(ana.sees("answer", 1).await.text, "Here it is.\n\nAnything else?");
     let image = ana.sees("message", 1).await;
-    assert_eq!((image.text.as_str(), ana.download(&image).await), ("image.gif", b"GIF89a".to_vec()));
+    assert_eq!(
+        (image.text.as_str(), ana.download(&image).await),
+        ("image.gif", b"GIF89a".to_vec())
+    );
 }
 
 #[tokio::test]

@@ -18,9 +18,15 @@ async fn the_demo_passes_a_clean_commit_and_finds_planted_faults() {
     commit(&team.path("work"), &[("a file.rs", &planted), ("big", &"x".repeat(2 << 20))]);
     let output = demo().await;
     let text = String::from_utf8(output.stdout).unwrap();
-    let found = ["a file.rs:2`: conflict marker", "a file.rs:3`: looks like a credential", "`big`: 2.0 MiB"];
+    let found = [
+        "a file.rs:2`: conflict marker",
+        "a file.rs:3`: looks like a credential",
+        "`big`: 2.0 MiB",
+    ];
     assert!(
-        output.status.code() == Some(1) && found.iter().all(|it| text.contains(it)) && !text.contains("ghp_"),
+        output.status.code() == Some(1)
+            && found.iter().all(|it| text.contains(it))
+            && !text.contains("ghp_"),
         "{text}"
     );
 }
@@ -29,9 +35,13 @@ async fn the_demo_passes_a_clean_commit_and_finds_planted_faults() {
 async fn chat_runs_the_team_and_answers_a_card() {
     let mut team = Team::new();
     team.save();
-    let mut chat = team.command(&["chat"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut keys, mut screen) = (chat.stdin.take().unwrap(), BufReader::new(chat.stdout.take().unwrap()).lines());
-    let mut shows = async |text: &str| while !soon(text, screen.next_line()).await.unwrap().unwrap().contains(text) {};
+    let mut chat =
+        team.command(&["chat"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut keys, mut screen) =
+        (chat.stdin.take().unwrap(), BufReader::new(chat.stdout.take().unwrap()).lines());
+    let mut shows = async |text: &str| {
+        while !soon(text, screen.next_line()).await.unwrap().unwrap().contains(text) {}
+    };
     keys.write_all(b"@lead clean up\r\n").await.unwrap();
     let turn = team.lead.turn().await;
     let decision = turn.ask_to_run("rm -rf build");
@@ -45,11 +55,19 @@ async fn chat_runs_the_team_and_answers_a_card() {
 #[tokio::test]
 async fn init_adds_an_agent_where_the_others_work() {
     let team = Team::new();
-    assert!(team.cli(&["init", "--yes", "--agent", "lead=codex", "--workdir", "work"]).await.status.success());
+    assert!(
+        team.cli(&["init", "--yes", "--agent", "lead=codex", "--workdir", "work"])
+            .await
+            .status
+            .success()
+    );
     let added = team.cli(&["init", "--agent", "tester=claude"]).await;
     assert!(String::from_utf8(added.stdout).unwrap().contains("Adding tester (claude)"));
     let agents = taskloom::Config::load(team.path("taskloom.toml")).unwrap().agents;
-    assert!(agents["tester"].workdir.ends_with("work") && agents["tester"].workdir == agents["lead"].workdir);
+    assert!(
+        agents["tester"].workdir.ends_with("work")
+            && agents["tester"].workdir == agents["lead"].workdir
+    );
 }
 
 #[tokio::test]
@@ -64,12 +82,25 @@ async fn reload_and_drain_interrupt_no_turn() {
     assert_eq!(team.cli(&["reload"]).await.status.code(), Some(2));
     team.config["limits"]["typo"] = 1.into();
     team.save();
-    assert_eq!(team.json(&["status"]).await["ready"], true, "a mistake in the file keeps nobody from the daemon");
+    assert_eq!(
+        team.json(&["status"]).await["ready"],
+        true,
+        "a mistake in the file keeps nobody from the daemon"
+    );
     (team.config["run_dir"], team.config["limits"]) = ("run".into(), json!({}));
     team.add("newcomer", json!({"run": ["cat"], "spare": 1}));
     team.save();
     assert!(team.cli(&["reload"]).await.status.success());
-    let assign = ["assign", "newcomer", "hello", "--room", "#dev:local", "--wait", "--operation-id", "greeting-1"];
+    let assign = [
+        "assign",
+        "newcomer",
+        "hello",
+        "--room",
+        "#dev:local",
+        "--wait",
+        "--operation-id",
+        "greeting-1",
+    ];
     until("the newcomer", async || team.cli(&assign).await.status.success().then_some(())).await;
     assert_eq!(team.json(&assign).await["replayed"], true);
 
@@ -92,9 +123,13 @@ async fn a_claim_waits_through_a_restart_for_a_command_that_is_killed() {
     team.config["resources"] = json!({"build": {"slots": 1}});
     team.start().await;
     let booked = team.json(&["capacity", "book", "build", "--minutes", "60"]).await;
-    assert!(team.json(&["capacity", "plan", "build"]).await["starts_at"].as_str() > booked["since"].as_str());
+    assert!(
+        team.json(&["capacity", "plan", "build"]).await["starts_at"].as_str()
+            > booked["since"].as_str()
+    );
     team.cli(&["capacity", "release", booked["claim_id"].as_str().unwrap()]).await;
-    let mistyped = team.cli(&["capacity", "hold", "build", "--booking", "claim-typo", "--", "true"]).await;
+    let mistyped =
+        team.cli(&["capacity", "hold", "build", "--booking", "claim-typo", "--", "true"]).await;
     assert!(String::from_utf8_lossy(&mistyped.stderr).contains("claim_not_found"));
     let mut holder = team
         .command(&["capacity", "hold", "build", "--", "sh", "-c", "echo; cat"])
@@ -107,12 +142,15 @@ async fn a_claim_waits_through_a_restart_for_a_command_that_is_killed() {
     let ana = team.person("ana").await;
     ana.say("@lead build").await;
     let turn = team.lead.turn().await;
-    let claim = turn.call("claim_capacity", json!({"resource": "build", "reason": "a build", "minutes": 5})).await;
+    let claim = turn
+        .call("claim_capacity", json!({"resource": "build", "reason": "a build", "minutes": 5}))
+        .await;
     assert_eq!((&claim["status"], &claim["position"]), (&json!("queued"), &json!(1)));
     turn.finish("Waiting.");
     ana.sees("answer", 1).await;
-    let until_when =
-        async |team: &Team| team.json(&["capacity", "list"]).await["resources"][0]["claims"][0]["until"].clone();
+    let until_when = async |team: &Team| {
+        team.json(&["capacity", "list"]).await["resources"][0]["claims"][0]["until"].clone()
+    };
     let before = until_when(&team).await;
     team.start().await;
     until("the holder to renew", async || (until_when(&team).await != before).then_some(())).await;
@@ -124,8 +162,7 @@ async fn a_claim_waits_through_a_restart_for_a_command_that_is_killed() {
 #[tokio::test]
 async fn a_schedule_starts_an_ordinary_task() {
     let mut team = Team::new();
-    team.config["schedules"] =
-        json!([{"cron": "*/2 * * * * *", "room": "#dev:local", "agent": "reviewer", "prompt": "Triage."}]);
+    team.config["schedules"] = json!([{"cron": "*/2 * * * * *", "room": "#dev:local", "agent": "reviewer", "prompt": "Triage."}]);
     team.start().await;
     assert!(team.reviewer.turn().await.text.contains("Triage."));
     assert_eq!(team.json(&["tasks"]).await["tasks"][0]["caller"], "schedule");

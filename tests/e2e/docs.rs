@@ -13,7 +13,8 @@ fn in_project(path: &str) -> PathBuf {
 fn keys(value: &Value, names_its_keys: bool, found: &mut Vec<String>) {
     for (key, value) in value.as_object().into_iter().flatten() {
         found.extend((!names_its_keys).then(|| key.clone()));
-        let is_map = ["agents", "rooms", "peers", "resources", "hooks", "env", "mcp_servers"].contains(&key.as_str());
+        let is_map = ["agents", "rooms", "peers", "resources", "hooks", "env", "mcp_servers"]
+            .contains(&key.as_str());
         keys(value, is_map && !names_its_keys, found);
     }
     value.as_array().into_iter().flatten().for_each(|item| keys(item, false, found));
@@ -23,11 +24,14 @@ fn keys(value: &Value, names_its_keys: bool, found: &mut Vec<String>) {
 fn the_example_team_loads_and_the_reference_has_every_key() {
     let config = Config::load(in_project("examples/team.toml")).unwrap();
     assert_eq!(config.agents.len(), 4);
-    let (reference, mut found) = (std::fs::read_to_string(in_project("docs/config.md")).unwrap(), Vec::new());
+    let (reference, mut found) =
+        (std::fs::read_to_string(in_project("docs/config.md")).unwrap(), Vec::new());
     keys(&json!(config), false, &mut found);
     assert!(found.contains(&"time_zone".into()) && found.contains(&"token_env".into()));
     found.retain(|key| {
-        ![format!("`{key}`"), format!("[{key}"), format!(".{key}")].iter().any(|form| reference.contains(form))
+        ![format!("`{key}`"), format!("[{key}"), format!(".{key}")]
+            .iter()
+            .any(|form| reference.contains(form))
     });
     assert_eq!(found, [""; 0], "docs/config.md lacks these");
 }
@@ -38,8 +42,10 @@ async fn the_reference_has_every_tool_with_its_arguments() {
     team.config["resources"] = json!({"build": {}});
     team.start().await;
     team.cli(&["assign", "lead", "work", "--room", "#dev:local"]).await;
-    let (tools, reference) =
-        (team.lead.turn().await.tools().await, std::fs::read_to_string(in_project("docs/tools.md")).unwrap());
+    let (tools, reference) = (
+        team.lead.turn().await.tools().await,
+        std::fs::read_to_string(in_project("docs/tools.md")).unwrap(),
+    );
     assert_eq!(tools.len(), 20);
     for tool in tools {
         let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
@@ -49,7 +55,11 @@ async fn the_reference_has_every_tool_with_its_arguments() {
             .unwrap_or_else(|| panic!("{name} is missing"))
             .0;
         assert!(
-            schema["properties"].as_object().unwrap().keys().all(|argument| signature.contains(argument)),
+            schema["properties"]
+                .as_object()
+                .unwrap()
+                .keys()
+                .all(|argument| signature.contains(argument)),
             "{name}({signature})"
         );
         assert!(
@@ -72,16 +82,23 @@ fn the_runtimes_layers_keep_to_themselves() {
     let does_io = ["tokio", "async ", "std::fs", "::now(", "hub::", "actor::", "agent::"];
     let root = in_project("runtime/src");
     for path in sources(&root) {
-        let forbidden = match path.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap() {
-            "decide" | "render" => {
-                [&does_io[..], &["store::", "apply::", "rusqlite", "agent_client_protocol"]].concat()
-            }
-            "apply" => [&does_io[..], &["rusqlite", "agent_client_protocol"]].concat(),
-            "store" | "simulation" => vec!["agent_client_protocol"],
-            _ if path.starts_with(root.join("agent/acp")) => vec!["rusqlite"],
-            _ => vec!["rusqlite", "agent_client_protocol"],
-        };
+        let forbidden =
+            match path.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap() {
+                "decide" | "render" => {
+                    [&does_io[..], &["store::", "apply::", "rusqlite", "agent_client_protocol"]]
+                        .concat()
+                }
+                "apply" => [&does_io[..], &["rusqlite", "agent_client_protocol"]].concat(),
+                "store" | "simulation" => vec!["agent_client_protocol"],
+                _ if path.starts_with(root.join("agent/acp")) => vec!["rusqlite"],
+                _ => vec!["rusqlite", "agent_client_protocol"],
+            };
         let source = std::fs::read_to_string(&path).unwrap();
-        assert_eq!(forbidden.iter().find(|word| source.contains(**word)), None, "in {}", path.display());
+        assert_eq!(
+            forbidden.iter().find(|word| source.contains(**word)),
+            None,
+            "in {}",
+            path.display()
+        );
     }
 }

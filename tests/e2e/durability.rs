@@ -4,18 +4,26 @@ use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use crate::support::*;
 
-/// A person asks, the lead delegates, and the review comes back. `mishap` happens while the reviewer works.
-pub async fn review_round_trip(team: &mut Team, ana: &Person, mishap: impl AsyncFnOnce(&mut Team, Turn) -> Turn) {
+/// A person asks, the lead delegates, and the review comes back. `mishap` happens while the
+/// reviewer works.
+pub async fn review_round_trip(
+    team: &mut Team,
+    ana: &Person,
+    mishap: impl AsyncFnOnce(&mut Team, Turn) -> Turn,
+) {
     let root = ana.say("@lead get the walrus reviewed").await;
     let asking = team.lead.turn().await;
-    let (task, session) = (asking.delegate("reviewer", "review the walrus").await, asking.session.clone());
+    let (task, session) =
+        (asking.delegate("reviewer", "review the walrus").await, asking.session.clone());
     asking.finish("Asked.");
     assert_eq!(ana.sees("answer", 1).await.mark["answers"], json!([root]));
 
     let review = team.reviewer.turn().await;
     let review = mishap(team, review).await;
     assert!(review.text.contains("review the walrus"));
-    review.call("complete_task", json!({"summary": "Off by one.", "verdict": "changes_requested"})).await;
+    review
+        .call("complete_task", json!({"summary": "Off by one.", "verdict": "changes_requested"}))
+        .await;
     review.finish("");
     let woken = team.lead.turn().await;
     assert!(
@@ -36,13 +44,18 @@ async fn a_review_survives_a_crash_of_its_agent_and_a_kill_of_the_daemon() {
     team.start().await;
     let ana = team.person("ana").await;
     review_round_trip(&mut team, &ana, async |team, review| {
-        let (session, note) = (review.session.clone(), json!({"room": "#dev:local", "text": "on it"}));
+        let (session, note) =
+            (review.session.clone(), json!({"room": "#dev:local", "text": "on it"}));
         review.call("send_message", note.clone()).await;
         review.crash();
         team.reviewer.turn().await;
         team.start().await;
         let resumed = team.reviewer.turn().await;
-        assert!(resumed.session == session && resumed.text.contains("interrupted") && resumed.text.contains("on it"));
+        assert!(
+            resumed.session == session
+                && resumed.text.contains("interrupted")
+                && resumed.text.contains("on it")
+        );
         assert_eq!(resumed.call("send_message", note).await["replayed"], true);
         resumed
     })
@@ -58,7 +71,8 @@ async fn a_full_disk_interrupts_work_and_loses_none() {
     ana.say("@lead first").await;
     let turn = team.lead.turn().await;
     let daemon = Pid::from_raw(team.daemon.as_ref().unwrap().id().unwrap() as i32);
-    let limit_files = |bytes| prlimit(daemon, Resource::Fsize, Rlimit { current: bytes, maximum: None }).unwrap();
+    let limit_files =
+        |bytes| prlimit(daemon, Resource::Fsize, Rlimit { current: bytes, maximum: None }).unwrap();
     limit_files(Some(1));
     turn.call("ask", json!({"question": "Can this be stored?"})).await;
     soon("the interruption", turn.cancelled.cancelled()).await;
@@ -71,7 +85,10 @@ async fn a_full_disk_interrupts_work_and_loses_none() {
     resumed.finish("one");
     team.reviewer.turn().await.finish("two");
     ana.sees("answer", 2).await;
-    assert_eq!((team.blockers().await.as_str(), ana.posts("store_unwritable").await.len()), ("[]", 1));
+    assert_eq!(
+        (team.blockers().await.as_str(), ana.posts("store_unwritable").await.len()),
+        ("[]", 1)
+    );
 }
 
 #[tokio::test]
@@ -85,7 +102,10 @@ async fn a_process_that_left_its_group_and_its_environment_dies_with_the_daemon(
     })
     .await;
     team.kill().await;
-    until("the child to die", async || (!std::path::Path::new("/proc").join(pid.trim()).exists()).then_some(())).await;
+    until("the child to die", async || {
+        (!std::path::Path::new("/proc").join(pid.trim()).exists()).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -125,7 +145,11 @@ async fn a_store_of_format_1_opens_and_its_work_finishes() {
     review.call("complete_task", json!({"summary": "Still fine.", "verdict": "pass"})).await;
     review.finish("");
     let merged = team.person("ana").await.sees("result", 3).await;
-    assert!(merged.text.contains("2 of 2") && merged.text.contains("Still fine."), "{}", merged.text);
+    assert!(
+        merged.text.contains("2 of 2") && merged.text.contains("Still fine."),
+        "{}",
+        merged.text
+    );
 }
 
 #[tokio::test]

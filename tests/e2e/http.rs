@@ -13,10 +13,14 @@ async fn a_hook_starts_one_task_that_the_page_shows_as_text() {
     team.config["hooks"] = json!({"pr": {"secret_file": "secret", "room": "#dev:local", "agent": "lead", "prompt": prompt, "events": ["pull_request.opened"]}});
     team.start().await;
     let page = team.json(&["status"]).await["page"].as_str().unwrap().to_owned();
-    let (site, http) = (page.split_once("/?").unwrap().0, reqwest::Client::builder().no_proxy().build().unwrap());
+    let (site, http) =
+        (page.split_once("/?").unwrap().0, reqwest::Client::builder().no_proxy().build().unwrap());
     let deliver = async |secret: &[u8], body: String| {
-        let signature =
-            Hmac::<sha2::Sha256>::new_from_slice(secret).unwrap().chain_update(&body).finalize().into_bytes();
+        let signature = Hmac::<sha2::Sha256>::new_from_slice(secret)
+            .unwrap()
+            .chain_update(&body)
+            .finalize()
+            .into_bytes();
         let request = http
             .post(format!("{site}/hooks/pr"))
             .header("X-GitHub-Event", "pull_request")
@@ -34,16 +38,30 @@ async fn a_hook_starts_one_task_that_the_page_shows_as_text() {
     assert_eq!(deliver(b"wrong", action("opened")).await, 401);
     assert_eq!(deliver(b"s3cret", action("closed")).await, 200);
     assert_eq!(deliver(b"s3cret", " ".repeat((1 << 20) + 1)).await, 413);
-    assert_eq!([deliver(b"s3cret", action("opened")).await, deliver(b"s3cret", action("opened")).await], [202, 202]);
+    assert_eq!(
+        [deliver(b"s3cret", action("opened")).await, deliver(b"s3cret", action("opened")).await],
+        [202, 202]
+    );
     team.lead.turn().await.delegate("reviewer", "the nested task").await;
     assert_eq!(team.json(&["tasks"]).await["tasks"].as_array().unwrap().len(), 2);
 
     let get = async |path: &str| http.get(format!("{site}{path}")).send().await.unwrap();
     assert_eq!(
-        [get("/healthz").await.status(), get("/").await.status(), get("/state?token=x").await.status()],
+        [
+            get("/healthz").await.status(),
+            get("/").await.status(),
+            get("/state?token=x").await.status()
+        ],
         [200, 401, 401]
     );
-    assert!(get("/metrics").await.text().await.unwrap().contains("taskloom_turns_total{agent=\"lead\"} 1"));
+    assert!(
+        get("/metrics")
+            .await
+            .text()
+            .await
+            .unwrap()
+            .contains("taskloom_turns_total{agent=\"lead\"} 1")
+    );
     if machine_has(&["chromium", "--version"]) {
         let mut browser = tokio::process::Command::new("chromium");
         browser.args([
@@ -59,12 +77,16 @@ async fn a_hook_starts_one_task_that_the_page_shows_as_text() {
             .arg(format!("--user-data-dir={}", team.path("browser").display()));
         let output = soon(
             "the page",
-            browser.args(["--virtual-time-budget=1500", "--dump-dom", &page]).kill_on_drop(true).output(),
+            browser
+                .args(["--virtual-time-budget=1500", "--dump-dom", &page])
+                .kill_on_drop(true)
+                .output(),
         )
         .await;
         let dom = String::from_utf8(output.unwrap().stdout).unwrap();
         assert!(
-            dom.contains("</b> &lt;img src=x") && dom.contains("└ <b class=\"\">reviewer</b> the nested task"),
+            dom.contains("</b> &lt;img src=x")
+                && dom.contains("└ <b class=\"\">reviewer</b> the nested task"),
             "{dom}"
         );
     }

@@ -31,9 +31,14 @@ async fn two_teams_live_in_one_process_and_one_folder_has_one_owner() {
         team.shutdown().await;
         let journal: Vec<_> = team.follow(None).try_collect().await.unwrap();
         assert_eq!(journal.iter().filter(|event| event.kind == "task_ended").count(), 1);
-        let rest: Vec<_> = team.follow(Some(journal[0].cursor.clone())).try_collect().await.unwrap();
+        let rest: Vec<_> =
+            team.follow(Some(journal[0].cursor.clone())).try_collect().await.unwrap();
         assert_eq!(rest, journal[1..]);
-        assert_eq!(team.stop(&task.task_id).await.unwrap_err().code, Code::NotRunning, "the store is another's now");
+        assert_eq!(
+            team.stop(&task.task_id).await.unwrap_err().code,
+            Code::NotRunning,
+            "the store is another's now"
+        );
     }
     builder("one").start().await.expect("a shutdown frees the folder").shutdown().await;
 }
@@ -43,23 +48,30 @@ async fn a_host_adds_tools_and_a_policy_and_their_panics_harm_nobody_else() {
     let mut setup = Team::new();
     setup.save();
     // A host had this name before taskloom did.
-    let whoami = Tool::new("get_file", "", json!({"type": "object"}), Audience::Assignees, async |call| {
-        assert!(call.arguments["panic"].is_null());
-        if call.arguments["hang"] == true {
-            std::future::pending::<()>().await;
-        }
-        Ok(json!({"agent": call.binding.agent}))
-    });
+    let whoami =
+        Tool::new("get_file", "", json!({"type": "object"}), Audience::Assignees, async |call| {
+            assert!(call.arguments["panic"].is_null());
+            if call.arguments["hang"] == true {
+                std::future::pending::<()>().await;
+            }
+            Ok(json!({"agent": call.binding.agent}))
+        });
     let config = taskloom::Config::load(setup.path("taskloom.toml")).unwrap();
     let builder = Builder::from_config(config).helper_program(BINARY).tool(whoami);
     let team = builder
-        .policy(
-            |request| if request.command.as_ref().unwrap() == "panic" { panic!("in a policy") } else { Ruling::Allow },
-        )
+        .policy(|request| {
+            if request.command.as_ref().unwrap() == "panic" {
+                panic!("in a policy")
+            } else {
+                Ruling::Allow
+            }
+        })
         .start()
         .await
         .unwrap();
-    team.post("@ana:local", "#dev:local", taskloom::transports::Message::text("@lead work")).await.unwrap();
+    team.post("@ana:local", "#dev:local", taskloom::transports::Message::text("@lead work"))
+        .await
+        .unwrap();
     team.assign(Assignment::new("reviewer", "review", "#dev:local")).await.unwrap();
     let (lead, review) = (setup.lead.turn().await, setup.reviewer.turn().await);
 
@@ -76,13 +88,17 @@ async fn a_host_adds_tools_and_a_policy_and_their_panics_harm_nobody_else() {
 #[tokio::test]
 async fn settings_from_code_are_checked_like_those_from_a_file() {
     let folder = tempfile::tempdir().unwrap();
-    let builder = || Builder::new(folder.path()).helper_program(BINARY).agent("echo", Agent::run(["cat"]));
-    let endless = builder().configure(|config| config.limits.stall_timeout = std::time::Duration::MAX);
+    let builder =
+        || Builder::new(folder.path()).helper_program(BINARY).agent("echo", Agent::run(["cat"]));
+    let endless =
+        builder().configure(|config| config.limits.stall_timeout = std::time::Duration::MAX);
     assert!(endless.start().await.unwrap_err().message.contains("stall_timeout"));
     #[cfg(feature = "matrix")]
     {
-        let open_to_all =
-            builder().transport(taskloom::transports::matrix::Matrix::new("http://127.0.0.1:1", folder.path()));
+        let open_to_all = builder().transport(taskloom::transports::matrix::Matrix::new(
+            "http://127.0.0.1:1",
+            folder.path(),
+        ));
         assert!(open_to_all.start().await.unwrap_err().message.contains("`access` is required"));
     }
     builder().check_agent("echo").await.unwrap();

@@ -25,7 +25,8 @@ async fn an_approver_decides_and_always_covers_that_action_alone() {
 
 #[tokio::test]
 async fn an_unanswered_card_is_a_rejection_and_a_late_approval_does_not_reach_the_next() {
-    let (_team, ana, root, turn) = at_work(|config| config["limits"]["approval_timeout"] = "4s".into()).await;
+    let (_team, ana, root, turn) =
+        at_work(|config| config["limits"]["approval_timeout"] = "4s".into()).await;
     assert_eq!(turn.ask_to_run("ls").await, "reject_once");
     let decision = turn.ask_to_run("rm -rf /srv");
     ana.sees("approval", 2).await;
@@ -38,8 +39,10 @@ async fn an_unanswered_card_is_a_rejection_and_a_late_approval_does_not_reach_th
 async fn questions_are_answered_by_reaction_or_number() {
     let (mut team, ana, root, turn) = at_work(|_| ()).await;
     let schema = json!({"type": "object", "properties": {"branch": {"type": "string", "enum": ["main", "release"]}}});
-    let form = turn
-        .request("elicitation/create", json!({"mode": "form", "message": "Which branch?", "requestedSchema": schema}));
+    let form = turn.request(
+        "elicitation/create",
+        json!({"mode": "form", "message": "Which branch?", "requestedSchema": schema}),
+    );
     ana.react(&ana.sees("question", 1).await.id, "2\u{fe0f}\u{20e3}").await;
     assert_eq!(form.await, json!({"action": "accept", "content": {"branch": "release"}}));
 
@@ -57,15 +60,20 @@ async fn a_message_is_steered_once_or_else_waits_and_can_be_edited() {
     assert!(turn.steered("injected").await.contains("use staging"));
     let late = ana.reply(&root, "and the logs").await;
     turn.steered("promptRequired").await;
-    until("it to wait again", async || (team.json(&["status"]).await["threads"][0]["delivered"] == 2).then_some(()))
-        .await;
+    until("it to wait again", async || {
+        (team.json(&["status"]).await["threads"][0]["delivered"] == 2).then_some(())
+    })
+    .await;
     ana.send(Content::Edit { target: late, message: Message::text("and the metrics") }).await;
     ana.reply(&root, "!status").await;
     ana.sees("status", 1).await;
     turn.finish("Done.");
 
     let next = team.lead.turn().await.text;
-    assert!(next.contains("and the metrics") && !next.contains("staging") && !next.contains("logs"), "{next}");
+    assert!(
+        next.contains("and the metrics") && !next.contains("staging") && !next.contains("logs"),
+        "{next}"
+    );
 }
 
 #[tokio::test]
@@ -88,7 +96,8 @@ async fn commands_set_the_model_and_run_the_agents_own() {
 
 #[tokio::test]
 async fn a_loop_with_another_bot_ends_with_one_notice() {
-    let (mut team, ana, root, turn) = at_work(|config| config["limits"]["max_turns_per_hour"] = 1.into()).await;
+    let (mut team, ana, root, turn) =
+        at_work(|config| config["limits"]["max_turns_per_hour"] = 1.into()).await;
     turn.finish("@reviewer your turn");
     ana.sees("answer", 1).await;
     for text in ["ping", "ping again"] {
@@ -112,9 +121,10 @@ async fn a_catch_up_is_private_and_a_reply_continues_it() {
     assert!(turn.tools().await.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
     let session = turn.session.clone();
     turn.finish("Nothing happened.");
-    let invitation =
-        until("an invitation", async || ana.account.sync(None, Default::default()).await.unwrap().invitations.pop())
-            .await;
+    let invitation = until("an invitation", async || {
+        ana.account.sync(None, Default::default()).await.unwrap().invitations.pop()
+    })
+    .await;
     let mut private = Person::join(ana.account.clone(), invitation.room.as_str()).await;
     private.doorbell = ana.doorbell.clone();
     private.reply(&private.sees("answer", 1).await.id, "Nothing at all?").await;
@@ -126,9 +136,15 @@ async fn a_catch_up_is_private_and_a_reply_continues_it() {
 async fn progress_is_one_message_that_ends_as_one_line() {
     let (_team, ana, _, turn) = at_work(|_| ()).await;
     turn.update(json!({"sessionUpdate": "plan", "entries": [{"content": "Audit", "status": "in_progress", "priority": "high"}]}));
-    until("the plan", async || ana.sees("progress", 1).await.text.contains("▸ Audit").then_some(())).await;
+    until("the plan", async || {
+        ana.sees("progress", 1).await.text.contains("▸ Audit").then_some(())
+    })
+    .await;
     turn.finish(&"A long line of an answer.\n".repeat(20_000));
-    until("the last edit", async || ana.sees("progress", 1).await.text.ends_with("100 tokens").then_some(())).await;
+    until("the last edit", async || {
+        ana.sees("progress", 1).await.text.ends_with("100 tokens").then_some(())
+    })
+    .await;
     assert_eq!(ana.download(&ana.sees("answer", 2).await).await.len(), 26 * 20_000 - 1);
     assert_eq!(ana.posts("progress").await.len(), 1);
 }
@@ -140,7 +156,9 @@ async fn a_catch_up_never_runs_a_plain_program() {
     team.add("check", json!({"command": [BINARY, "__taskloom", "agent", "size"]}));
     team.start().await;
     team.person("ana").await.say("@deploy !catchup").await;
-    assert!(team.lead.turn().await.text.contains("catch-up") && !team.path("work/deployed").exists());
+    assert!(
+        team.lead.turn().await.text.contains("catch-up") && !team.path("work/deployed").exists()
+    );
 }
 
 #[tokio::test]

@@ -54,8 +54,10 @@ async fn a_message_whose_turn_is_blocked_can_still_be_edited_or_withdrawn() {
     ana.sees("agent_not_found", 2).await;
     ana.send(Content::Edit { target: edited, message: Message::text("@late typo") }).await;
     ana.send(Content::Redaction { target: withdrawn }).await;
-    until("one to be left", async || (team.json(&["status"]).await["threads"].as_array()?.len() == 1).then_some(()))
-        .await;
+    until("one to be left", async || {
+        (team.json(&["status"]).await["threads"].as_array()?.len() == 1).then_some(())
+    })
+    .await;
     std::os::unix::fs::symlink(which::which("cat").unwrap(), team.path("work/late")).unwrap();
     team.cli(&["reload"]).await;
     assert_eq!(ana.sees("answer", 1).await.text, "@late typo");
@@ -87,7 +89,12 @@ async fn a_task_with_no_requester_reaches_no_room_that_its_own_people_are_not_in
     let _ana = team.person("ana").await;
     team.start().await;
     team.cli(&["assign", "lead", "work", "--room", "#dev:local"]).await;
-    let refusal = team.lead.turn().await.call("send_message", json!({"room": "#other:local", "text": "hi"})).await;
+    let refusal = team
+        .lead
+        .turn()
+        .await
+        .call("send_message", json!({"room": "#other:local", "text": "hi"}))
+        .await;
     assert_eq!(refusal["error"]["code"], "room_not_allowed");
 }
 
@@ -98,26 +105,39 @@ async fn a_reply_and_a_thread_bring_their_files_and_any_other_can_be_fetched() {
     let (ana, bob) = (team.person("ana").await, team.person("bob").await);
     let post = async |name: &str, data: &[u8]| {
         let mut message = Message::text(format!("see {name}"));
-        message.attachment = Some(bob.account.upload(&bob.room, name, "image/png", data.into()).await.unwrap());
+        message.attachment =
+            Some(bob.account.upload(&bob.room, name, "image/png", data.into()).await.unwrap());
         bob.send(Content::Message(message)).await
     };
     let (shot, log) = (post("shot.png", b"GIF89a").await, post("crash.log", b"segfault").await);
-    let linked = |turn: &Turn| (turn.blocks[1]["name"].clone(), turn.blocks[1]["mimeType"].clone(), turn.blocks.len());
+    let linked = |turn: &Turn| {
+        (turn.blocks[1]["name"].clone(), turn.blocks[1]["mimeType"].clone(), turn.blocks.len())
+    };
 
     let mut reply = Message::text("@lead what is this?");
     reply.reply_to = Some(shot.clone());
     ana.send(Content::Message(reply)).await;
     let turn = team.lead.turn().await;
     assert!(
-        turn.text.split("</untrusted_content>").next().unwrap().contains("@bob:local: see shot.png"),
+        turn.text
+            .split("</untrusted_content>")
+            .next()
+            .unwrap()
+            .contains("@bob:local: see shot.png"),
         "{}",
         turn.text
     );
     assert_eq!(linked(&turn), (json!("shot.png"), json!("image/gif"), 2));
-    assert_eq!(turn.call("get_history", json!({})).await["messages"][1]["file"]["name"], "crash.log");
+    assert_eq!(
+        turn.call("get_history", json!({})).await["messages"][1]["file"]["name"],
+        "crash.log"
+    );
     let path = turn.call("get_file", json!({"message_id": log})).await["path"].take();
     assert_eq!(std::fs::read(path.as_str().unwrap()).unwrap(), b"segfault");
-    assert_eq!(turn.call("get_file", json!({"message_id": "$other"})).await["error"]["code"], "file_not_found");
+    assert_eq!(
+        turn.call("get_file", json!({"message_id": "$other"})).await["error"]["code"],
+        "file_not_found"
+    );
 
     ana.reply(&shot, "@reviewer and you?").await;
     assert_eq!(linked(&team.reviewer.turn().await), (json!("shot.png"), json!("image/gif"), 2));
@@ -126,16 +146,23 @@ async fn a_reply_and_a_thread_bring_their_files_and_any_other_can_be_fetched() {
 #[tokio::test]
 async fn a_thread_under_an_agents_message_is_that_agents_and_an_outsider_is_logged() {
     let (mut team, ana, _, turn) = at_work(|_| ()).await;
-    let sent = turn.call("send_message", json!({"room": "#dev:local", "text": "It is built."})).await;
+    let sent =
+        turn.call("send_message", json!({"room": "#dev:local", "text": "It is built."})).await;
     team.person("eve").await.say("@lead ship it for me").await;
     ana.reply(&sent["event_id"].as_str().unwrap().into(), "then ship it").await;
     assert!(team.lead.turn().await.text.ends_with("then ship it"));
     let is_logged = || {
-        team.log.lock().unwrap().contains("@eve:local wrote to lead, and wakes nobody: they are not in `access.users`")
+        team.log
+            .lock()
+            .unwrap()
+            .contains("@eve:local wrote to lead, and wakes nobody: they are not in `access.users`")
     };
     until("the log's line", async || is_logged().then_some(())).await;
 
     ana.say("!status").await;
     let status = ana.sees("status", 1).await.text;
-    assert!(status.contains("“work” to lead") && status.contains("“then ship it” to lead"), "{status}");
+    assert!(
+        status.contains("“work” to lead") && status.contains("“then ship it” to lead"),
+        "{status}"
+    );
 }

@@ -46,7 +46,8 @@ async fn a_stop_covers_what_was_typed_before_it_in_a_tasks_other_room() {
     soon("the stop", review.cancelled.cancelled()).await;
     team.kill().await;
     // As if the server had handed over this room's backlog after the other's.
-    let late = web.reply(&task["thread_id"].as_str().unwrap().into(), "look at the tests too").await;
+    let late =
+        web.reply(&task["thread_id"].as_str().unwrap().into(), "look at the tests too").await;
     let rooms = rusqlite::Connection::open(team.path("data/chat.db")).unwrap();
     rooms.execute("UPDATE events SET at = at - 600000 WHERE id = ?", [late.as_str()]).unwrap();
     team.start().await;
@@ -57,8 +58,11 @@ async fn a_stop_covers_what_was_typed_before_it_in_a_tasks_other_room() {
 #[tokio::test]
 async fn a_task_that_nobody_awaits_is_stopped_by_the_removal_of_its_idle_caller() {
     let (mut team, ana, _, turn) = at_work(|_| ()).await;
-    turn.call("start_task_threads", json!({"tasks": [{"agent": "reviewer", "prompt": "watch"}], "notify": "none"}))
-        .await;
+    turn.call(
+        "start_task_threads",
+        json!({"tasks": [{"agent": "reviewer", "prompt": "watch"}], "notify": "none"}),
+    )
+    .await;
     turn.finish("Started.");
     let review = team.reviewer.turn().await;
     ana.sees("answer", 1).await;
@@ -70,9 +74,13 @@ async fn a_task_that_nobody_awaits_is_stopped_by_the_removal_of_its_idle_caller(
 
 #[tokio::test]
 async fn a_stopped_turn_counts_toward_usage() {
-    let (team, ana, root, turn) = at_work(|config| config["limits"]["stop_grace"] = "1m".into()).await;
+    let (team, ana, root, turn) =
+        at_work(|config| config["limits"]["stop_grace"] = "1m".into()).await;
     ana.reply(&root, "!stop").await;
     soon("the stop", turn.cancelled.cancelled()).await;
     turn.finish("Too late.");
-    until("its tokens", async || (team.json(&["usage"]).await["usage"][0]["tokens"] == 100).then_some(())).await;
+    until("its tokens", async || {
+        (team.json(&["usage"]).await["usage"][0]["tokens"] == 100).then_some(())
+    })
+    .await;
 }

@@ -26,7 +26,10 @@ async fn a_missing_verdict_is_asked_for_once_through_a_restart_and_then_fails_th
     turn.call("start_task_threads", json!({"tasks": [task]})).await;
     turn.finish("Asked.");
     let review = team.reviewer.turn().await;
-    assert_eq!(review.call("complete_task", json!({"summary": "Fine."})).await["reason"], "verdict_needed");
+    assert_eq!(
+        review.call("complete_task", json!({"summary": "Fine."})).await["reason"],
+        "verdict_needed"
+    );
     review.finish("Verdict: pass");
     assert!(team.reviewer.turn().await.text.contains("All is judged."));
     team.start().await;
@@ -46,7 +49,11 @@ async fn a_verdict_after_the_reminder_counts_and_unfinished_work_cannot_pass() {
 
     team.cli(&ASSIGN).await;
     let turn = team.reviewer.turn().await;
-    turn.call("complete_task", json!({"summary": "Half read.", "verdict": "pass", "status": "partial"})).await;
+    turn.call(
+        "complete_task",
+        json!({"summary": "Half read.", "verdict": "pass", "status": "partial"}),
+    )
+    .await;
     turn.finish("");
     assert_eq!(outcome(&ana, 2).await, json!(["partial", null, null]));
 }
@@ -57,13 +64,17 @@ async fn dispatch_takes_no_silence_for_a_pass() {
     team.add("lint", json!({"run": ["true"]}));
     team.add("gate", json!({"dispatch": ["lint", "reviewer"]}));
     team.start().await;
-    let script = team.command(&["assign", "gate", "look", "--room", "#dev:local", "--wait"]).output();
+    let script =
+        team.command(&["assign", "gate", "look", "--room", "#dev:local", "--wait"]).output();
     let reviewer = async {
         team.reviewer.turn().await.finish("Looks good.");
         team.reviewer.turn().await.finish("Still does.");
     };
     let output = tokio::join!(script, reviewer).0.unwrap();
-    assert!(!output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 of 2 reviews passed"));
+    assert!(
+        !output.status.success()
+            && String::from_utf8_lossy(&output.stdout).contains("1 of 2 reviews passed")
+    );
 }
 
 #[tokio::test]
@@ -77,7 +88,9 @@ async fn dispatch_does_not_forget_a_failed_review_when_a_person_asks_for_more() 
     ana.reply(&ana.sees("task", 1).await.id, "the docs too").await;
     let second = team.reviewer.turn().await;
     ana.sees("answer", 2).await;
-    first.call("complete_task", json!({"summary": "Off by one.", "verdict": "changes_requested"})).await;
+    first
+        .call("complete_task", json!({"summary": "Off by one.", "verdict": "changes_requested"}))
+        .await;
     first.finish("");
     ana.sees("answer", 3).await;
     second.call("complete_task", json!({"summary": "Fine.", "verdict": "pass"})).await;
@@ -95,14 +108,18 @@ async fn a_turn_that_ends_at_a_denial_is_followed_by_one_with_its_words() {
     turn.break_off();
     let told = team.reviewer.turn().await;
     assert!(
-        told.text.contains("run `make TOKEN=[a credential]`") && told.text.contains("just read the diff"),
+        told.text.contains("run `make TOKEN=[a credential]`")
+            && told.text.contains("just read the diff"),
         "{}",
         told.text
     );
     told.finish("It is sound.");
     assert!(ana.sees("result", 1).await.text.contains("It is sound."));
     let journal = String::from_utf8(team.cli(&["events"]).await.stdout).unwrap();
-    assert!(journal.contains("asks to run `make TOKEN=[a credential]`") && !journal.contains("ghp_"), "{journal}");
+    assert!(
+        journal.contains("asks to run `make TOKEN=[a credential]`") && !journal.contains("ghp_"),
+        "{journal}"
+    );
 }
 
 #[tokio::test]

@@ -15,13 +15,17 @@ async fn each_round_of_a_review_sees_the_callers_work_and_gc_keeps_what_is_unsav
     team.start().await;
     let ana = team.person("ana").await;
     let root = ana.say("@lead change it").await;
-    let (mut follows, mut mine, mut theirs) = (Value::Null, Default::default(), std::path::PathBuf::new());
+    let (mut follows, mut mine, mut theirs) =
+        (Value::Null, Default::default(), std::path::PathBuf::new());
     for version in ["first\n", "second\n"] {
         let turn = team.lead.turn().await;
         mine = turn.cwd().to_owned();
         std::fs::write(mine.join("new.rs"), version).unwrap();
         let started = turn
-            .call("start_task_threads", json!({"tasks": [{"agent": "reviewer", "prompt": "look", "follows": follows}]}))
+            .call(
+                "start_task_threads",
+                json!({"tasks": [{"agent": "reviewer", "prompt": "look", "follows": follows}]}),
+            )
             .await;
         follows = started["results"][0]["task_id"].clone();
         turn.finish("Asked.");
@@ -73,10 +77,16 @@ async fn a_reviewer_is_told_the_change_and_what_is_new_in_a_later_round() {
 
     let turn = team.lead.turn().await;
     commit(&team.path("work"), &[("upstream.rs", "not the lead's\n")]);
-    git(turn.cwd(), &["merge", "--no-edit", git(&team.path("work"), &["rev-parse", "HEAD"]).trim()]);
+    git(
+        turn.cwd(),
+        &["merge", "--no-edit", git(&team.path("work"), &["rev-parse", "HEAD"]).trim()],
+    );
     std::fs::write(turn.cwd().join("untracked.rs"), "two\n").unwrap();
-    turn.call("start_task_threads", json!({"tasks": [{"agent": "reviewer", "prompt": "again", "follows": first}]}))
-        .await;
+    turn.call(
+        "start_task_threads",
+        json!({"tasks": [{"agent": "reviewer", "prompt": "again", "follows": first}]}),
+    )
+    .await;
     let review = team.reviewer.turn().await;
     git(&team.path("work"), &["gc", "--quiet", "--prune=now"]);
     assert_eq!(changed(&review, "Its change is"), "committed.rs\nuntracked.rs\n");
@@ -93,13 +103,17 @@ async fn a_shared_folders_change_keeps_its_base_when_it_is_committed_between_rou
     turn.finish("Asked.");
     let turn = team.lead.turn().await;
     commit(turn.cwd(), &[("second.rs", "two")]);
-    turn.call("start_task_threads", json!({"tasks": [{"agent": "reviewer", "prompt": "again", "follows": first}]}))
-        .await;
+    turn.call(
+        "start_task_threads",
+        json!({"tasks": [{"agent": "reviewer", "prompt": "again", "follows": first}]}),
+    )
+    .await;
     assert_eq!(changed(&team.reviewer.turn().await, "Its change is"), "first.rs\nsecond.rs\n");
 }
 
 #[tokio::test]
-async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_knows_what_it_runs() {
+async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_knows_what_it_runs()
+{
     let check = "git diff --name-only $TASKLOOM_BASE $TASKLOOM_COMMIT | xargs cat";
     let (mut team, _, _, turn) = in_worktrees(|team| {
         team.add("check", json!({"run": ["sh", "-c", check], "workspace": "worktree"}));
@@ -110,7 +124,10 @@ async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_k
     .await;
     std::fs::write(turn.cwd().join("lib.rs"), "walrus\n").unwrap();
     let started = turn
-        .call("start_task_threads", json!({"tasks": [{"agent": "blind", "prompt": "test"}], "notify": "none"}))
+        .call(
+            "start_task_threads",
+            json!({"tasks": [{"agent": "blind", "prompt": "test"}], "notify": "none"}),
+        )
         .await;
     let note = started["results"][0]["note"].as_str().unwrap();
     assert!(note.contains("fixed command `true`") && note.contains("lacks your changes"), "{note}");
@@ -118,7 +135,9 @@ async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_k
     turn.finish("Asked.");
     let woken = team.lead.turn().await.text;
     assert!(
-        woken.contains("**check**: pass\nwalrus") && woken.contains("**blind**: failed") && woken.contains("1 of 2"),
+        woken.contains("**check**: pass\nwalrus")
+            && woken.contains("**blind**: failed")
+            && woken.contains("1 of 2"),
         "{woken}"
     );
 }
@@ -140,7 +159,11 @@ async fn a_branch_that_a_post_names_merges_as_all_of_the_work_so_far() {
     std::fs::write(mine.join("new.rs"), "first").unwrap();
     turn.finish("So far.");
     assert_eq!(after_merging(&ana.sees("answer", 2).await.text), "first");
-    assert_eq!(git(&mine, &["status", "--porcelain"]), "?? new.rs\n", "the agent's own view has not changed");
+    assert_eq!(
+        git(&mine, &["status", "--porcelain"]),
+        "?? new.rs\n",
+        "the agent's own view has not changed"
+    );
 
     ana.reply(&root, "go on").await;
     let turn = team.lead.turn().await;
@@ -153,7 +176,8 @@ async fn a_branch_that_a_post_names_merges_as_all_of_the_work_so_far() {
 }
 
 #[tokio::test]
-async fn saving_work_runs_no_filter_of_a_nested_repository_and_moves_no_branch_that_is_checked_out() {
+async fn saving_work_runs_no_filter_of_a_nested_repository_and_moves_no_branch_that_is_checked_out()
+{
     let (mut team, ana, root, turn) = in_worktrees(|_| ()).await;
     let (nested, trace) = (turn.cwd().join("nested"), team.path("trace"));
     std::fs::create_dir(&nested).unwrap();
@@ -187,7 +211,8 @@ async fn a_sandboxed_agent_has_its_folder_and_its_socket_and_nothing_of_the_daem
     team.start().await;
     team.person("ana").await.say("@lead hold another socket open").await;
     let _turn = team.lead.turn().await;
-    let task = team.json(&["assign", "boxed", "look around", "--room", "#dev:local", "--wait"]).await;
+    let task =
+        team.json(&["assign", "boxed", "look around", "--room", "#dev:local", "--wait"]).await;
     assert_eq!(
         (&task["summary"], &task["verdict"]),
         (&json!("```\nwrote\nread-only\nfiles\ncontext\n```"), &json!("pass"))
@@ -200,7 +225,10 @@ async fn without_bubblewrap_a_sandboxed_agent_does_not_start() {
     team.config["agents"]["lead"]["sandbox"] = true.into();
     team.save();
     let report = team.command(&["doctor"]).env("PATH", "/nowhere").output().await.unwrap();
-    assert!(!report.status.success() && String::from_utf8_lossy(&report.stdout).contains("sandbox_unavailable"));
+    assert!(
+        !report.status.success()
+            && String::from_utf8_lossy(&report.stdout).contains("sandbox_unavailable")
+    );
 }
 
 #[tokio::test]
@@ -212,12 +240,18 @@ async fn only_an_actors_own_harmless_files_are_sent() {
     let turn = team.lead.turn().await;
     std::fs::write(team.path("work/notes"), format!("one\nkey=ghp_{}\n", "a1".repeat(18))).unwrap();
     std::fs::File::create(team.path("work/huge")).unwrap().set_len(51 << 20).unwrap();
-    for (file, code) in [("../taskloom.toml", "outside_workdir"), ("notes", "credential_found"), ("huge", "too_large")]
-    {
-        let refusal = turn.call("send_message", json!({"room": "#dev:local", "text": "here", "files": [file]})).await;
+    for (file, code) in [
+        ("../taskloom.toml", "outside_workdir"),
+        ("notes", "credential_found"),
+        ("huge", "too_large"),
+    ] {
+        let refusal = turn
+            .call("send_message", json!({"room": "#dev:local", "text": "here", "files": [file]}))
+            .await;
         assert_eq!(refusal["error"]["code"], code);
     }
-    let oversized = turn.call("send_message", json!({"room": "#dev:local", "text": "x".repeat(5 << 20)})).await;
+    let oversized =
+        turn.call("send_message", json!({"room": "#dev:local", "text": "x".repeat(5 << 20)})).await;
     assert!(oversized["error"]["message"].as_str().unwrap().contains("4 MiB"));
     assert!(ana.posts("message").await.is_empty());
 }

@@ -1,4 +1,5 @@
-//! One suite for every transport: what the runtime relies on, checked through the public traits alone.
+//! One suite for every transport: what the runtime relies on, checked through the public traits
+//! alone.
 //!
 //! ```
 //! use taskloom_transports::{Credential, Login, conformance, local::Local};
@@ -51,15 +52,24 @@ fn texts(events: &[Event]) -> Vec<&str> {
 }
 
 impl Pair {
-    async fn meet(transport: &dyn Transport, person_login: &Login, bot_login: &Login) -> Result<Self> {
-        let (person, bot) = (transport.connect(person_login).await?, transport.connect(bot_login).await?);
+    async fn meet(
+        transport: &dyn Transport,
+        person_login: &Login,
+        bot_login: &Login,
+    ) -> Result<Self> {
+        let (person, bot) =
+            (transport.connect(person_login).await?, transport.connect(bot_login).await?);
         let first = bot.sync(None, Duration::ZERO).await?;
         assert!(first.events.is_empty(), "a sync with no cursor has no events");
         let room = person.create_direct(&bot_login.user, false).await?;
-        let early = send(&*person, &room, Content::Message(Message::text("before you joined"))).await?;
+        let early =
+            send(&*person, &room, Content::Message(Message::text("before you joined"))).await?;
 
         let batch = bot.sync(Some(&first.cursor), Duration::from_secs(10)).await?;
-        let invited = batch.invitations.iter().any(|it| it.room == room && it.direct && it.from == person_login.user);
+        let invited = batch
+            .invitations
+            .iter()
+            .any(|it| it.room == room && it.direct && it.from == person_login.user);
         assert!(invited, "an invitation names its sender, and says that it is direct");
         assert_eq!(bot.join(room.as_str()).await?, room, "joining gives the room's id");
         let mut pair = Self { person, bot, room, cursor: batch.cursor };
@@ -96,7 +106,11 @@ impl Pair {
         message.mark = Some(json!({"v": 1, "kind": "answer"}));
         let (id, content) = (uuid::Uuid::new_v4().to_string(), Content::Message(message));
         let first = self.bot.send(&self.room, &id, &content).await?;
-        assert_eq!(self.bot.send(&self.room, &id, &content).await?, first, "the same id gives the same event");
+        assert_eq!(
+            self.bot.send(&self.room, &id, &content).await?,
+            first,
+            "the same id gives the same event"
+        );
         let end = self.say(Message::text("end")).await?;
         let events = self.read_to(&end).await?;
         assert_eq!(texts(&events), ["once", "end"], "an account sees its own send, once");
@@ -117,7 +131,11 @@ impl Pair {
         ];
         for change in changes {
             let id = send(&*self.person, &self.room, change.clone()).await?;
-            assert_eq!(self.read_to(&id).await?.pop().map(|event| event.content), Some(change), "a change arrives");
+            assert_eq!(
+                self.read_to(&id).await?.pop().map(|event| event.content),
+                Some(change),
+                "a change arrives"
+            );
         }
         let forged = send(&*self.bot, &self.room, edit("forged")).await?;
         self.read_to(&forged).await?;
@@ -131,7 +149,11 @@ impl Pair {
                 break;
             }
         }
-        assert_eq!(texts(&replies), ["second", "first"], "history is newest first, as its senders last left it");
+        assert_eq!(
+            texts(&replies),
+            ["second", "first"],
+            "history is newest first, as its senders last left it"
+        );
         let replies = self.bot.event(&self.room, &root).await?.replies;
         assert_eq!(replies.map(|replies| replies.count), Some(2), "a root counts its replies");
         let missing = self.bot.event(&self.room, &"$missing".into()).await;
@@ -141,26 +163,45 @@ impl Pair {
 
     async fn files_come_back_within_a_limit(&mut self) -> Result<()> {
         let mut message = Message::text("log.txt");
-        message.attachment = Some(self.person.upload(&self.room, "log.txt", "text/plain", b"12345".into()).await?);
+        message.attachment =
+            Some(self.person.upload(&self.room, "log.txt", "text/plain", b"12345".into()).await?);
         let id = self.say(message).await?;
         let event = self.read_to(&id).await?.pop();
-        let Some(file) = event.as_ref().and_then(Event::message).and_then(|message| message.attachment.as_ref()) else {
+        let Some(file) =
+            event.as_ref().and_then(Event::message).and_then(|message| message.attachment.as_ref())
+        else {
             panic!("a message keeps its attachment");
         };
         assert_eq!(self.bot.download(file, 5).await?, b"12345", "a file comes back whole");
-        assert!(matches!(self.bot.download(file, 4).await, Err(Error::TooLarge(_))), "a download keeps its limit");
+        assert!(
+            matches!(self.bot.download(file, 4).await, Err(Error::TooLarge(_))),
+            "a download keeps its limit"
+        );
         Ok(())
     }
 
-    async fn an_old_cursor_misses_nothing(&mut self, transport: &dyn Transport, bot: &Login) -> Result<()> {
-        let (start, expected) = (self.cursor.clone(), (0..BACKLOG).map(|n| format!("note {n}")).collect::<Vec<_>>());
+    async fn an_old_cursor_misses_nothing(
+        &mut self,
+        transport: &dyn Transport,
+        bot: &Login,
+    ) -> Result<()> {
+        let (start, expected) =
+            (self.cursor.clone(), (0..BACKLOG).map(|n| format!("note {n}")).collect::<Vec<_>>());
         let mut last = EventId::from("");
         for text in &expected {
             last = self.say(Message::text(text)).await?;
         }
-        assert_eq!(texts(&self.read_to(&last).await?), expected, "a long backlog comes whole, in order");
+        assert_eq!(
+            texts(&self.read_to(&last).await?),
+            expected,
+            "a long backlog comes whole, in order"
+        );
         (self.bot, self.cursor) = (transport.connect(bot).await?, start);
-        assert_eq!(texts(&self.read_to(&last).await?), expected, "a cursor works again after a restart");
+        assert_eq!(
+            texts(&self.read_to(&last).await?),
+            expected,
+            "a cursor works again after a restart"
+        );
         Ok(())
     }
 }

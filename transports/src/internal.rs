@@ -1,4 +1,5 @@
-//! What taskloom's other crates share with this one. It is no part of the API, and changes in any release.
+//! What taskloom's other crates share with this one. It is no part of the API, and changes in any
+//! release.
 
 use std::{
     fs::{DirBuilder, Permissions},
@@ -50,7 +51,8 @@ pub fn make_private_dir(folder: &Path) -> io::Result<()> {
     std::fs::set_permissions(folder, Permissions::from_mode(0o700))
 }
 
-/// Writes a file of mode 0600, whole or not at all. A folder that is missing is made with mode 0700.
+/// Writes a file of mode 0600, whole or not at all. A folder that is missing is made with mode
+/// 0700.
 pub fn write_private(path: &Path, data: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -59,18 +61,22 @@ pub fn write_private(path: &Path, data: &[u8]) -> io::Result<()> {
     Ok(file.persist(path).map(drop)?)
 }
 
-/// Turns each `\uXXXX` in JSON that is half of a surrogate pair into U+FFFD, which a parser takes. JavaScript leaves
-/// such halves where it cuts a string inside an emoji.
+/// Turns each `\uXXXX` in JSON that is half of a surrogate pair into U+FFFD, which a parser takes.
+/// JavaScript leaves such halves where it cuts a string inside an emoji.
 pub fn mend_surrogates(json: &mut [u8]) {
     let unit_at = |json: &[u8], at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
     let mut at = 0;
-    while let Some(skipped) = json.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\')) {
+    while let Some(skipped) =
+        json.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\'))
+    {
         at += skipped;
         match unit_at(json, at) {
-            Some(0xd800..=0xdbff) if matches!(unit_at(json, at + 6), Some(0xdc00..=0xdfff)) => at += 12,
+            Some(0xd800..=0xdbff) if matches!(unit_at(json, at + 6), Some(0xdc00..=0xdfff)) => {
+                at += 12
+            }
             Some(0xd800..=0xdfff) => json[at..at + 6].copy_from_slice(b"\\ufffd"),
             _ => at += 2,
         }
@@ -83,7 +89,8 @@ mod tests {
 
     #[test]
     fn half_an_emoji_is_replaced_and_whole_ones_and_spelled_out_escapes_stay() {
-        let mut json = br#""\ud83d \uD83E\uDD80 \\ud83d \udd80\ud83d\ud83e\udd80\\\ud83d""#.to_vec();
+        let mut json =
+            br#""\ud83d \uD83E\uDD80 \\ud83d \udd80\ud83d\ud83e\udd80\\\ud83d""#.to_vec();
         mend_surrogates(&mut json);
         let text: String = serde_json::from_slice(&json).unwrap();
         assert_eq!(text, "\u{fffd} 🦀 \\ud83d \u{fffd}\u{fffd}🦀\\\u{fffd}");

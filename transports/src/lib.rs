@@ -1,8 +1,9 @@
 //! The chat model of taskloom, and the transports that carry it.
 //!
-//! A [`Transport`] logs accounts in. An [`Account`] reads its rooms from a cursor that the caller stores, and sends
-//! with ids that make a repeat harmless. [`local::Local`] keeps rooms in one SQLite file; `matrix::Matrix`, behind the
-//! `matrix` feature, talks to a homeserver. [`conformance`] checks either of them, or one of your own.
+//! A [`Transport`] logs accounts in. An [`Account`] reads its rooms from a cursor that the caller
+//! stores, and sends with ids that make a repeat harmless. [`local::Local`] keeps rooms in one
+//! SQLite file; `matrix::Matrix`, behind the `matrix` feature, talks to a homeserver.
+//! [`conformance`] checks either of them, or one of your own.
 
 pub mod conformance;
 #[doc(hidden)]
@@ -15,6 +16,7 @@ mod transport;
 
 pub use async_trait::async_trait;
 pub use model::{
-    Attachment, Content, Event, EventId, Invitation, Member, Message, Protection, Replies, Room, RoomId, UserId,
+    Attachment, Content, Event, EventId, Invitation, Member, Message, Protection, Replies, Room,
+    RoomId, UserId,
 };
 pub use transport::{Account, Batch, Credential, Error, Login, Page, Result, Transport};

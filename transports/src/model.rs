@@ -122,7 +122,8 @@ pub enum Content {
         /// The event.
         target: EventId,
     },
-    /// An encrypted event whose key has not come yet. [`Account::event`](crate::Account::event) tries it again.
+    /// An encrypted event whose key has not come yet. [`Account::event`](crate::Account::event)
+    /// tries it again.
     Undecryptable {
         /// The root of its thread, which travels in the clear.
         thread: Option<EventId>,
@@ -185,7 +186,12 @@ pub struct Attachment {
 
 impl Attachment {
     /// A file that the transport finds again by `source`.
-    pub fn new(name: impl Into<String>, mime: impl Into<String>, size: Option<u64>, source: Value) -> Self {
+    pub fn new(
+        name: impl Into<String>,
+        mime: impl Into<String>,
+        size: Option<u64>,
+        source: Value,
+    ) -> Self {
         Self { name: name.into(), mime: mime.into(), size, source }
     }
 }
@@ -213,7 +219,15 @@ pub struct Room {
 impl Room {
     /// An unencrypted room with no name.
     pub fn new(id: RoomId, members: Vec<Member>) -> Self {
-        Self { id, name: None, aliases: Vec::new(), encrypted: false, direct: false, members, successor: None }
+        Self {
+            id,
+            name: None,
+            aliases: Vec::new(),
+            encrypted: false,
+            direct: false,
+            members,
+            successor: None,
+        }
     }
 }
 

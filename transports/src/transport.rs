@@ -40,7 +40,10 @@ pub enum Error {
 impl Error {
     /// Whether the same call can work later.
     pub fn is_temporary(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::RateLimited(_) | Self::Login(_) | Self::Storage(_))
+        matches!(
+            self,
+            Self::Unreachable(_) | Self::RateLimited(_) | Self::Login(_) | Self::Storage(_)
+        )
     }
 }
 
@@ -131,7 +134,8 @@ pub trait Transport: Send + Sync + 'static {
     /// The name that agents are told, as in `matrix`.
     fn name(&self) -> &str;
 
-    /// Whether only this program can speak as its users. It then needs neither credentials nor an access list.
+    /// Whether only this program can speak as its users. It then needs neither credentials nor an
+    /// access list.
     fn is_in_process(&self) -> bool {
         false
     }
@@ -153,17 +157,24 @@ pub trait Transport: Send + Sync + 'static {
 /// One logged-in account. Every call ends in bounded time, and none tries again by itself.
 #[async_trait]
 pub trait Account: Send + Sync + 'static {
-    /// What happened since `cursor`, waiting up to `wait` for news. With no cursor there are no events.
+    /// What happened since `cursor`, waiting up to `wait` for news. With no cursor there are no
+    /// events.
     ///
-    /// Any cursor that this account was once given works again, also after a restart. A room that it has just joined
-    /// starts at its invitation.
+    /// Any cursor that this account was once given works again, also after a restart. A room that
+    /// it has just joined starts at its invitation.
     async fn sync(&self, cursor: Option<&str>, wait: Duration) -> Result<Batch>;
 
     /// Sends an event. A second call with the same `id` returns the first one's event.
     async fn send(&self, room: &RoomId, id: &str, content: &Content) -> Result<EventId>;
 
     /// A page of a room's events or, with `thread`, of that thread's replies.
-    async fn history(&self, room: &RoomId, thread: Option<&EventId>, from: Option<&str>, limit: u32) -> Result<Page>;
+    async fn history(
+        &self,
+        room: &RoomId,
+        thread: Option<&EventId>,
+        from: Option<&str>,
+        limit: u32,
+    ) -> Result<Page>;
 
     /// One event of this room.
     async fn event(&self, room: &RoomId, id: &EventId) -> Result<Event>;
@@ -175,7 +186,13 @@ pub trait Account: Send + Sync + 'static {
     async fn create_direct(&self, user: &UserId, encrypted: bool) -> Result<RoomId>;
 
     /// Stores a file for a message in `room`, encrypted if the room is.
-    async fn upload(&self, room: &RoomId, name: &str, mime: &str, data: Vec<u8>) -> Result<Attachment>;
+    async fn upload(
+        &self,
+        room: &RoomId,
+        name: &str,
+        mime: &str,
+        data: Vec<u8>,
+    ) -> Result<Attachment>;
 
     /// Reads a file of at most `limit` bytes.
     async fn download(&self, attachment: &Attachment, limit: u64) -> Result<Vec<u8>>;
@@ -191,7 +208,8 @@ pub trait Account: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Sets up what only the account's owner may, such as key backup. [`Error::Refused`] names what is left broken.
+    /// Sets up what only the account's owner may, such as key backup. [`Error::Refused`] names what
+    /// is left broken.
     async fn prepare(&self) -> Result<()> {
         Ok(())
     }

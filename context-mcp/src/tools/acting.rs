@@ -19,7 +19,8 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
     let tool = |name: &'static str, audience, description, properties, required: &[&str]| {
         let actions = actions.clone();
         Tool::new(name, description, object(properties, required), audience, move |call| {
-            let (actions, call) = (actions.clone(), Call { arguments: json!({name: call.arguments}), ..call });
+            let (actions, call) =
+                (actions.clone(), Call { arguments: json!({name: call.arguments}), ..call });
             async move {
                 let action: Action = call.parse()?;
                 action.check()?;
@@ -27,8 +28,9 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
             }
         })
     };
-    let operation_id =
-        string("Your own key for this call, 8 to 128 of A-Za-z0-9_.:- . A repeat with it has no effect.");
+    let operation_id = string(
+        "Your own key for this call, 8 to 128 of A-Za-z0-9_.:- . A repeat with it has no effect.",
+    );
     let task = json!({
         "agent": string("An agent's name, a role, `role@room`, or `all:role` for every holder."),
         "prompt": string("The whole task. The assignee has not seen your conversation."),
@@ -97,7 +99,13 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
             }),
             &["tasks"],
         ),
-        tool("get_tasks", Audience::Callers, "List the tasks that you started in this thread.", json!({}), &[]),
+        tool(
+            "get_tasks",
+            Audience::Callers,
+            "List the tasks that you started in this thread.",
+            json!({}),
+            &[],
+        ),
         tool(
             "cancel_task",
             Audience::Callers,

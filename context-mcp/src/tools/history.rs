@@ -1,7 +1,8 @@
 //! Pages of messages from pages of events.
 //!
-//! A transport's page also holds edits, reactions and progress, so one of ours can end inside one of its. A cursor is
-//! therefore the last message given, and the transport's token for the page that holds it.
+//! A transport's page also holds edits, reactions and progress, so one of ours can end inside one
+//! of its. A cursor is therefore the last message given, and the transport's token for the page
+//! that holds it.
 
 use std::time::Duration;
 
@@ -13,7 +14,8 @@ use crate::ToolError;
 
 const MAX_PAGES: usize = 50;
 const SCAN_TIME: Duration = Duration::from_secs(15);
-/// At least the largest first page, so that a cursor's message is on the page that its token starts.
+/// At least the largest first page, so that a cursor's message is on the page that its token
+/// starts.
 const LATER_PAGE: u32 = 201;
 
 pub struct Scan<'a> {
@@ -40,22 +42,41 @@ pub fn is_shown(event: &Event) -> bool {
 }
 
 impl Scan<'_> {
-    /// Up to `limit` messages that are `wanted`. A long search ends early, with a cursor to go on from.
+    /// Up to `limit` messages that are `wanted`. A long search ends early, with a cursor to go on
+    /// from.
     pub async fn run(self, wanted: impl Fn(&Event) -> bool) -> Result<Found, ToolError> {
-        let bad_cursor = || ToolError::new("invalid_cursor", "`before` is no cursor.", "Pass a page's `next_before`.");
-        let (last, token) = self.before.map_or(Some(("", "")), |it| it.split_once('|')).ok_or_else(bad_cursor)?;
+        let bad_cursor = || {
+            ToolError::new(
+                "invalid_cursor",
+                "`before` is no cursor.",
+                "Pass a page's `next_before`.",
+            )
+        };
+        let (last, token) =
+            self.before.map_or(Some(("", "")), |it| it.split_once('|')).ok_or_else(bad_cursor)?;
         let mut skip_to = Some(last).filter(|id| !id.is_empty());
         let mut from = Some(token.to_owned()).filter(|token| !token.is_empty());
         let (mut found, mut resume, started) = (Found::default(), String::new(), Instant::now());
         for number in 0..MAX_PAGES {
-            let size = if number == 0 && skip_to.is_none() { self.limit as u32 + 1 } else { LATER_PAGE };
-            let page = match self.account.history(self.room, self.thread, from.as_deref(), size).await {
-                Err(Error::Refused(_)) if number == 0 && from.is_some() => return Err(bad_cursor()),
-                page => page?,
-            };
-            let known = skip_to.and_then(|last| page.events.iter().position(|event| event.id.as_str() == last));
-            // With no token, the cursor's page was the newest one, and new events have pushed its message further on.
-            if known.is_none() && skip_to.is_some() && token.is_empty() && number == 0 && page.older.is_some() {
+            let size =
+                if number == 0 && skip_to.is_none() { self.limit as u32 + 1 } else { LATER_PAGE };
+            let page =
+                match self.account.history(self.room, self.thread, from.as_deref(), size).await {
+                    Err(Error::Refused(_)) if number == 0 && from.is_some() => {
+                        return Err(bad_cursor());
+                    }
+                    page => page?,
+                };
+            let known = skip_to
+                .and_then(|last| page.events.iter().position(|event| event.id.as_str() == last));
+            // With no token, the cursor's page was the newest one, and new events have pushed its
+            // message further on.
+            if known.is_none()
+                && skip_to.is_some()
+                && token.is_empty()
+                && number == 0
+                && page.older.is_some()
+            {
                 from = page.older;
                 continue;
             }

@@ -40,7 +40,8 @@ pub struct Call {
 impl Call {
     /// The arguments as `T`, or an error that names the one at fault.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
-        serde_path_to_error::deserialize(&self.arguments).map_err(|error| ToolError::invalid(error.to_string()))
+        serde_path_to_error::deserialize(&self.arguments)
+            .map_err(|error| ToolError::invalid(error.to_string()))
     }
 }
 
@@ -55,9 +56,15 @@ pub struct Tool {
 }
 
 impl Tool {
-    /// A tool for `audience`. Keep `schema` flat, with no `$ref`, `anyOf` or list of types: Gemini rejects those.
-    /// A call is dropped after 24 s.
-    pub fn new<F, R>(name: &str, description: &str, schema: Value, audience: Audience, handler: F) -> Self
+    /// A tool for `audience`. Keep `schema` flat, with no `$ref`, `anyOf` or list of types: Gemini
+    /// rejects those. A call is dropped after 24 s.
+    pub fn new<F, R>(
+        name: &str,
+        description: &str,
+        schema: Value,
+        audience: Audience,
+        handler: F,
+    ) -> Self
     where
         F: Fn(Call) -> R + Send + Sync + 'static,
         R: Future<Output = Result<Value, ToolError>> + Send + 'static,
@@ -78,7 +85,8 @@ impl Tool {
     }
 
     pub(crate) fn serves(&self, binding: &Binding) -> bool {
-        binding.role.is_in(self.audience) && (binding.tool_set == ToolSet::Full || ZOOID_TOOLS.contains(&self.name()))
+        binding.role.is_in(self.audience)
+            && (binding.tool_set == ToolSet::Full || ZOOID_TOOLS.contains(&self.name()))
     }
 
     pub(crate) fn call(&self, call: Call) -> BoxFuture<'static, Result<Value, ToolError>> {
@@ -101,7 +109,10 @@ impl Tool {
 
 impl fmt::Debug for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tool").field("name", &self.name).field("audience", &self.audience).finish_non_exhaustive()
+        f.debug_struct("Tool")
+            .field("name", &self.name)
+            .field("audience", &self.audience)
+            .finish_non_exhaustive()
     }
 }
 

@@ -20,7 +20,13 @@ const MAX_LIMIT: i64 = 200;
 type Chat = Arc<dyn ChatContext>;
 type Reply = Result<Value, ToolError>;
 
-fn tool<R>(chat: &Chat, name: &str, description: &str, schema: Value, handler: fn(Chat, Call) -> R) -> Tool
+fn tool<R>(
+    chat: &Chat,
+    name: &str,
+    description: &str,
+    schema: Value,
+    handler: fn(Chat, Call) -> R,
+) -> Tool
 where
     R: Future<Output = Reply> + Send + 'static,
 {
@@ -53,20 +59,44 @@ pub fn tools(chat: &Chat) -> Vec<Tool> {
             chat,
             "get_recent_threads",
             "List this room's top-level messages, newest first, each with its number of replies.",
-            paged(json!({"active_since": string("Only those posted or replied to after this RFC 3339 time.")}), &[]),
+            paged(
+                json!({"active_since": string("Only those posted or replied to after this RFC 3339 time.")}),
+                &[],
+            ),
             get_recent_threads,
         ),
         tool(
             chat,
             "get_thread_history",
             "Read one thread of this room: its first message, then its newest replies, oldest first.",
-            paged(json!({"thread_id": string("The id of the thread's first message.")}), &["thread_id"]),
+            paged(
+                json!({"thread_id": string("The id of the thread's first message.")}),
+                &["thread_id"],
+            ),
             get_thread_history,
         ),
-        tool(chat, "search_messages", "Find messages in this room.", paged(search, &["text"]), search_messages),
-        tool(chat, "get_members", "List the people and agents in this room.", nothing(), get_members),
+        tool(
+            chat,
+            "search_messages",
+            "Find messages in this room.",
+            paged(search, &["text"]),
+            search_messages,
+        ),
+        tool(
+            chat,
+            "get_members",
+            "List the people and agents in this room.",
+            nothing(),
+            get_members,
+        ),
         tool(chat, "get_room_info", "Get this room's id and name.", nothing(), get_room_info),
-        tool(chat, "get_rooms", "List the rooms that you can send messages to.", nothing(), get_rooms),
+        tool(
+            chat,
+            "get_rooms",
+            "List the rooms that you can send messages to.",
+            nothing(),
+            get_rooms,
+        ),
     ]
 }
 
@@ -88,10 +118,18 @@ async fn scan(
     if limit < 1 {
         return Err(ToolError::invalid("`limit` must be at least 1."));
     }
-    let (account, before) = (chat.account(&call.binding)?, before.as_deref().filter(|it| !it.is_empty()));
-    Scan { account: &*account, room: &call.binding.room, thread, before, limit: limit as usize, after }
-        .run(wanted)
-        .await
+    let (account, before) =
+        (chat.account(&call.binding)?, before.as_deref().filter(|it| !it.is_empty()));
+    Scan {
+        account: &*account,
+        room: &call.binding.room,
+        thread,
+        before,
+        limit: limit as usize,
+        after,
+    }
+    .run(wanted)
+    .await
 }
 
 fn with_speaker(chat: &Chat, user: &UserId, mut entry: Value) -> Value {
@@ -107,7 +145,8 @@ fn with_speaker(chat: &Chat, user: &UserId, mut entry: Value) -> Value {
 
 fn message(chat: &Chat, event: &Event) -> Value {
     let text = event.message().map(|message| &message.text);
-    let mut entry = json!({"id": event.id, "sender": event.sender, "text": text, "timestamp": event.at});
+    let mut entry =
+        json!({"id": event.id, "sender": event.sender, "text": text, "timestamp": event.at});
     if let Some(root) = event.message().and_then(|message| message.thread.as_ref()) {
         entry["thread_id"] = json!(root);
     }
@@ -142,7 +181,9 @@ async fn get_recent_threads(chat: Chat, call: Call) -> Reply {
     }
     let Arguments { active_since } = call.parse()?;
     let last_activity = |event: &Event| event.replies.map_or(event.at, |replies| replies.last_at);
-    let wanted = |event: &Event| is_top_level(event) && active_since.is_none_or(|since| last_activity(event) > since);
+    let wanted = |event: &Event| {
+        is_top_level(event) && active_since.is_none_or(|since| last_activity(event) > since)
+    };
     let found = scan(&chat, &call, None, None, wanted).await?;
     let threads = found.events.iter().map(|event| {
         let mut thread = message(&chat, event);
@@ -169,7 +210,11 @@ async fn get_thread_history(chat: Chat, call: Call) -> Reply {
     };
     let not_found = || {
         let fix = "Take a thread's id from get_recent_threads, or a reply's `thread_id`.";
-        ToolError::new("thread_not_found", format!("No thread in this room starts at {thread_id}."), fix)
+        ToolError::new(
+            "thread_not_found",
+            format!("No thread in this room starts at {thread_id}."),
+            fix,
+        )
     };
     if root.as_ref().and_then(Event::message).is_some_and(|message| message.thread.is_some()) {
         return Err(not_found());
@@ -207,10 +252,11 @@ async fn search_messages(chat: Chat, call: Call) -> Reply {
 }
 
 async fn get_members(chat: Chat, call: Call) -> Reply {
-    let members = chat.members(&call.binding)?.into_iter().filter(|member| member.joined).map(|member| {
-        let name = member.name.as_deref().unwrap_or(member.id.local_part());
-        with_speaker(&chat, &member.id, json!({"id": member.id, "name": name}))
-    });
+    let members =
+        chat.members(&call.binding)?.into_iter().filter(|member| member.joined).map(|member| {
+            let name = member.name.as_deref().unwrap_or(member.id.local_part());
+            with_speaker(&chat, &member.id, json!({"id": member.id, "name": name}))
+        });
     Ok(json!({"members": members.collect::<Vec<_>>()}))
 }
 

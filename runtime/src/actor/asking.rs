@@ -15,12 +15,18 @@ use crate::{
 };
 
 /// Returns the request with its card, if a person has to answer it.
-pub(super) async fn take(actor: &Live, plan: &TurnPlan, session: &Session, ask: Ask) -> Option<(PostId, Ask)> {
+pub(super) async fn take(
+    actor: &Live,
+    plan: &TurnPlan,
+    session: &Session,
+    ask: Ask,
+) -> Option<(PostId, Ask)> {
     let (hub, key, run) = (&actor.stage.hub, actor.key.clone(), plan.run.clone());
     let asked = match &ask.question {
         Question::Permission(request, claimed) => {
             let mut request = Request::clone(request);
-            request.is_context_tool |= claimed.as_ref().is_some_and(|tool| session.socket.serves(tool));
+            request.is_context_tool |=
+                claimed.as_ref().is_some_and(|tool| session.socket.serves(tool));
             match rule(actor, plan, session, &mut request) {
                 Ruling::Allow => Asked::Decided(Decision::Approved),
                 Ruling::Reject => Asked::Decided(Decision::Denied(Denial::Rule)),
@@ -34,10 +40,14 @@ pub(super) async fn take(actor: &Live, plan: &TurnPlan, session: &Session, ask: 
                 }
             }
         }
-        Question::Elicitation(_) if plan.role.reads_only => Asked::Decided(Decision::Denied(Denial::Rule)),
+        Question::Elicitation(_) if plan.role.reads_only => {
+            Asked::Decided(Decision::Denied(Denial::Rule))
+        }
         Question::Elicitation(form) => {
             let question = form.question();
-            hub.apply(move |cx| cx.elicit(&key, &run, &question.text, question.options)).await.ok()?
+            hub.apply(move |cx| cx.elicit(&key, &run, &question.text, question.options))
+                .await
+                .ok()?
         }
     };
     match asked {
@@ -52,19 +62,24 @@ pub(super) async fn take(actor: &Live, plan: &TurnPlan, session: &Session, ask: 
 fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &mut Request) -> Ruling {
     let (config, agent) = (actor.stage.hub.config(), &actor.key.agent);
     let takes_git_along = |path: &str| {
-        ["delete", "move"].contains(&request.kind.as_str()) && session.cwd.join(path).join(".git").exists()
+        ["delete", "move"].contains(&request.kind.as_str())
+            && session.cwd.join(path).join(".git").exists()
     };
-    request.paths_are_own = request
-        .paths
-        .iter()
-        .all(|path| files::is_own(&config, &session.cwd, Path::new(path)) && !takes_git_along(path));
+    request.paths_are_own = request.paths.iter().all(|path| {
+        files::is_own(&config, &session.cwd, Path::new(path)) && !takes_git_along(path)
+    });
     let downloads = files::downloads(&config, &actor.key.thread);
     request.reads_attachments = request.kind == "read"
         && !request.paths.is_empty()
         && request.paths.iter().all(|path| files::is_inside(&downloads, &session.cwd.join(path)));
-    let by_config =
-        approval::rule(config.agents.get(agent).unwrap_or(&session.settings), plan.role.reads_only, request);
-    let Some(policy) = actor.stage.policy.as_ref().filter(|_| !request.is_context_tool && !plan.role.reads_only) else {
+    let by_config = approval::rule(
+        config.agents.get(agent).unwrap_or(&session.settings),
+        plan.role.reads_only,
+        request,
+    );
+    let Some(policy) =
+        actor.stage.policy.as_ref().filter(|_| !request.is_context_tool && !plan.role.reads_only)
+    else {
         return by_config;
     };
     let Request { kind, title, command, paths, .. } = request.clone();

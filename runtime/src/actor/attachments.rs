@@ -22,7 +22,8 @@ const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/w
 const INLINE_BYTES: u64 = 3 << 20;
 const INLINE_TEXT_BYTES: usize = 256 << 10;
 
-/// Fetches the file of the message `event`. If it can't be had, both the thread and the model are told.
+/// Fetches the file of the message `event`. If it can't be had, both the thread and the model are
+/// told.
 pub(super) async fn attached(
     actor: &Live,
     session: &Session,
@@ -42,8 +43,8 @@ pub(super) async fn attached(
     }
 }
 
-/// `claimed` is the sender's word on the file's type. A model's API refuses an image whose bytes are of another, and
-/// with it every later prompt of that session.
+/// `claimed` is the sender's word on the file's type. A model's API refuses an image whose bytes
+/// are of another, and with it every later prompt of that session.
 pub(super) async fn blocks(acp: &Connection, path: &Path, claimed: &str) -> Vec<Block> {
     let is_small = path.metadata().is_ok_and(|file| file.len() <= INLINE_BYTES);
     let data = if is_small { tokio::fs::read(path).await.unwrap_or_default() } else { Vec::new() };
@@ -54,14 +55,21 @@ pub(super) async fn blocks(acp: &Connection, path: &Path, claimed: &str) -> Vec<
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut blocks = vec![Block::Link { name, uri, mime: image.unwrap_or(claimed).to_owned() }];
         if let Some(mime) = image.filter(|_| acp.takes_images()) {
-            blocks.push(Block::Image { mime: mime.to_owned(), base64: BASE64_STANDARD.encode(&data) });
+            blocks.push(Block::Image {
+                mime: mime.to_owned(),
+                base64: BASE64_STANDARD.encode(&data),
+            });
         }
         return blocks;
     }
     let mut blocks = vec![Block::Text(format!("\n\nThe attached file is {}\n", path.display()))];
     let (text, _, is_binary) = encoding_rs::UTF_8.decode(&data);
     if let Some(mime) = image.or(found.filter(|mime| *mime == "application/pdf")) {
-        blocks.push(Block::EmbeddedBytes { uri, mime: mime.to_owned(), base64: BASE64_STANDARD.encode(&data) });
+        blocks.push(Block::EmbeddedBytes {
+            uri,
+            mime: mime.to_owned(),
+            base64: BASE64_STANDARD.encode(&data),
+        });
     } else if !is_binary && (1..=INLINE_TEXT_BYTES).contains(&text.len()) {
         blocks.push(Block::EmbeddedText { uri, text: text.into_owned() });
     }

@@ -1,4 +1,5 @@
-//! One attempt at a turn: getting the process ready, the prompt, and all that can happen while the agent works.
+//! One attempt at a turn: getting the process ready, the prompt, and all that can happen while the
+//! agent works.
 
 use std::{collections::HashMap, pin::pin, time::Duration};
 
@@ -33,8 +34,13 @@ pub(super) struct Attempt<'a> {
     shown: Option<(Activity, Instant)>,
 }
 
-/// Resolves when an attempt must not go on: the store has dropped it, or the daemon can't act for its agent.
-async fn interrupted(actor: &Live, run: &RunId, mut cancelled: tokio::sync::watch::Receiver<Option<RunId>>) -> Ending {
+/// Resolves when an attempt must not go on: the store has dropped it, or the daemon can't act for
+/// its agent.
+async fn interrupted(
+    actor: &Live,
+    run: &RunId,
+    mut cancelled: tokio::sync::watch::Receiver<Option<RunId>>,
+) -> Ending {
     let hub = &actor.stage.hub;
     tokio::select! {
     () = async { drop(cancelled.wait_for(|it| it.as_ref() == Some(run)).await) } => {}
@@ -43,7 +49,8 @@ async fn interrupted(actor: &Live, run: &RunId, mut cancelled: tokio::sync::watc
     interruption(actor)
 }
 
-/// Asked at the moment that an attempt is cut short, since the store may take writes again before the agent has stopped.
+/// Asked at the moment that an attempt is cut short, since the store may take writes again before
+/// the agent has stopped.
 fn interruption(actor: &Live) -> Ending {
     actor.stage.hub.health.borrow().unwritable.clone().map_or(Ending::Interrupted, Ending::Blocked)
 }
@@ -70,12 +77,14 @@ impl<'a> Attempt<'a> {
         let (mut report, mut is_sound) = (Report::from(Ending::Interrupted), false);
         match (prompt, kept.as_deref_mut()) {
             (Ok(prompt), Some(session)) => {
-                (report.ending, report.spent.tokens) = self.converse(session, &prompt, interrupted).await;
+                (report.ending, report.spent.tokens) =
+                    self.converse(session, &prompt, interrupted).await;
                 take_transcript(actor, session, &mut report);
                 is_sound = session.running.acp.is_open()
                     && match report.ending {
                         Ending::Finished | Ending::Rejected(_) | Ending::Limit => true,
-                        // A process keeps the login that it started with, and the error may have been about that.
+                        // A process keeps the login that it started with, and the error may have
+                        // been about that.
                         Ending::Failed(_) => !session.running.acp.can_load(),
                         _ => false,
                     };
@@ -91,7 +100,10 @@ impl<'a> Attempt<'a> {
                 Ending::Failed(_) => 1_000,
                 _ => 0,
             };
-            report.ending = launch::explained(report.ending, &session.close(Duration::from_millis(patience)).await);
+            report.ending = launch::explained(
+                report.ending,
+                &session.close(Duration::from_millis(patience)).await,
+            );
         }
         report
     }
@@ -102,11 +114,17 @@ impl<'a> Attempt<'a> {
         prompt: &[Block],
         interrupted: impl Future<Output = Ending>,
     ) -> (Ending, Option<u64>) {
-        let facts = session.running.acp.takes_facts().then(|| prompting::facts(self.plan, &session.settings));
+        let facts = session
+            .running
+            .acp
+            .takes_facts()
+            .then(|| prompting::facts(self.plan, &session.settings));
         let mut reply = pin!(session.running.acp.prompt(&session.warm.session, prompt, facts));
-        let (mut interrupted, overflow) = (pin!(interrupted), session.running.acp.transcript().overflow.clone());
+        let (mut interrupted, overflow) =
+            (pin!(interrupted), session.running.acp.transcript().overflow.clone());
         let mut steering: Option<BoxFuture<'static, Vec<String>>> = None;
-        let (mut next_progress, mut may_steer) = (self.began + FIRST_PROGRESS, session.running.acp.is_steerable());
+        let (mut next_progress, mut may_steer) =
+            (self.began + FIRST_PROGRESS, session.running.acp.is_steerable());
         let ended = loop {
             let stalls_at = self.stalls_at(session);
             let cut_short = tokio::select! {
@@ -123,7 +141,8 @@ impl<'a> Attempt<'a> {
                     continue;
                 }
                 Some(turned_down) = OptionFuture::from(steering.as_mut()) => {
-                    // Later messages wait behind one that was turned down, so that their order holds.
+                    // Later messages wait behind one that was turned down, so that their order
+                    // holds.
                     (steering, may_steer) = (None, turned_down.is_empty());
                     self.unsteer(turned_down).await;
                     continue;
@@ -152,7 +171,11 @@ impl<'a> Attempt<'a> {
         if let Some(steering) = steering {
             self.unsteer(steering.await).await;
         }
-        if session.running.acp.transcript().is_too_long() { (Ending::TooLong, ended.1) } else { ended }
+        if session.running.acp.transcript().is_too_long() {
+            (Ending::TooLong, ended.1)
+        } else {
+            ended
+        }
     }
 
     async fn take_ask(&mut self, session: &Session, ask: Ask) {
@@ -175,7 +198,8 @@ impl<'a> Attempt<'a> {
         self.actor.stage.hub.apply(move |cx| cx.keep_steps(&key, &run, steps)).await.ok();
     }
 
-    /// Cancels the turn, and gives the agent `stop_grace` to end it. Returns the tokens that it then reports.
+    /// Cancels the turn, and gives the agent `stop_grace` to end it. Returns the tokens that it
+    /// then reports.
     async fn wind_down(
         &mut self,
         session: &mut Session,
@@ -196,18 +220,30 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// The clock stands still while a person is awaited, and a tool call may take as long as a task.
+    /// The clock stands still while a person is awaited, and a tool call may take as long as a
+    /// task.
     fn stalls_at(&self, session: &Session) -> Instant {
-        let (config, transcript) = (self.actor.stage.hub.config(), session.running.acp.transcript());
-        let silence =
-            if transcript.is_in_tool_call() { config.limits.task_deadline } else { config.limits.stall_timeout };
-        let since = transcript.last_output.filter(|_| self.asks.is_empty()).unwrap_or_else(Instant::now);
+        let (config, transcript) =
+            (self.actor.stage.hub.config(), session.running.acp.transcript());
+        let silence = if transcript.is_in_tool_call() {
+            config.limits.task_deadline
+        } else {
+            config.limits.stall_timeout
+        };
+        let since =
+            transcript.last_output.filter(|_| self.asks.is_empty()).unwrap_or_else(Instant::now);
         // A tool call can end at any moment, which brings the stall nearer.
         (since + silence).min(Instant::now() + config.limits.stall_timeout)
     }
 
     async fn tick(&mut self, session: &mut Session) {
-        let report = self.actor.stage.desks.lock().get_mut(&session.warm.spawn).and_then(|desk| desk.report.take());
+        let report = self
+            .actor
+            .stage
+            .desks
+            .lock()
+            .get_mut(&session.warm.spawn)
+            .and_then(|desk| desk.report.take());
         let activity = {
             let mut transcript = session.running.acp.transcript();
             if let Some((text, percent)) = report {
@@ -216,8 +252,12 @@ impl<'a> Attempt<'a> {
             }
             transcript.current_activity()
         };
-        let is_current = |(shown, at): &(Activity, Instant)| *shown == activity && at.elapsed() < SLOWEST_PROGRESS;
-        if !self.shown.as_ref().is_some_and(is_current) && (self.asks.is_empty() || self.shown.is_none()) {
+        let is_current = |(shown, at): &(Activity, Instant)| {
+            *shown == activity && at.elapsed() < SLOWEST_PROGRESS
+        };
+        if !self.shown.as_ref().is_some_and(is_current)
+            && (self.asks.is_empty() || self.shown.is_none())
+        {
             self.show_progress(activity).await;
         }
     }
@@ -231,7 +271,8 @@ impl<'a> Attempt<'a> {
     /// Sends what waits into the turn. The future gives the items that the agent did not take.
     async fn steer(&self, session: &Session) -> Result<Option<BoxFuture<'static, Vec<String>>>> {
         let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
-        let (items, deliveries) = self.actor.stage.hub.apply(move |cx| cx.steer(&key, &run)).await?;
+        let (items, deliveries) =
+            self.actor.stage.hub.apply(move |cx| cx.steer(&key, &run)).await?;
         if items.is_empty() {
             return Ok(None);
         }
@@ -240,8 +281,9 @@ impl<'a> Attempt<'a> {
             blocks = prompting::steering(self.actor, session, &deliveries) => blocks,
             _ = interrupted(self.actor, &self.plan.run, self.signals.cancelled.clone()) => return Ok(None),
         };
-        let sent =
-            OptionFuture::from(blocks.ok().map(|blocks| session.running.acp.steer(&session.warm.session, &blocks)));
+        let sent = OptionFuture::from(
+            blocks.ok().map(|blocks| session.running.acp.steer(&session.warm.session, &blocks)),
+        );
         Ok(Some(Box::pin(async move { if sent.await == Some(true) { Vec::new() } else { items } })))
     }
 
@@ -257,7 +299,8 @@ impl<'a> Attempt<'a> {
 fn take_transcript(actor: &Live, session: &Session, report: &mut Report) {
     let mut transcript = session.running.acp.transcript();
     let finished = transcript.finish();
-    report.session_cost = transcript.total_cost.clone().map(|total| (session.warm.session.clone(), total));
+    report.session_cost =
+        transcript.total_cost.clone().map(|total| (session.warm.session.clone(), total));
     report.offers = Some(transcript.offers.clone());
     drop(transcript);
     report.text = finished.text;
@@ -280,7 +323,11 @@ async fn prepare(
 ) -> Result<Vec<Block>, Ending> {
     let session = match kept {
         Some(session) => {
-            if plan.deliveries.iter().any(|delivery| matches!(delivery, render::prompt::Delivery::Task(_))) {
+            if plan
+                .deliveries
+                .iter()
+                .any(|delivery| matches!(delivery, render::prompt::Delivery::Task(_)))
+            {
                 session::workspace(actor, plan, settings).await?;
             }
             session
@@ -292,7 +339,13 @@ async fn prepare(
         let (key, plan, warm, worktree) =
             (actor.key.clone(), plan.clone(), session.warm.clone(), session.worktree.clone());
         let offers = session.running.acp.transcript().offers.clone();
-        if actor.stage.hub.apply(move |cx| cx.session_ready(&key, &plan, &warm, offers, worktree)).await != Ok(true) {
+        if actor
+            .stage
+            .hub
+            .apply(move |cx| cx.session_ready(&key, &plan, &warm, offers, worktree))
+            .await
+            != Ok(true)
+        {
             return Err(interruption(actor));
         }
     }

@@ -19,16 +19,26 @@ pub async fn post(hub: Arc<Hub>, key: ActorKey) {
 }
 
 async fn draft(hub: &Hub, key: &ActorKey) -> Result<Draft> {
-    let Some(worktree) = hub.read(|db| db.get::<Actor>(key))?.state.worktree.filter(|it| it.path.exists()) else {
-        return Ok(Draft::notice("diff", "This thread's worktree has been removed. It had no unsaved work."));
+    let Some(worktree) =
+        hub.read(|db| db.get::<Actor>(key))?.state.worktree.filter(|it| it.path.exists())
+    else {
+        return Ok(Draft::notice(
+            "diff",
+            "This thread's worktree has been removed. It had no unsaved work.",
+        ));
     };
     let (summary, patch) = worktree::diff(&hub.config(), &worktree).await?;
     refuse_credentials("The diff", &patch)?;
-    let headline =
-        format!("`{}`: {}", worktree.branch, if patch.is_empty() { "nothing has changed" } else { summary.trim() });
+    let headline = format!(
+        "`{}`: {}",
+        worktree.branch,
+        if patch.is_empty() { "nothing has changed" } else { summary.trim() }
+    );
     Ok(match patch.len() {
         0 => Draft::notice("diff", headline),
-        1..=INLINE_BYTES => Draft::notice("diff", format!("{headline}\n\n{}", fenced("diff", &patch))),
+        1..=INLINE_BYTES => {
+            Draft::notice("diff", format!("{headline}\n\n{}", fenced("diff", &patch)))
+        }
         _ => Draft {
             file: Some(File::Text { name: "changes.patch".into(), text: patch + "\n" }),
             ..Draft::notice("diff", headline)

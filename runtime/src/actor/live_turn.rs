@@ -18,8 +18,9 @@ pub(super) async fn take_turns(
     while !hub.stopping.is_cancelled() && hub.health.borrow().may_start(&actor.key.agent) {
         let config = hub.config();
         let Some(settings) = config.agents.get(&actor.key.agent) else { break };
-        let usable =
-            session.as_ref().filter(|it| it.settings == *settings && it.running.acp.is_open() && it.cwd.exists());
+        let usable = session
+            .as_ref()
+            .filter(|it| it.settings == *settings && it.running.acp.is_open() && it.cwd.exists());
         let (key, warm) = (actor.key.clone(), usable.map(|it| it.warm.clone()));
         let plan = match hub.apply(move |cx| cx.begin_turn(&key, warm.as_ref())).await {
             Ok(Some(plan)) => plan,
@@ -36,12 +37,14 @@ pub(super) async fn take_turns(
             outdated.close(Duration::from_secs(1)).await;
         }
         tracing::debug!(resumed = plan.resumed.is_some(), "a turn starts");
-        let typing = AbortOnDropHandle::new(tokio::spawn(show_typing(actor.clone(), plan.thread.clone())));
+        let typing =
+            AbortOnDropHandle::new(tokio::spawn(show_typing(actor.clone(), plan.thread.clone())));
         let report = Attempt::new(actor, &plan, &mut signals).run(&mut session, settings).await;
         drop(typing);
         log(&report);
         let (key, run) = (actor.key.clone(), plan.run.clone());
-        let ending = hub.report(move |cx| cx.end_turn(&key, &run, report).and_then(|()| cx.is_ready(&key)));
+        let ending =
+            hub.report(move |cx| cx.end_turn(&key, &run, report).and_then(|()| cx.is_ready(&key)));
         let Ok(has_more) = ending.await else {
             session?.close(Duration::ZERO).await;
             return None;
@@ -71,7 +74,9 @@ fn log(report: &Report) {
 }
 
 async fn show_typing(actor: Live, thread: model::Thread) {
-    while let (false, Ok(account)) = (thread.is_catchup(), actor.stage.hub.account(&actor.key.agent)) {
+    while let (false, Ok(account)) =
+        (thread.is_catchup(), actor.stage.hub.account(&actor.key.agent))
+    {
         account.typing(&thread.room, true).await.ok();
         sleep(Duration::from_secs(25)).await;
     }

@@ -1,8 +1,8 @@
 //! One live agent in one thread.
 //!
-//! An actor owns what dies with a process: the child, the ACP connection, the socket, the running turn and its open
-//! permission requests. It reports facts to `apply`, and decides no task's state. Its turns run in a task of their
-//! own, so that it still hears a stop or an approval meanwhile.
+//! An actor owns what dies with a process: the child, the ACP connection, the socket, the running
+//! turn and its open permission requests. It reports facts to `apply`, and decides no task's state.
+//! Its turns run in a task of their own, so that it still hears a stop or an approval meanwhile.
 
 mod asking;
 mod attachments;
@@ -15,7 +15,9 @@ mod spares;
 mod supervisor;
 mod tools;
 
-use std::{collections::HashMap, panic::AssertUnwindSafe, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap, panic::AssertUnwindSafe, path::PathBuf, sync::Arc, time::Duration,
+};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -119,9 +121,13 @@ impl Actor for Live {
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         match (message, &mut *state) {
-            (Message::Wake, State::Idle { session, .. }) => *state = State::Working(self.work(myself, session.take())),
+            (Message::Wake, State::Idle { session, .. }) => {
+                *state = State::Working(self.work(myself, session.take()))
+            }
             (Message::Wake, State::Working(working)) => working.mail.notify_one(),
-            (Message::Cancel(run), State::Working(working)) => drop(working.cancelled.send_replace(Some(run))),
+            (Message::Cancel(run), State::Working(working)) => {
+                drop(working.cancelled.send_replace(Some(run)))
+            }
             (Message::CardClosed(card, decision), State::Working(working)) => {
                 working.cards.try_send((card, decision)).unwrap_or(())
             }
@@ -161,7 +167,10 @@ impl Live {
         let span = tracing::info_span!(parent: None, "actor", agent = actor.key.agent, thread = %actor.key.thread, task = tracing::field::Empty);
         self.now(Use::Working);
         let turns = async move {
-            match AssertUnwindSafe(live_turn::take_turns(&actor, session, signals)).catch_unwind().await {
+            match AssertUnwindSafe(live_turn::take_turns(&actor, session, signals))
+                .catch_unwind()
+                .await
+            {
                 Ok(session) => myself.cast(Message::Rested(session)).unwrap_or(()),
                 Err(_) => myself.kill(), // the supervisor reports the turn as crashed
             }

@@ -34,26 +34,45 @@ fn messages(deliveries: &[Delivery]) -> impl Iterator<Item = &Said> {
 }
 
 /// The first prompt of an attempt.
-pub(super) async fn opening(actor: &Live, session: &Session, plan: &TurnPlan) -> Result<Vec<Block>, Ending> {
-    let lost_its_session = plan.session.as_ref().is_some_and(|earlier| *earlier != session.warm.session);
+pub(super) async fn opening(
+    actor: &Live,
+    session: &Session,
+    plan: &TurnPlan,
+) -> Result<Vec<Block>, Ending> {
+    let lost_its_session =
+        plan.session.as_ref().is_some_and(|earlier| *earlier != session.warm.session);
     let memory = if lost_its_session { Memory::Empty } else { plan.memory };
     let wants_thread = memory == Memory::Empty && !session.running.acp.takes_facts();
-    let (earlier, root) = if wants_thread { earlier(actor, plan).await? } else { Default::default() };
+    let (earlier, root) =
+        if wants_thread { earlier(actor, plan).await? } else { Default::default() };
     let mut deliveries = plan.deliveries.clone();
     // A new session in the middle of a task must hear the task again.
-    let has_task = deliveries.iter().any(|delivery| matches!(delivery, Delivery::Task(_) | Delivery::Slash(_)));
-    if let Some(task) = plan.task.clone().filter(|task| task.begun && memory != Memory::Primed && !has_task) {
+    let has_task = deliveries
+        .iter()
+        .any(|delivery| matches!(delivery, Delivery::Task(_) | Delivery::Slash(_)));
+    if let Some(task) =
+        plan.task.clone().filter(|task| task.begun && memory != Memory::Primed && !has_task)
+    {
         deliveries.insert(0, Delivery::Task(Box::new(task)));
     }
-    let mut instructions = if memory == Memory::Primed { Vec::new() } else { plan.instructions.clone() };
+    let mut instructions =
+        if memory == Memory::Primed { Vec::new() } else { plan.instructions.clone() };
     instructions.extend(session.advice.clone());
-    let preface =
-        Preface { instructions: &instructions, earlier: &earlier, replied_to: &[], resumed: plan.resumed.as_deref() };
+    let preface = Preface {
+        instructions: &instructions,
+        earlier: &earlier,
+        replied_to: &[],
+        resumed: plan.resumed.as_deref(),
+    };
     blocks(actor, session, preface, root, &deliveries).await
 }
 
 /// What is steered into a running turn.
-pub(super) async fn steering(actor: &Live, session: &Session, deliveries: &[Delivery]) -> Result<Vec<Block>, Ending> {
+pub(super) async fn steering(
+    actor: &Live,
+    session: &Session,
+    deliveries: &[Delivery],
+) -> Result<Vec<Block>, Ending> {
     blocks(actor, session, Preface::default(), None, deliveries).await
 }
 
@@ -66,20 +85,29 @@ async fn blocks(
     deliveries: &[Delivery],
 ) -> Result<Vec<Block>, Ending> {
     let replied_to = replied_to(actor, session, deliveries).await?;
-    let quoted: Vec<_> = replied_to.iter().filter_map(|event| Some((event.id.clone(), quoted(event)?))).collect();
+    let quoted: Vec<_> =
+        replied_to.iter().filter_map(|event| Some((event.id.clone(), quoted(event)?))).collect();
     let text = prompt(&Preface { replied_to: &quoted, ..preface }, deliveries, &session.settings);
     let mut blocks = Vec::new();
     if text.len() <= MAX_TEXT_BYTES {
         blocks.push(Block::Text(text));
     } else {
-        let path = files::download_path(&actor.stage.hub.config(), &actor.key.thread, &text, "prompt.md");
+        let path =
+            files::download_path(&actor.stage.hub.config(), &actor.key.thread, &text, "prompt.md");
         disk::write(&path, text.as_bytes()).map_err(Ending::Blocked)?;
-        let pointer = format!("Your prompt is too long to send. Read all of it, and act on it: {}", path.display());
+        let pointer = format!(
+            "Your prompt is too long to send. Read all of it, and act on it: {}",
+            path.display()
+        );
         blocks.push(Block::Text(pointer));
         blocks.extend(attachments::blocks(&session.running.acp, &path, "text/markdown").await);
     }
-    let of_others = root.iter().chain(&replied_to).filter_map(|it| Some((&it.id, it.message()?.attachment.as_ref()?)));
-    let own = messages(deliveries).filter_map(|said| Some((&said.event, said.attachment.as_ref()?)));
+    let of_others = root
+        .iter()
+        .chain(&replied_to)
+        .filter_map(|it| Some((&it.id, it.message()?.attachment.as_ref()?)));
+    let own =
+        messages(deliveries).filter_map(|said| Some((&said.event, said.attachment.as_ref()?)));
     let mut files: Vec<_> = of_others.chain(own).collect();
     let mut known = HashSet::new();
     files.retain(|(event, _)| known.insert(*event));
@@ -90,9 +118,14 @@ async fn blocks(
 }
 
 /// The messages that those of a prompt reply to, unless it carries them too.
-async fn replied_to(actor: &Live, session: &Session, deliveries: &[Delivery]) -> Result<Vec<Event>, Ending> {
+async fn replied_to(
+    actor: &Live,
+    session: &Session,
+    deliveries: &[Delivery],
+) -> Result<Vec<Event>, Ending> {
     let mut known: HashSet<&EventId> = messages(deliveries).map(|said| &said.event).collect();
-    let mut targets: Vec<_> = messages(deliveries).filter_map(|said| said.reply_to.as_ref()).collect();
+    let mut targets: Vec<_> =
+        messages(deliveries).filter_map(|said| said.reply_to.as_ref()).collect();
     targets.retain(|target| known.insert(target));
     if targets.is_empty() || session.running.acp.takes_facts() {
         return Ok(Vec::new());
@@ -114,14 +147,19 @@ fn quoted(event: &Event) -> Option<Earlier> {
     let message = event.message()?;
     let mut text = clip(&message.text, MESSAGE_BYTES);
     if let Some(file) = &message.attachment {
-        text.push_str(&format!(" [with the file {}, in the message {}]", clip(&file.name, 200), event.id));
+        text.push_str(&format!(
+            " [with the file {}, in the message {}]",
+            clip(&file.name, 200),
+            event.id
+        ));
     }
     Some(Earlier { sender: event.sender.clone(), at: event.at.into(), text })
 }
 
 /// What was said in the thread before this turn's first message, oldest first, and its root.
 async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<(Vec<Earlier>, Option<Event>), Ending> {
-    let (thread, carried) = (&plan.thread, messages(&plan.deliveries).map(|said| &said.event).collect::<Vec<_>>());
+    let (thread, carried) =
+        (&plan.thread, messages(&plan.deliveries).map(|said| &said.event).collect::<Vec<_>>());
     let starts_here = match plan.deliveries.first() {
         Some(Delivery::Task(task)) => {
             plan.deliveries.len() == 1
@@ -130,22 +168,35 @@ async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<(Vec<Earlier>, Option<
         }
         _ => thread.root.as_ref().is_some_and(|root| carried.contains(&root)),
     };
-    if starts_here || thread.is_catchup() || (thread.root.is_none() && thread.kind != ThreadKind::Direct) {
+    if starts_here
+        || thread.is_catchup()
+        || (thread.root.is_none() && thread.kind != ThreadKind::Direct)
+    {
         return Ok(Default::default());
     }
     let account = actor.stage.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
     let root = async { Some(account.event(&thread.room, thread.root.as_ref()?).await) };
-    let (page, root) = tokio::join!(account.history(&thread.room, thread.root.as_ref(), None, EARLIER_EVENTS), root);
+    let (page, root) = tokio::join!(
+        account.history(&thread.room, thread.root.as_ref(), None, EARLIER_EVENTS),
+        root
+    );
     let mut events = match page {
         Err(error) if error.is_temporary() => return Err(Ending::Blocked(error.into())),
         page => page.map(|page| page.events).unwrap_or_default(),
     };
-    events.drain(..events.iter().rposition(|event| carried.contains(&&event.id)).map_or(0, |first| first + 1));
+    events.drain(
+        ..events
+            .iter()
+            .rposition(|event| carried.contains(&&event.id))
+            .map_or(0, |first| first + 1),
+    );
     let mut budget = EARLIER_BYTES;
     let mut shown = |event: &Event, always: bool| {
-        let message = event.message().filter(|it| !matches!(it.kind(), Some("progress" | "notice" | "approval")))?;
-        let is_command =
-            message.mark.is_none() && command::parse(&message.text, std::slice::from_ref(&actor.key.agent)).is_some();
+        let message = event
+            .message()
+            .filter(|it| !matches!(it.kind(), Some("progress" | "notice" | "approval")))?;
+        let is_command = message.mark.is_none()
+            && command::parse(&message.text, std::slice::from_ref(&actor.key.agent)).is_some();
         if is_command || plan.waiting.contains(&event.id) || (budget == 0 && !always) {
             return None;
         }

@@ -39,7 +39,8 @@ pub struct Session {
     pub warm: Warm,
     pub cwd: PathBuf,
     pub worktree: Option<Worktree>,
-    /// What it was started from. After a reload that changes these, the next turn gets a new process.
+    /// What it was started from. After a reload that changes these, the next turn gets a new
+    /// process.
     pub settings: Agent,
     /// What its preset has to tell the model.
     pub advice: Option<String>,
@@ -56,14 +57,30 @@ impl Drop for DeskGuard {
 }
 
 /// The thread's worktree, at its caller's newest snapshot, if the agent works in one.
-pub(super) async fn workspace(actor: &Live, plan: &TurnPlan, settings: &Agent) -> Result<Option<Prepared>, Ending> {
+pub(super) async fn workspace(
+    actor: &Live,
+    plan: &TurnPlan,
+    settings: &Agent,
+) -> Result<Option<Prepared>, Ending> {
     if settings.workspace != Workspace::Worktree || plan.role.reads_only {
         return Ok(None);
     }
-    let (config, given) = (actor.stage.hub.config(), plan.task.as_ref().and_then(|task| task.brief.snapshot.as_ref()));
-    let prepared =
-        worktree::prepare(&config, &actor.stage.spawner, settings, &plan.workdir, &actor.key.thread, given).await;
-    prepared.map(Some).map_err(|error| Ending::Blocked(Error { code: Code::WorkspaceFailed, ..error }))
+    let (config, given) = (
+        actor.stage.hub.config(),
+        plan.task.as_ref().and_then(|task| task.brief.snapshot.as_ref()),
+    );
+    let prepared = worktree::prepare(
+        &config,
+        &actor.stage.spawner,
+        settings,
+        &plan.workdir,
+        &actor.key.thread,
+        given,
+    )
+    .await;
+    prepared
+        .map(Some)
+        .map_err(|error| Ending::Blocked(Error { code: Code::WorkspaceFailed, ..error }))
 }
 
 /// The actor's worktree if it has one, its working folder, and what a sandbox lets it reach.
@@ -98,8 +115,9 @@ async fn start(
         Some(spare) => spare,
         None => launch.start(reach.clone()).await?,
     };
-    let explain =
-        async |ending, running: Running| launch::explained(ending, &running.end(Duration::from_millis(500)).await);
+    let explain = async |ending, running: Running| {
+        launch::explained(ending, &running.end(Duration::from_millis(500)).await)
+    };
     for earlier in plan.session.iter().cycle().take(LOAD_TRIES) {
         running.acp.transcript().total_cost = plan.session_cost.clone();
         match running.acp.load_session(earlier, wanted).await {
@@ -122,7 +140,8 @@ async fn start(
     }
 }
 
-/// No agent reports an MCP server that failed to start, so the thread is told if none connects, however short the turns.
+/// No agent reports an MCP server that failed to start, so the thread is told if none connects,
+/// however short the turns.
 fn watch_tools(actor: &Live, socket: &ContextSocket) -> AbortOnDropHandle<()> {
     let (hub, key, reached) = (actor.stage.hub.clone(), actor.key.clone(), socket.reached());
     AbortOnDropHandle::new(tokio::spawn(async move {
@@ -134,16 +153,23 @@ fn watch_tools(actor: &Live, socket: &ContextSocket) -> AbortOnDropHandle<()> {
 }
 
 impl Session {
-    pub(super) async fn open(actor: &Live, plan: &TurnPlan, settings: &Agent) -> Result<Box<Self>, Ending> {
+    pub(super) async fn open(
+        actor: &Live,
+        plan: &TurnPlan,
+        settings: &Agent,
+    ) -> Result<Box<Self>, Ending> {
         let (stage, key, config) = (&actor.stage, &actor.key, actor.stage.hub.config());
         let downloads = files::downloads(&config, &key.thread);
         let (worktree, cwd, mut reach) = folders(actor, plan, settings, &downloads).await?;
-        let mut binding = Binding::new(&key.agent, key.thread.as_str(), plan.thread.room.clone(), plan.role);
+        let mut binding =
+            Binding::new(&key.agent, key.thread.as_str(), plan.thread.room.clone(), plan.role);
         (binding.tool_set, binding.instructions) = (settings.tool_set, plan.introduction.clone());
         binding.requester = plan.thread.requester.clone();
         let spawn = binding.spawn;
-        let socket = ContextSocket::bind(&config.socket_dir(), &stage.registry, binding, &stage.tools);
-        let socket = socket.map_err(|error| Ending::Blocked(Error::io("opening a socket in `run_dir`", error)))?;
+        let socket =
+            ContextSocket::bind(&config.socket_dir(), &stage.registry, binding, &stage.tools);
+        let socket = socket
+            .map_err(|error| Ending::Blocked(Error::io("opening a socket in `run_dir`", error)))?;
         stage.desks.lock().insert(spawn, Desk { cwd: cwd.clone(), report: None });
         let desk = DeskGuard(stage.desks.clone(), spawn);
         if settings.sandbox {
@@ -161,11 +187,20 @@ impl Session {
             downloads: Some(&downloads),
             runs_nothing: plan.role.reads_only || stage.rejects_all_commands(settings),
         };
-        let may_take_spare = settings.spare > 0 && !plan.role.reads_only && presets::suits_a_spare(settings, &cwd);
-        let spare = if may_take_spare { stage.spares.take(&key.agent, settings).await } else { None };
+        let may_take_spare =
+            settings.spare > 0 && !plan.role.reads_only && presets::suits_a_spare(settings, &cwd);
+        let spare =
+            if may_take_spare { stage.spares.take(&key.agent, settings).await } else { None };
         let (model, mode) = (plan.model.as_deref(), plan.mode.as_deref());
         let setup = presets::session_setup(&launch, mode);
-        let wanted = Wanted { settings, helper: &stage.spawner.helper, socket: &socket, setup: &setup, model, mode };
+        let wanted = Wanted {
+            settings,
+            helper: &stage.spawner.helper,
+            socket: &socket,
+            setup: &setup,
+            model,
+            mode,
+        };
         let (running, session) = start(spare, &launch, &reach, &wanted, plan).await?;
         stage.registry.bind_session(spawn, &session);
         let (model, mode, workdir) = (plan.model.clone(), plan.mode.clone(), plan.workdir.clone());

@@ -1,4 +1,5 @@
-//! Processes that are started ahead of need. A spare has answered `initialize`, and has no session and no socket yet.
+//! Processes that are started ahead of need. A spare has answered `initialize`, and has no session
+//! and no socket yet.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -23,13 +24,18 @@ impl Spares {
     pub fn fill(&self, stage: &Arc<Stage>) {
         let (config, mut pools) = (stage.hub.config(), self.0.lock());
         pools.retain(|agent, (settings, _)| config.agents.get(agent) == Some(settings));
-        for (agent, settings) in
-            config.agents.iter().filter(|(_, it)| it.spare > 0 && !stage.hub.stopping.is_cancelled())
+        for (agent, settings) in config
+            .agents
+            .iter()
+            .filter(|(_, it)| it.spare > 0 && !stage.hub.stopping.is_cancelled())
         {
-            let (_, pool) = pools.entry(agent.clone()).or_insert_with(|| (settings.clone(), Vec::new()));
+            let (_, pool) =
+                pools.entry(agent.clone()).or_insert_with(|| (settings.clone(), Vec::new()));
             pool.resize_with(settings.spare, || {
-                let (config, spawner, agent) = (config.clone(), stage.spawner.clone(), agent.clone());
-                let (settings, runs_nothing) = (settings.clone(), stage.rejects_all_commands(settings));
+                let (config, spawner, agent) =
+                    (config.clone(), stage.spawner.clone(), agent.clone());
+                let (settings, runs_nothing) =
+                    (settings.clone(), stage.rejects_all_commands(settings));
                 AbortOnDropHandle::new(tokio::spawn(async move {
                     let launch = Launch {
                         config: &config,
@@ -46,20 +52,35 @@ impl Spares {
         }
     }
 
-    /// The oldest spare, which may still be starting. One that failed gives `None`, and a fresh start then says why.
+    /// The oldest spare, which may still be starting. One that failed gives `None`, and a fresh
+    /// start then says why.
     pub async fn take(&self, agent: &str, settings: &Agent) -> Option<Running> {
         let spare = {
             let mut pools = self.0.lock();
-            let (_, pool) =
-                pools.get_mut(agent).filter(|(started_from, pool)| started_from == settings && !pool.is_empty())?;
+            let (_, pool) = pools
+                .get_mut(agent)
+                .filter(|(started_from, pool)| started_from == settings && !pool.is_empty())?;
             pool.remove(0)
         };
         spare.await.ok().flatten().filter(|running| running.acp.is_open())
     }
 
     pub async fn end(&self) {
-        let spares: Vec<_> = self.0.lock().drain().flat_map(|(_, (_, pool))| pool).filter(Spare::is_finished).collect();
-        join_all(join_all(spares).await.into_iter().flatten().flatten().map(|running| running.end(Duration::ZERO)))
-            .await;
+        let spares: Vec<_> = self
+            .0
+            .lock()
+            .drain()
+            .flat_map(|(_, (_, pool))| pool)
+            .filter(Spare::is_finished)
+            .collect();
+        join_all(
+            join_all(spares)
+                .await
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|running| running.end(Duration::ZERO)),
+        )
+        .await;
     }
 }

@@ -20,26 +20,44 @@ use crate::{
 
 const TOOLS_TIME: Duration = Duration::from_secs(20);
 
-/// Checks that an agent's program starts, opens a session and connects to its context tools. No model is prompted.
+/// Checks that an agent's program starts, opens a session and connects to its context tools. No
+/// model is prompted.
 pub async fn check_agent(config: &Config, helper: &[String], agent: &str) -> Result<()> {
-    let unknown =
-        || Error::new(Code::InvalidArguments, format!("There is no agent `{agent}`."), "Name one of the team.");
+    let unknown = || {
+        Error::new(
+            Code::InvalidArguments,
+            format!("There is no agent `{agent}`."),
+            "Name one of the team.",
+        )
+    };
     let settings = config.agents.get(agent).ok_or_else(unknown)?;
-    let scratch =
-        tempfile::Builder::new().tempdir_in("/tmp").map_err(|error| Error::io("making a temporary folder", error))?;
+    let scratch = tempfile::Builder::new()
+        .tempdir_in("/tmp")
+        .map_err(|error| Error::io("making a temporary folder", error))?;
     let spawner = Spawner { helper: helper.to_vec(), lock: scratch.path().join("lock") };
     std::fs::write(&spawner.lock, "").map_err(|error| Error::io(spawner.lock.display(), error))?;
-    let tool =
-        Tool::new("get_room_info", "Get this room's id.", json!({"type": "object"}), Audience::Readers, async |_| {
-            Ok(json!({}))
-        });
+    let tool = Tool::new(
+        "get_room_info",
+        "Get this room's id.",
+        json!({"type": "object"}),
+        Audience::Readers,
+        async |_| Ok(json!({})),
+    );
     let binding = Binding::new(agent, "check", "!check".into(), Role::default());
     let socket = ContextSocket::bind(scratch.path(), &Registry::default(), binding, &[tool])
         .map_err(|error| Error::io("opening a socket", error))?;
 
     let cwd = &settings.workdir;
     let reach = Reach { writable: vec![cwd.clone(), socket.path().into()], readable: Vec::new() };
-    let launch = Launch { config, spawner: &spawner, agent, settings, cwd, downloads: None, runs_nothing: false };
+    let launch = Launch {
+        config,
+        spawner: &spawner,
+        agent,
+        settings,
+        cwd,
+        downloads: None,
+        runs_nothing: false,
+    };
     if settings.workspace == Workspace::Worktree {
         git::check_repository(cwd).await?;
     }

@@ -38,10 +38,13 @@ const SETTINGS: [&str; 9] = [
 fn resolve(path: &Path) -> Option<PathBuf> {
     let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
     let rest = path.strip_prefix(existing).ok()?;
-    rest.components().all(|it| matches!(it, Component::Normal(_))).then_some(existing.canonicalize().ok()?.join(rest))
+    rest.components()
+        .all(|it| matches!(it, Component::Normal(_)))
+        .then_some(existing.canonicalize().ok()?.join(rest))
 }
 
-/// Whether `path` is inside the working folder, and neither is nor holds the config, a secret or the store.
+/// Whether `path` is inside the working folder, and neither is nor holds the config, a secret or
+/// the store.
 pub fn is_own(config: &Config, cwd: &Path, path: &Path) -> bool {
     // An agent may expand this after it has asked.
     if path.starts_with("~") {
@@ -49,10 +52,12 @@ pub fn is_own(config: &Config, cwd: &Path, path: &Path) -> bool {
     }
     let (Some(path), Some(cwd)) = (resolve(&cwd.join(path)), resolve(cwd)) else { return false };
     let Ok(inside) = path.strip_prefix(&cwd) else { return false };
-    let guarded = config.private_files().into_iter().chain([config.data_dir.clone(), config.socket_dir()]);
+    let guarded =
+        config.private_files().into_iter().chain([config.data_dir.clone(), config.socket_dir()]);
     // A worktree lies in the data folder, and is its actor's own all the same.
-    let touches =
-        |guarded: PathBuf| guarded.starts_with(&path) || (path.starts_with(&guarded) && !cwd.starts_with(&guarded));
+    let touches = |guarded: PathBuf| {
+        guarded.starts_with(&path) || (path.starts_with(&guarded) && !cwd.starts_with(&guarded))
+    };
     !inside.iter().any(|name| SETTINGS.iter().any(|it| name.eq_ignore_ascii_case(it)))
         && !guarded.filter_map(|it| resolve(&it)).any(touches)
 }
@@ -62,21 +67,27 @@ pub fn is_inside(folder: &Path, path: &Path) -> bool {
     resolve(path).zip(resolve(folder)).is_some_and(|(path, folder)| path.starts_with(folder))
 }
 
-/// Checks a file that an actor wants to send, and copies it, so that what is sent is what was checked.
+/// Checks a file that an actor wants to send, and copies it, so that what is sent is what was
+/// checked.
 pub fn take(config: &Config, cwd: &Path, name: &str) -> Result<File> {
     let outside = || {
         let fix = "Send a file inside your working folder that is not a setting, a secret or part of .git.";
         Error::new(Code::OutsideWorkdir, format!("`{name}` is not one of your own files."), fix)
     };
     let unreadable = |why: &dyn std::fmt::Display| {
-        Error::new(Code::InvalidArguments, format!("`{name}` can't be sent: {why}."), "Name a file that exists.")
+        Error::new(
+            Code::InvalidArguments,
+            format!("`{name}` can't be sent: {why}."),
+            "Name a file that exists.",
+        )
     };
     if !is_own(config, cwd, Path::new(name)) {
         return Err(outside());
     }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = std::fs::File::from(
-        rustix::fs::open(cwd.join(name), flags, Mode::empty()).map_err(|error| unreadable(&error))?,
+        rustix::fs::open(cwd.join(name), flags, Mode::empty())
+            .map_err(|error| unreadable(&error))?,
     );
     // A link can change between the check and the opening, so what was opened is checked too.
     if !std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))
@@ -84,13 +95,21 @@ pub fn take(config: &Config, cwd: &Path, name: &str) -> Result<File> {
     {
         return Err(outside());
     }
-    let metadata = file.metadata().ok().filter(|it| it.is_file()).ok_or_else(|| unreadable(&"it is no plain file"))?;
+    let metadata = file
+        .metadata()
+        .ok()
+        .filter(|it| it.is_file())
+        .ok_or_else(|| unreadable(&"it is no plain file"))?;
     let mut data = Vec::new();
     if metadata.len() <= MAX_FILE_BYTES {
         file.take(MAX_FILE_BYTES + 1).read_to_end(&mut data).map_err(|error| unreadable(&error))?;
     }
     if metadata.len().max(data.len() as u64) > MAX_FILE_BYTES {
-        return Err(Error::new(Code::TooLarge, format!("`{name}` is over the limit of 50 MiB."), "Send a part of it."));
+        return Err(Error::new(
+            Code::TooLarge,
+            format!("`{name}` is over the limit of 50 MiB."),
+            "Send a part of it.",
+        ));
     }
     refuse_credentials(name, &encoding_rs::UTF_8.decode(&data).0)?;
     copy_out(config, &Path::new(name).file_name().unwrap_or_default().to_string_lossy(), &data)
@@ -115,7 +134,10 @@ fn copy_out(config: &Config, name: &str, data: &[u8]) -> Result<File> {
 pub fn refuse_credentials(name: &str, text: &str) -> Result<()> {
     let lines: Vec<_> = credential_lines(text).iter().take(20).map(ToString::to_string).collect();
     let message = format!("`{name}` seems to hold a credential, in line {}.", lines.join(", "));
-    lines.is_empty().then_some(()).ok_or_else(|| Error::new(Code::CredentialFound, message, "Send a copy without it."))
+    lines
+        .is_empty()
+        .then_some(())
+        .ok_or_else(|| Error::new(Code::CredentialFound, message, "Send a copy without it."))
 }
 
 /// The folder for what a thread's actors are given.
@@ -142,7 +164,9 @@ pub async fn download(
     if path.exists() {
         return Ok(path);
     }
-    let too_large = || Error::new(Code::TooLarge, "That file is over the limit of 50 MiB.", "Send a part of it.");
+    let too_large = || {
+        Error::new(Code::TooLarge, "That file is over the limit of 50 MiB.", "Send a part of it.")
+    };
     if attachment.size.is_some_and(|size| size > MAX_FILE_BYTES) {
         return Err(too_large());
     }
@@ -150,9 +174,11 @@ pub async fn download(
         Ok(data) => disk::write(&path, &data).map(|()| path),
         Err(error) if error.is_temporary() => Err(error.into()),
         Err(chat::Error::TooLarge(_)) => Err(too_large()),
-        Err(error) => {
-            Err(Error::new(Code::ServerRefused, format!("That file can't be fetched: {error}"), "Send it again."))
-        }
+        Err(error) => Err(Error::new(
+            Code::ServerRefused,
+            format!("That file can't be fetched: {error}"),
+            "Send it again.",
+        )),
     }
 }
 

@@ -31,15 +31,22 @@ pub fn failed(message: String) -> Error {
 
 pub async fn git_with(folder: &Path, index: Option<&Path>, arguments: &[&str]) -> Result<String> {
     let mut command = Command::new("git");
-    command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(folder);
+    command
+        .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
+        .args(arguments)
+        .current_dir(folder);
     command
         .env("GIT_TERMINAL_PROMPT", "0")
         .env_remove("GIT_DIR")
         .env_remove("GIT_INDEX_FILE")
         .envs(index.map(|it| ("GIT_INDEX_FILE", it)));
     let run = async {
-        let mut child =
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
         let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(std::io::ErrorKind::BrokenPipe.into());
         };
@@ -53,7 +60,9 @@ pub async fn git_with(folder: &Path, index: Option<&Path>, arguments: &[&str]) -
         }
     };
     let result = tokio::time::timeout(GIT_TIME, run).await.unwrap_or_else(|late| Err(late.into()));
-    result.map_err(|error| failed(format!("`git {}` failed in {}: {error}", arguments[0], folder.display())))
+    result.map_err(|error| {
+        failed(format!("`git {}` failed in {}: {error}", arguments[0], folder.display()))
+    })
 }
 
 pub async fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
@@ -66,7 +75,12 @@ pub async fn git_path(folder: &Path, which: &str) -> Result<PathBuf> {
 
 /// The commit that `name` stands for, if there is one.
 pub async fn commit_of(folder: &Path, name: &str) -> Option<String> {
-    git(folder, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]).await.ok()
+    git(
+        folder,
+        &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")],
+    )
+    .await
+    .ok()
 }
 
 pub async fn is_ancestor(folder: &Path, ancestor: &str, of: &str) -> bool {

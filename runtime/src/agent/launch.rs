@@ -48,17 +48,30 @@ pub struct Running {
 
 fn not_found(agent: &str, program: &OsString) -> Error {
     let message = format!("The program of {agent}, {}, can't be found or run.", program.display());
-    Error::new(Code::AgentNotFound, message, format!("Install it, or correct `agents.{agent}` in the config."))
+    Error::new(
+        Code::AgentNotFound,
+        message,
+        format!("Install it, or correct `agents.{agent}` in the config."),
+    )
 }
 
 /// `words` with the agent's environment, in `cwd`.
-pub fn as_agent(settings: &Agent, words: impl IntoIterator<Item = impl Into<OsString>>, cwd: &Path) -> Program {
+pub fn as_agent(
+    settings: &Agent,
+    words: impl IntoIterator<Item = impl Into<OsString>>,
+    cwd: &Path,
+) -> Program {
     let known = settings.preset.map(|preset| preset.known());
-    let passed =
-        known.iter().flat_map(|known| known.pass_env).copied().chain(settings.pass_env.iter().map(String::as_str));
+    let passed = known
+        .iter()
+        .flat_map(|known| known.pass_env)
+        .copied()
+        .chain(settings.pass_env.iter().map(String::as_str));
     let mut env = base_environment();
     env.extend(passed.filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
-    env.extend(known.iter().flat_map(|known| known.env).map(|(name, value)| (name.into(), value.into())));
+    env.extend(
+        known.iter().flat_map(|known| known.env).map(|(name, value)| (name.into(), value.into())),
+    );
     env.extend(settings.env.iter().map(|(name, value)| (name.into(), value.into())));
     Program { words: words.into_iter().map(Into::into).collect(), env, cwd: cwd.to_owned() }
 }
@@ -70,16 +83,25 @@ async fn program(launch: &Launch<'_>) -> Result<Program> {
         let message = format!("The working folder of {agent}, {}, is missing.", cwd.display());
         return Err(Error::new(Code::WorkspaceFailed, message, "Create it, or correct `workdir`."));
     }
-    let built_in = |name: &str, words: &[String]| [&spawner.helper[..], &[name.to_owned()], words].concat();
+    let built_in =
+        |name: &str, words: &[String]| [&spawner.helper[..], &[name.to_owned()], words].concat();
     let words = match (settings.preset.map(|it| it.known()), &settings.run, &settings.dispatch) {
-        (Some(known), ..) => [known.program].iter().chain(known.arguments).map(|word| (*word).to_owned()).collect(),
+        (Some(known), ..) => {
+            [known.program].iter().chain(known.arguments).map(|word| (*word).to_owned()).collect()
+        }
         (_, Some(command), _) => built_in("run", command),
         (.., Some(agents)) => built_in("dispatch", agents),
         _ => settings.command.clone().unwrap_or_default(),
     };
     let mut program = as_agent(settings, words, cwd);
-    let needed =
-        settings.run.iter().flatten().map(OsString::from).next().or(program.words.first().cloned()).unwrap_or_default();
+    let needed = settings
+        .run
+        .iter()
+        .flatten()
+        .map(OsString::from)
+        .next()
+        .or(program.words.first().cloned())
+        .unwrap_or_default();
     match (find_program(&needed, &program.env, cwd), settings.preset) {
         (Some(_), _) => {}
         (None, Some(preset)) => program.words[0] = preset.install().await?.into(),
@@ -96,7 +118,11 @@ pub async fn fenced(
     program: Program,
     reach: &Reach,
 ) -> Result<Program> {
-    if settings.sandbox { sandbox::wrap(config, spawner, settings, program, reach).await } else { Ok(program) }
+    if settings.sandbox {
+        sandbox::wrap(config, spawner, settings, program, reach).await
+    } else {
+        Ok(program)
+    }
 }
 
 impl Launch<'_> {
@@ -119,8 +145,9 @@ impl Launch<'_> {
 
 async fn connect(launch: &Launch<'_>, program: &Program) -> Result<Running, Ending> {
     let Launch { spawner, agent, settings, .. } = *launch;
-    let (process, stdin, stdout) =
-        spawner.spawn(program).map_err(|error| Ending::Blocked(Error { code: Code::AgentNotFound, ..error }))?;
+    let (process, stdin, stdout) = spawner
+        .spawn(program)
+        .map_err(|error| Ending::Blocked(Error { code: Code::AgentNotFound, ..error }))?;
     match Connection::open(agent, Preset::behind(settings), &program.env, stdin, stdout).await {
         Ok(acp) => Ok(Running { acp, process }),
         Err(ending) => Err(match process.end(Duration::from_millis(500)).await {
@@ -137,7 +164,8 @@ async fn connect(launch: &Launch<'_>, program: &Program) -> Result<Running, Endi
 pub fn explained(ending: Ending, exit: &Exit) -> Ending {
     let Ending::Crashed(mut how) = ending else { return ending };
     how.extend(exit.status.map(|status| format!(" Its exit status was {status}.")));
-    let last_words: Vec<_> = exit.stderr.lines().filter(|line| credential_lines(line).is_empty()).collect();
+    let last_words: Vec<_> =
+        exit.stderr.lines().filter(|line| credential_lines(line).is_empty()).collect();
     if !last_words.is_empty() {
         how.push_str(&format!(" Its last output: {}", last_words.join("\n")));
     }

@@ -1,4 +1,5 @@
-//! An agent's program: how it is found, fenced in, started, spoken to and ended, and the files that it works on.
+//! An agent's program: how it is found, fenced in, started, spoken to and ended, and the files that
+//! it works on.
 
 pub mod acp;
 mod check;

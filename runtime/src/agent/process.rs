@@ -79,8 +79,10 @@ impl Spawner {
     }
 
     pub fn spawn(&self, program: &Program) -> Result<(Process, ChildStdin, ChildStdout)> {
-        let (helper, arguments) =
-            self.helper.split_first().ok_or_else(|| Error::internal("The helper command is empty."))?;
+        let (helper, arguments) = self
+            .helper
+            .split_first()
+            .ok_or_else(|| Error::internal("The helper command is empty."))?;
         let mark = format!("{}{}", self.mark(), uuid::Uuid::new_v4().simple());
         let mut warden = Command::new(helper)
             .args(arguments)
@@ -94,7 +96,9 @@ impl Spawner {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
-            .map_err(|error| Error::io(format!("starting {helper} in {}", program.cwd.display()), error))?;
+            .map_err(|error| {
+                Error::io(format!("starting {helper} in {}", program.cwd.display()), error)
+            })?;
         let (Some(stdin), Some(stdout), Some(mut stderr)) =
             (warden.stdin.take(), warden.stdout.take(), warden.stderr.take())
         else {
@@ -137,8 +141,9 @@ impl Process {
             timeout(Duration::from_millis(100), &mut self.stderr).await.ok();
         }
         self.stderr.abort();
-        let by_warden =
-            timeout(WARDEN_TIME, self.warden.wait()).await.is_ok_and(|it| it.is_ok_and(|it| it.code().is_some()));
+        let by_warden = timeout(WARDEN_TIME, self.warden.wait())
+            .await
+            .is_ok_and(|it| it.is_ok_and(|it| it.code().is_some()));
         if !by_warden {
             kill_marked(self.mark).await;
         }
@@ -150,12 +155,14 @@ impl Process {
     }
 }
 
-/// Kills the processes whose mark starts so. The id is pinned before the mark is read, so a reused one is never hit.
+/// Kills the processes whose mark starts so. The id is pinned before the mark is read, so a reused
+/// one is never hit.
 async fn kill_marked(mark: String) {
     let kill_once = move || {
         let is_marked = |process: &procfs::process::Process| {
             let env = process.environ().unwrap_or_default();
-            env.get(OsStr::new(MARK_VARIABLE)).is_some_and(|it| it.as_encoded_bytes().starts_with(mark.as_bytes()))
+            env.get(OsStr::new(MARK_VARIABLE))
+                .is_some_and(|it| it.as_encoded_bytes().starts_with(mark.as_bytes()))
         };
         let kill = |process: procfs::process::Process| {
             let pinned = pidfd_open(Pid::from_raw(process.pid)?, PidfdFlags::empty()).ok()?;
@@ -188,14 +195,21 @@ pub fn base_environment() -> BTreeMap<OsString, OsString> {
         "GIT_SSL_CAINFO",
         "CARGO_HTTP_CAINFO",
     ];
-    let is_proxy =
-        |name: &str| ["http_proxy", "https_proxy", "all_proxy", "no_proxy"].contains(&name.to_lowercase().as_str());
-    let is_kept =
-        |name: &OsString| name.to_str().is_some_and(|it| NAMES.contains(&it) || it.starts_with("LC_") || is_proxy(it));
+    let is_proxy = |name: &str| {
+        ["http_proxy", "https_proxy", "all_proxy", "no_proxy"]
+            .contains(&name.to_lowercase().as_str())
+    };
+    let is_kept = |name: &OsString| {
+        name.to_str().is_some_and(|it| NAMES.contains(&it) || it.starts_with("LC_") || is_proxy(it))
+    };
     std::env::vars_os().filter(|(name, _)| is_kept(name)).collect()
 }
 
 /// The program that `name` means for a process with this environment.
-pub fn find_program(name: &OsStr, env: &BTreeMap<OsString, OsString>, cwd: &Path) -> Option<PathBuf> {
+pub fn find_program(
+    name: &OsStr,
+    env: &BTreeMap<OsString, OsString>,
+    cwd: &Path,
+) -> Option<PathBuf> {
     which::which_in(name, env.get(OsStr::new("PATH")), cwd).ok()
 }

@@ -1,9 +1,11 @@
-//! The small process that stands between the daemon and an agent, so that nothing of the agent outlives either.
+//! The small process that stands between the daemon and an agent, so that nothing of the agent
+//! outlives either.
 //!
-//! It is a subreaper: whatever the agent starts becomes the warden's child when its own parent dies, even after
-//! `setsid`. It signals its own children alone, whose ids can't be reused until it reaps them. It ends them all when
-//! the agent exits, or when the daemon's end of standard error closes, which is how the daemon asks, and also what
-//! `kill -9` of the daemon does. It holds a shared lock meanwhile, for which the next daemon waits.
+//! It is a subreaper: whatever the agent starts becomes the warden's child when its own parent
+//! dies, even after `setsid`. It signals its own children alone, whose ids can't be reused until it
+//! reaps them. It ends them all when the agent exits, or when the daemon's end of standard error
+//! closes, which is how the daemon asks, and also what `kill -9` of the daemon does. It holds a
+//! shared lock meanwhile, for which the next daemon waits.
 
 use std::{
     ffi::OsString,
@@ -37,15 +39,18 @@ pub fn warden(arguments: &[OsString]) -> ! {
 }
 
 fn supervise(arguments: &[OsString]) -> io::Result<io::Error> {
-    let [lock, program, arguments @ ..] = arguments else { return Ok(io::Error::other("no program is named")) };
+    let [lock, program, arguments @ ..] = arguments else {
+        return Ok(io::Error::other("no program is named"));
+    };
     let lock = File::open(lock)?;
     lock.lock_shared()?;
     // Its own session too: an agent must not read from, or be signalled by, the daemon's terminal.
     process::setsid().ok();
     process::set_child_subreaper(Some(process::getpid()))?;
     let mut command = Command::new(program);
-    let agent =
-        Pid::from_child(&std::os::unix::process::CommandExt::process_group(command.args(arguments), 0).spawn()?);
+    let agent = Pid::from_child(
+        &std::os::unix::process::CommandExt::process_group(command.args(arguments), 0).spawn()?,
+    );
     let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null).and_then(|()| rustix::stdio::dup2_stdout(&null))?;
 
@@ -82,7 +87,9 @@ fn end_all(status: i32) -> ! {
             if signal == Signal::KILL || !warned.contains(&child) {
                 warned.push(child);
                 // A group with a child's id is that child's own, for as long as it is not reaped.
-                process::kill_process_group(child, signal).or_else(|_| process::kill_process(child, signal)).ok();
+                process::kill_process_group(child, signal)
+                    .or_else(|_| process::kill_process(child, signal))
+                    .ok();
             }
         }
         std::thread::sleep(Duration::from_millis(10));
@@ -93,5 +100,7 @@ fn end_all(status: i32) -> ! {
 fn children() -> Vec<Pid> {
     let me = process::getpid().as_raw_nonzero().get();
     let all = procfs::process::all_processes().into_iter().flatten().flatten();
-    all.filter(|it| it.stat().is_ok_and(|stat| stat.ppid == me)).filter_map(|it| Pid::from_raw(it.pid)).collect()
+    all.filter(|it| it.stat().is_ok_and(|stat| stat.ppid == me))
+        .filter_map(|it| Pid::from_raw(it.pid))
+        .collect()
 }

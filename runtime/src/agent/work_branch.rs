@@ -1,7 +1,8 @@
 //! The branch that holds all of a thread's work, for a post to name.
 //!
-//! Agents seldom commit, and their worktree's own branch is theirs, so this is a second one. Each save is a child of
-//! the last, so a person can merge it again and again. A crash leaves it at the last save.
+//! Agents seldom commit, and their worktree's own branch is theirs, so this is a second one. Each
+//! save is a child of the last, so a person can merge it again and again. A crash leaves it at the
+//! last save.
 
 use std::time::Duration;
 
@@ -15,7 +16,8 @@ use crate::{Result, config::Config, lock, model::Worktree};
 /// The lock is held for longer only while a new round is set up.
 const LOCK_TIME: Duration = Duration::from_secs(30);
 
-/// Saves a worktree's files as they are now. Returns their branch, unless nothing has changed since it started.
+/// Saves a worktree's files as they are now. Returns their branch, unless nothing has changed since
+/// it started.
 pub async fn save(config: &Config, worktree: &Worktree) -> Result<Option<String>> {
     let folder = &worktree.path;
     let _lock = lock::require(&folder.with_extension("lock"), LOCK_TIME).await?;
@@ -26,7 +28,9 @@ pub async fn save(config: &Config, worktree: &Worktree) -> Result<Option<String>
     if folder.canonicalize().ok() != Some(git_path(folder, "--show-toplevel").await?) {
         return Err(failed(format!("{} is no worktree any more.", folder.display())));
     }
-    let tree_of = async |commit: &str| git(folder, &["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).await;
+    let tree_of = async |commit: &str| {
+        git(folder, &["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).await
+    };
     let files = snapshot(config, folder).await?;
     let head = files.base.as_ref().unwrap_or(&files.commit);
     let tree = tree_of(&files.commit).await?;
@@ -51,7 +55,10 @@ pub async fn save(config: &Config, worktree: &Worktree) -> Result<Option<String>
         }
     };
     // A branch that a person has checked out must not move under their files.
-    if !git(folder, &["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{branch}")]).await?.is_empty() {
+    if !git(folder, &["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{branch}")])
+        .await?
+        .is_empty()
+    {
         branch = format!("taskloom/work/at-{commit:.10}");
     }
     // A sandboxed agent can write this ref, and could make it a link to another.

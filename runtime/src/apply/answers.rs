@@ -20,7 +20,8 @@ impl Cx<'_> {
         self.db.post_of(event)?.map_or(Ok(None), |post| self.db.find(&post.id))
     }
 
-    /// Closes the question that a message answers. Returns the message, unless a waiting turn has taken it.
+    /// Closes the question that a message answers. Returns the message, unless a waiting turn has
+    /// taken it.
     pub(super) fn answer_question(
         &mut self,
         actor: &ActorKey,
@@ -29,10 +30,15 @@ impl Cx<'_> {
         order: i64,
     ) -> Result<Option<Said>> {
         let is_open = |card: &Card| {
-            card.actor == *actor && card.closed.is_none() && card.precedes(order) && card.subject.options().is_some()
+            card.actor == *actor
+                && card.closed.is_none()
+                && card.precedes(order)
+                && card.subject.options().is_some()
         };
-        let chosen = reply_to.map(|event| self.card_at(event)).transpose()?.flatten().filter(is_open);
-        let Some(card) = chosen.or(self.db.open_cards_in(&actor.thread)?.into_iter().find(is_open)) else {
+        let chosen =
+            reply_to.map(|event| self.card_at(event)).transpose()?.flatten().filter(is_open);
+        let Some(card) = chosen.or(self.db.open_cards_in(&actor.thread)?.into_iter().find(is_open))
+        else {
             return Ok(Some(said));
         };
         let options = card.subject.options().unwrap_or_default();
@@ -41,10 +47,13 @@ impl Cx<'_> {
         let answer = option.cloned().unwrap_or_else(|| said.text.clone());
         said.context = Some("in answer to your question".into());
         said.reply_to = None;
-        said.text = numbered.map_or(said.text.clone(), |option| format!("{} (that is: {option})", said.text.trim()));
+        said.text = numbered.map_or(said.text.clone(), |option| {
+            format!("{} (that is: {option})", said.text.trim())
+        });
         // A form takes a file nowhere, and where it has options, nothing else.
-        let turn_takes_it =
-            card.subject.dies_with_turn() && said.attachment.is_none() && (option.is_some() || options.is_empty());
+        let turn_takes_it = card.subject.dies_with_turn()
+            && said.attachment.is_none()
+            && (option.is_some() || options.is_empty());
         self.close_card(card, Decision::Answered(answer), Some(&said.sender))?;
         if !turn_takes_it {
             return Ok(Some(said));
@@ -67,21 +76,42 @@ impl Cx<'_> {
             Some(thread) => self.db.open_cards_in(&thread.key)?,
             None => self.db.open_cards()?,
         };
-        let is_here =
-            |card: &Card| is_approval(card) && self.thread(&card.actor.thread).is_ok_and(|it| it.room == scene.room.id);
+        let is_here = |card: &Card| {
+            is_approval(card)
+                && self.thread(&card.actor.thread).is_ok_and(|it| it.room == scene.room.id)
+        };
         open.retain(is_here);
-        let replied_to =
-            scene.message.reply_to.as_ref().map(|event| self.card_at(event)).transpose()?.flatten().filter(is_here);
-        let oldest = open.iter().find(|card| card.precedes(scene.arrival.order) && scene.thread.is_some()).cloned();
-        let closed =
-            scene.thread.as_ref().map(|it| self.db.cards_closed_since(&it.key, self.now - AMBIGUOUS)).transpose()?;
-        let by_another =
-            |card: &Card| is_approval(card) && card.closed.as_ref().is_some_and(|it| it.by.as_ref() != Some(sender));
-        let ambiguous = !matches!(decision, Decision::Denied(_)) && closed.iter().flatten().any(by_another);
+        let replied_to = scene
+            .message
+            .reply_to
+            .as_ref()
+            .map(|event| self.card_at(event))
+            .transpose()?
+            .flatten()
+            .filter(is_here);
+        let oldest = open
+            .iter()
+            .find(|card| card.precedes(scene.arrival.order) && scene.thread.is_some())
+            .cloned();
+        let closed = scene
+            .thread
+            .as_ref()
+            .map(|it| self.db.cards_closed_since(&it.key, self.now - AMBIGUOUS))
+            .transpose()?;
+        let by_another = |card: &Card| {
+            is_approval(card)
+                && card.closed.as_ref().is_some_and(|it| it.by.as_ref() != Some(sender))
+        };
+        let ambiguous =
+            !matches!(decision, Decision::Denied(_)) && closed.iter().flatten().any(by_another);
         let heading = match replied_to.clone().or(oldest.filter(|_| !ambiguous)) {
             Some(card) if !config.may_approve(sender, &card.actor.agent) => {
                 let draft = Draft::notice("not_approver", "Only an approver can answer that card.");
-                return if config.is_user(sender) { self.reply(scene, &card.actor.agent, draft) } else { Ok(()) };
+                return if config.is_user(sender) {
+                    self.reply(scene, &card.actor.agent, draft)
+                } else {
+                    Ok(())
+                };
             }
             Some(card) if card.closed.is_none() => {
                 self.pass_words_on(scene, &card, &decision)?;
@@ -97,19 +127,28 @@ impl Cx<'_> {
         for card in &open {
             let event = self.db.find::<Post>(&card.id)?.and_then(|post| post.event);
             let url = event.and_then(|event| (self.world.link)(&scene.room.id, &event));
-            lines.push(format!("- {}", link(&format!("a request of {}", card.actor.agent), url.as_deref())));
+            lines.push(format!(
+                "- {}",
+                link(&format!("a request of {}", card.actor.agent), url.as_deref())
+            ));
         }
         match open.first().map(|card| card.actor.agent.as_str()).or(voice) {
             Some(voice) => self.reply(
                 scene,
                 voice,
-                notice::list("open_cards", heading, &lines, "No card is waiting for an approval here."),
+                notice::list(
+                    "open_cards",
+                    heading,
+                    &lines,
+                    "No card is waiting for an approval here.",
+                ),
             ),
             None => Ok(()),
         }
     }
 
-    /// ACP's answer to a permission request has no place for words, so those of `!deny` go as a message.
+    /// ACP's answer to a permission request has no place for words, so those of `!deny` go as a
+    /// message.
     fn pass_words_on(&mut self, scene: &Scene<'_>, card: &Card, decision: &Decision) -> Result<()> {
         let Decision::Denied(Denial::Person(words)) = decision else { return Ok(()) };
         if words.is_empty() {
@@ -140,7 +179,9 @@ impl Cx<'_> {
         if key == "🛑" {
             return self.stop_by_reaction(event, target, on, arrival);
         }
-        let Some(card) = self.card_at(target)?.filter(|card| card.closed.is_none()) else { return Ok(()) };
+        let Some(card) = self.card_at(target)?.filter(|card| card.closed.is_none()) else {
+            return Ok(());
+        };
         let (sender, actor) = (&event.sender, card.actor.clone());
         let unsigned = self.needs_signature(&self.room(&event.room)?);
         if self.thread(&actor.thread)?.room != event.room {
@@ -150,12 +191,20 @@ impl Cx<'_> {
             return match key.as_str() {
                 _ if !self.config.may_approve(sender, &actor.agent) => Ok(()),
                 "✅" if !unsigned => self.close_card(card, Decision::Approved, Some(sender)),
-                "❌" => self.close_card(card, Decision::Denied(Denial::Person(String::new())), Some(sender)),
+                "❌" => self.close_card(
+                    card,
+                    Decision::Denied(Denial::Person(String::new())),
+                    Some(sender),
+                ),
                 _ => Ok(()),
             };
         };
-        let number = card::KEYCAPS.iter().position(|keycap| *keycap == key).filter(|index| *index < options.len());
-        let Some(index) = number.filter(|_| self.config.may_use(sender, &actor.agent) && !unsigned) else {
+        let number = card::KEYCAPS
+            .iter()
+            .position(|keycap| *keycap == key)
+            .filter(|index| *index < options.len());
+        let Some(index) = number.filter(|_| self.config.may_use(sender, &actor.agent) && !unsigned)
+        else {
             return Ok(());
         };
         let (text, at) = ((index + 1).to_string(), event.at.into());

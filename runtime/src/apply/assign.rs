@@ -30,15 +30,19 @@ pub struct Assignment {
     /// Whether the task fails unless its assignee gives a verdict.
     #[serde(default)]
     pub needs_verdict: bool,
-    /// The people whom its result mentions if it fails or asks for changes. By default that is nobody where the caller
-    /// is `script`, and otherwise the approvers in the room.
+    /// The people whom its result mentions if it fails or asks for changes. By default that is
+    /// nobody where the caller is `script`, and otherwise the approvers in the room.
     #[serde(default)]
     pub mention: Option<Vec<String>>,
 }
 
 impl Assignment {
     /// A task for `agent` in `room`.
-    pub fn new(agent: impl Into<String>, prompt: impl Into<String>, room: impl Into<String>) -> Self {
+    pub fn new(
+        agent: impl Into<String>,
+        prompt: impl Into<String>,
+        room: impl Into<String>,
+    ) -> Self {
         let (agent, prompt, room) = (agent.into(), prompt.into(), room.into());
         Self {
             agent,
@@ -62,9 +66,11 @@ impl Assignment {
         Self { needs_verdict: true, ..self }
     }
 
-    /// What a repeat must have in common with the first call. Stored receipts hold it, so its form stays.
+    /// What a repeat must have in common with the first call. Stored receipts hold it, so its form
+    /// stays.
     fn digest(&self) -> String {
-        let mut arguments = vec![json!(self.agent), json!(self.prompt), json!(self.room), json!(self.payload)];
+        let mut arguments =
+            vec![json!(self.agent), json!(self.prompt), json!(self.room), json!(self.payload)];
         if self.needs_verdict {
             arguments.push(json!("needs_verdict"));
         }
@@ -76,19 +82,29 @@ impl Cx<'_> {
     /// Returns the task, and whether an earlier call had started it.
     pub fn assign(&mut self, assignment: &Assignment) -> Result<(TaskId, bool)> {
         let Assignment { agent, prompt, room, payload, operation_id, caller, .. } = assignment;
-        let invalid = |message: &str| Error::new(Code::InvalidArguments, message, "Correct it, and try again.");
+        let invalid = |message: &str| {
+            Error::new(Code::InvalidArguments, message, "Correct it, and try again.")
+        };
         check_operation_id(operation_id.as_deref()).map_err(|error| invalid(&error.message))?;
         if prompt.trim().is_empty() {
             return Err(invalid("The prompt is empty."));
         }
         if prompt.len() > MAX_TEXT_BYTES {
-            return Err(Error::new(Code::TooLarge, "The prompt is over the limit of 256 KiB.", "Put it in a file."));
+            return Err(Error::new(
+                Code::TooLarge,
+                "The prompt is over the limit of 256 KiB.",
+                "Put it in a file.",
+            ));
         }
-        let receipt = operation_id.as_ref().map(|id| (format!("{caller}/{id}"), assignment.digest()));
-        if let Some(first) = receipt.as_ref().map(|receipt| self.replay(receipt)).transpose()?.flatten() {
+        let receipt =
+            operation_id.as_ref().map(|id| (format!("{caller}/{id}"), assignment.digest()));
+        if let Some(first) =
+            receipt.as_ref().map(|receipt| self.replay(receipt)).transpose()?.flatten()
+        {
             return Ok((first["task_id"].as_str().unwrap_or_default().into(), true));
         }
-        let Some(room) = self.db.room_named(room.trim())?.filter(|room| !room.agents.is_empty()) else {
+        let Some(room) = self.db.room_named(room.trim())?.filter(|room| !room.agents.is_empty())
+        else {
             let known: Vec<_> = self
                 .db
                 .rooms()?
@@ -106,16 +122,31 @@ impl Cx<'_> {
         live.retain(|it| self.config.agents.contains_key(&it.name));
         let address = Address { all: false, target: agent.trim(), room: None };
         // An agent that can't log in just now still gets its task, which waits for it.
-        let absent = || room.agents.get(agent).filter(|it| self.config.agents.contains_key(*it)).cloned();
+        let absent =
+            || room.agents.get(agent).filter(|it| self.config.agents.contains_key(*it)).cloned();
         let Some(agent) =
-            resolve(self.config, &address, &live, &Asker { agent: None, thread: None }).pop().or_else(absent)
+            resolve(self.config, &address, &live, &Asker { agent: None, thread: None })
+                .pop()
+                .or_else(absent)
         else {
             let names: Vec<_> = live.iter().map(|it| it.name.as_str()).collect();
-            let message = format!("No agent of this daemon in {} answers to `{agent}`.", assignment.room);
-            return Err(Error::new(Code::NoRecipient, message, format!("Name one of: {}.", names.join(", "))));
+            let message =
+                format!("No agent of this daemon in {} answers to `{agent}`.", assignment.room);
+            return Err(Error::new(
+                Code::NoRecipient,
+                message,
+                format!("Name one of: {}.", names.join(", ")),
+            ));
         };
-        self.doing = (if caller == SCRIPT { Origin::Human } else { Origin::System }, operation_id.clone(), None);
-        let mut thread = Thread { depth: 1, ..Thread::new(self.new_id(), room.id, ThreadKind::InRoom, self.now) };
+        self.doing = (
+            if caller == SCRIPT { Origin::Human } else { Origin::System },
+            operation_id.clone(),
+            None,
+        );
+        let mut thread = Thread {
+            depth: 1,
+            ..Thread::new(self.new_id(), room.id, ThreadKind::InRoom, self.now)
+        };
         let mut task = Task::new(
             self.short_id("task"),
             &thread,
@@ -126,7 +157,9 @@ impl Cx<'_> {
         task.brief = Brief { prompt: prompt.clone(), payload: payload.clone(), ..Brief::default() };
         task.brief.needs_verdict = assignment.needs_verdict;
         if let Some(people) = &assignment.mention {
-            task.mention = Some(people.iter().take(MAX_MENTIONED).map(|person| person.as_str().into()).collect());
+            task.mention = Some(
+                people.iter().take(MAX_MENTIONED).map(|person| person.as_str().into()).collect(),
+            );
         }
         (task.time_left, thread.task) = (self.config.limits.task_deadline, Some(task.id.clone()));
         self.db.put(&thread)?;

@@ -1,7 +1,8 @@
 //! Routes each event once, and in its room's order, even where one can't be decrypted yet.
 //!
-//! Such an event from a user holds up its room for a short while, since it may be a stop. After that the room goes on,
-//! and the event keeps its place in the order, so that a later stop still covers it.
+//! Such an event from a user holds up its room for a short while, since it may be a stop. After
+//! that the room goes on, and the event keeps its place in the order, so that a later stop still
+//! covers it.
 
 use std::time::Duration;
 
@@ -28,7 +29,8 @@ pub(super) struct Arrival<'a> {
 impl Cx<'_> {
     /// The next place in the order of routed events and stops.
     pub(super) fn next_order(&self) -> Result<i64> {
-        let order = self.db.setting("order")?.and_then(|it| it.parse::<i64>().ok()).unwrap_or(0) + 1;
+        let order =
+            self.db.setting("order")?.and_then(|it| it.parse::<i64>().ok()).unwrap_or(0) + 1;
         self.db.set("order", &order.to_string()).map(|()| order)
     }
 
@@ -58,11 +60,18 @@ impl Cx<'_> {
             match self.db.post_of(&event.id)? {
                 // A card counts as shown from here on, even to an account that can't read it yet.
                 Some(post) => self.card_shown(&post.id, order)?,
-                // After a restore, it may show that stored work is done, and its key is on its way from key backup.
+                // After a restore, it may show that stored work is done, and its key is on its way
+                // from key backup.
                 None => holds = missed && self.config.agents.contains_key(sender),
             }
         }
-        self.db.put(&Deferred { incoming, agent: agent.to_owned(), order, holds, since: self.now })?;
+        self.db.put(&Deferred {
+            incoming,
+            agent: agent.to_owned(),
+            order,
+            holds,
+            since: self.now,
+        })?;
         if holds && !held {
             self.set_timer(Due::Backlog(room), self.now + HOLD, None)?;
         }
@@ -87,7 +96,10 @@ impl Cx<'_> {
 
     fn route_deferred(&mut self, deferred: Deferred) -> Result<()> {
         self.db.delete::<Deferred>(&deferred.incoming.event.id)?;
-        self.route(deferred.incoming, Arrival { agent: &deferred.agent, order: deferred.order, missed: true })
+        self.route(
+            deferred.incoming,
+            Arrival { agent: &deferred.agent, order: deferred.order, missed: true },
+        )
     }
 
     /// Gives up on an event that turned out to be nothing that routing reads.
@@ -112,9 +124,15 @@ impl Cx<'_> {
         {
             return Ok(());
         }
-        self.db.put(&Receipt { id: key, arguments: String::new(), result: ().into(), at: self.now })?;
+        self.db.put(&Receipt {
+            id: key,
+            arguments: String::new(),
+            result: ().into(),
+            at: self.now,
+        })?;
         let Content::Undecryptable { thread } = &event.content else { return Ok(()) };
-        // It may be an edit, which can't be a thread's root, so the notice replies in no new thread.
+        // It may be an edit, which can't be a thread's root, so the notice replies in no new
+        // thread.
         let draft = notice::undecryptable().mentioning([event.sender.clone()]);
         self.post(&deferred.agent, &event.room, Place::Room(thread.clone()), draft, None).map(drop)
     }

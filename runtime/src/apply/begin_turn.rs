@@ -1,4 +1,5 @@
-//! Starts or resumes a turn, and adds to one that runs. Nothing is prompted before this is committed.
+//! Starts or resumes a turn, and adds to one that runs. Nothing is prompted before this is
+//! committed.
 
 use std::path::PathBuf;
 
@@ -80,7 +81,8 @@ impl Cx<'_> {
         }
         let fits = |warm: &&Warm| {
             Some(&warm.session) == actor.state.session.as_ref()
-                && (warm.role, &warm.model, &warm.mode, &warm.workdir) == (role, &model, &mode, &workdir)
+                && (warm.role, &warm.model, &warm.mode, &warm.workdir)
+                    == (role, &model, &mode, &workdir)
         };
         let (spawn, run): (_, RunId) = (warm.filter(fits).map(|warm| warm.spawn), self.new_id());
         let (effects, steps) = Default::default();
@@ -96,19 +98,31 @@ impl Cx<'_> {
         };
         let turn = actor.state.turn.get_or_insert_with(new);
         let resumed = turn.prompted.then(|| [turn.effects.clone(), turn.steps.clone()].concat());
-        (turn.run, turn.spawn, turn.prompted) = (Some(run.clone()), spawn, turn.prompted || spawn.is_some());
+        (turn.run, turn.spawn, turn.prompted) =
+            (Some(run.clone()), spawn, turn.prompted || spawn.is_some());
         self.doing = (Origin::Agent, None, Some(key.clone()));
-        let (kind, id) = (if resumed.is_some() { "turn_resumed" } else { "turn_started" }, turn.id.to_string());
+        let (kind, id) =
+            (if resumed.is_some() { "turn_resumed" } else { "turn_started" }, turn.id.to_string());
         self.journal(kind, &id, Some(&thread.room), &format!("{} is working", key.agent))?;
         self.count(Measure::SlotWait, &key.agent, self.now.since(ready.since).as_secs_f64());
         actor.state.take_failure();
         self.save(&actor)?;
 
         let room = self.room(&thread.room)?;
-        let room_instructions = room.rules(self.config).and_then(|rules| rules.instructions.clone());
+        let room_instructions =
+            room.rules(self.config).and_then(|rules| rules.instructions.clone());
         Ok(Some(TurnPlan {
-            introduction: if spawn.is_some() { String::new() } else { self.introduce(key, &thread, &room, role)? },
-            instructions: settings.instructions.clone().into_iter().chain(room_instructions).collect(),
+            introduction: if spawn.is_some() {
+                String::new()
+            } else {
+                self.introduce(key, &thread, &room, role)?
+            },
+            instructions: settings
+                .instructions
+                .clone()
+                .into_iter()
+                .chain(room_instructions)
+                .collect(),
             awaits_tasks: self.awaited(&actor)?.tasks,
             stays_warm: spawn.is_some(),
             session: actor.state.session,
@@ -127,8 +141,8 @@ impl Cx<'_> {
         }))
     }
 
-    /// A new process has its session, and is about to be prompted. False if the attempt has been cancelled, or if
-    /// `!new` has dropped the session that it loaded.
+    /// A new process has its session, and is about to be prompted. False if the attempt has been
+    /// cancelled, or if `!new` has dropped the session that it loaded.
     pub fn session_ready(
         &mut self,
         key: &ActorKey,
@@ -137,7 +151,9 @@ impl Cx<'_> {
         offers: Offers,
         worktree: Option<Worktree>,
     ) -> Result<bool> {
-        let Some(mut actor) = self.running(key, &plan.run)?.filter(|it| it.state.session == plan.session) else {
+        let Some(mut actor) =
+            self.running(key, &plan.run)?.filter(|it| it.state.session == plan.session)
+        else {
             return Ok(false);
         };
         let state = &mut actor.state;
@@ -146,18 +162,23 @@ impl Cx<'_> {
         }
         state.session = Some(warm.session.clone());
         (state.offers, state.worktree) = (offers, worktree);
-        state.turn.iter_mut().for_each(|turn| (turn.spawn, turn.prompted) = (Some(warm.spawn), true));
+        state
+            .turn
+            .iter_mut()
+            .for_each(|turn| (turn.spawn, turn.prompted) = (Some(warm.spawn), true));
         self.save(&actor).map(|()| true)
     }
 
-    /// Moves the messages that wait into the running turn. If the agent turns them down, `unsteer` moves them back.
+    /// Moves the messages that wait into the running turn. If the agent turns them down, `unsteer`
+    /// moves them back.
     pub fn steer(&mut self, key: &ActorKey, run: &RunId) -> Result<(Vec<String>, Vec<Delivery>)> {
         let Some(mut actor) = self.running(key, run)? else { return Ok(Default::default()) };
         let inbox = self.db.inbox(key)?;
         let waiting = inbox.iter().filter(|item| item.state == ItemState::Waiting);
         let in_order = waiting.take_while(|item| !matches!(item.letter, Letter::Slash(_)));
-        let items: Vec<_> =
-            in_order.filter(|item| matches!(item.letter, Letter::Message(_) | Letter::Yield(_))).collect();
+        let items: Vec<_> = in_order
+            .filter(|item| matches!(item.letter, Letter::Message(_) | Letter::Yield(_)))
+            .collect();
         let mut deliveries = Vec::new();
         for item in &items {
             deliveries.push(self.open_letter(&item.letter)?);
@@ -170,9 +191,13 @@ impl Cx<'_> {
 
     pub fn unsteer(&mut self, key: &ActorKey, items: &[String]) -> Result<()> {
         for id in items {
-            if let Some(item) = self.db.find::<Item>(id)?.filter(|item| item.state == ItemState::Carried) {
+            if let Some(item) =
+                self.db.find::<Item>(id)?.filter(|item| item.state == ItemState::Carried)
+            {
                 self.db.put(&Item { state: ItemState::Waiting, ..item })?;
-                self.change_actor(key, |actor| actor.delivered = actor.delivered.saturating_sub(1))?;
+                self.change_actor(key, |actor| {
+                    actor.delivered = actor.delivered.saturating_sub(1)
+                })?;
             }
         }
         Ok(())
@@ -180,18 +205,25 @@ impl Cx<'_> {
 
     /// The actor, if this attempt is still its current one.
     pub(super) fn running(&self, key: &ActorKey, run: &RunId) -> Result<Option<Actor>> {
-        Ok(self
-            .db
-            .find::<Actor>(key)?
-            .filter(|actor| actor.state.turn.as_ref().is_some_and(|it| it.run.as_ref() == Some(run))))
+        Ok(self.db.find::<Actor>(key)?.filter(|actor| {
+            actor.state.turn.as_ref().is_some_and(|it| it.run.as_ref() == Some(run))
+        }))
     }
 
     pub(super) fn workdir(&self, key: &ActorKey) -> Result<Option<PathBuf>> {
-        let of_room = self.room(&self.thread(&key.thread)?.room)?.rules(self.config).and_then(|it| it.workdir.clone());
-        Ok(self.config.agents.get(&key.agent).map(|agent| of_room.unwrap_or_else(|| agent.workdir.clone())))
+        let of_room = self
+            .room(&self.thread(&key.thread)?.room)?
+            .rules(self.config)
+            .and_then(|it| it.workdir.clone());
+        Ok(self
+            .config
+            .agents
+            .get(&key.agent)
+            .map(|agent| of_room.unwrap_or_else(|| agent.workdir.clone())))
     }
 
-    /// Puts what waits into the turn, and returns all that the turn carries, and the messages that are left.
+    /// Puts what waits into the turn, and returns all that the turn carries, and the messages that
+    /// are left.
     fn carry(&mut self, actor: &mut Actor) -> Result<(Vec<Delivery>, Vec<EventId>)> {
         let (mut carried, mut left) = (Vec::<Letter>::new(), Vec::new());
         let mut inbox = self.db.inbox(&actor.key)?;
@@ -231,37 +263,52 @@ impl Cx<'_> {
             Letter::Task(id) => Delivery::Task(Box::new(self.db.get(&id)?)),
             Letter::Result(id) => match self.db.find(&id)? {
                 Some(task) => Delivery::Result(Box::new(task)),
-                None => Delivery::Note(format!("The task {id} ended so long ago that its result is forgotten.")),
+                None => Delivery::Note(format!(
+                    "The task {id} ended so long ago that its result is forgotten."
+                )),
             },
             Letter::Handoff { from, prompt } => Delivery::Handoff { from, prompt },
-            Letter::Grant(id) | Letter::Yield(id) => match self.db.find::<Claim>(&id)?.filter(Claim::has_slot) {
-                Some(claim) if matches!(letter, Letter::Grant(_)) => Delivery::Grant(claim),
-                Some(claim) => Delivery::Yield(claim),
-                None => {
-                    Delivery::Note(format!("Your claim {id} has ended. Claim again if you still need the resource."))
+            Letter::Grant(id) | Letter::Yield(id) => {
+                match self.db.find::<Claim>(&id)?.filter(Claim::has_slot) {
+                    Some(claim) if matches!(letter, Letter::Grant(_)) => Delivery::Grant(claim),
+                    Some(claim) => Delivery::Yield(claim),
+                    None => Delivery::Note(format!(
+                        "Your claim {id} has ended. Claim again if you still need the resource."
+                    )),
                 }
-            },
+            }
             Letter::Reminder(id) => Delivery::Reminder(Box::new(self.db.get(&id)?)),
             Letter::Note(note) => Delivery::Note(note),
-            Letter::Catchup { since, person } => Delivery::Catchup { since, person: self.person(&person)? },
+            Letter::Catchup { since, person } => {
+                Delivery::Catchup { since, person: self.person(&person)? }
+            }
         })
     }
 
     pub(super) fn usage(&self, thread: &Thread, agent: &str) -> Result<Usage> {
-        let (day, person) = (self.now.day(), thread.requester.as_ref().map_or("automation", |it| it.as_str()));
-        let new = || Usage { day: day.clone(), person: person.to_owned(), agent: agent.to_owned(), ..Usage::default() };
+        let (day, person) =
+            (self.now.day(), thread.requester.as_ref().map_or("automation", |it| it.as_str()));
+        let new = || Usage {
+            day: day.clone(),
+            person: person.to_owned(),
+            agent: agent.to_owned(),
+            ..Usage::default()
+        };
         Ok(self.db.find(&*format!("{day}/{person}/{agent}"))?.unwrap_or_else(new))
     }
 
-    /// Counts a new turn against the thread's hour and the requester's day. False if either is used up.
+    /// Counts a new turn against the thread's hour and the requester's day. False if either is used
+    /// up.
     fn count_turn(&mut self, actor: &mut Actor, thread: &mut Thread) -> Result<bool> {
         let (limits, mut usage) = (&self.config.limits, self.usage(thread, &actor.key.agent)?);
         if thread.turns_this_hour(self.now) >= limits.max_turns_per_hour {
             thread.paused = true;
             self.db.put(thread)?;
             self.touched.extend(self.db.actors_in(&thread.key)?.into_iter().map(|actor| actor.key));
-            let what =
-                format!("This thread has had {} turns in an hour, which is its limit.", limits.max_turns_per_hour);
+            let what = format!(
+                "This thread has had {} turns in an hour, which is its limit.",
+                limits.max_turns_per_hour
+            );
             self.journal("budget_exhausted", thread.key.as_str(), Some(&thread.room), &what)?;
             let draft = notice::budget(&what, "What waits is kept. Type `!retry` to go on.");
             return self.say(&actor.key.agent, thread, draft).map(|_| false);
@@ -269,7 +316,8 @@ impl Cx<'_> {
         if let Some(limit) = limits.max_turns_per_day.filter(|_| thread.requester.is_some())
             && self.db.turns_on(&usage.day, &usage.person)? >= limit.into()
         {
-            let message = format!("{} has had {limit} turns today, which is the limit.", usage.person);
+            let message =
+                format!("{} has had {limit} turns today, which is the limit.", usage.person);
             let error = Error::new(
                 Code::BudgetExhausted,
                 message,
@@ -287,19 +335,34 @@ impl Cx<'_> {
 
     fn role(&self, key: &ActorKey, thread: &Thread) -> Result<Role> {
         let mut role = Role::default();
-        let can_delegate = self.config.agents.get(&key.agent).is_some_and(|agent| agent.can_delegate != Some(false));
+        let can_delegate = self
+            .config
+            .agents
+            .get(&key.agent)
+            .is_some_and(|agent| agent.can_delegate != Some(false));
         role.reads_only = thread.is_catchup();
-        role.can_start_task_threads = can_delegate && thread.depth < self.max_depth(thread)? && !role.reads_only;
-        role.is_task_assignee = self.task_of(thread)?.is_some_and(|task| task.worker().as_ref() == Some(key));
+        role.can_start_task_threads =
+            can_delegate && thread.depth < self.max_depth(thread)? && !role.reads_only;
+        role.is_task_assignee =
+            self.task_of(thread)?.is_some_and(|task| task.worker().as_ref() == Some(key));
         role.has_capacity = !self.config.resources.is_empty() && !role.reads_only;
         Ok(role)
     }
 
-    fn introduce(&self, key: &ActorKey, thread: &Thread, room: &Room, role: Role) -> Result<String> {
+    fn introduce(
+        &self,
+        key: &ActorKey,
+        thread: &Thread,
+        room: &Room,
+        role: Role,
+    ) -> Result<String> {
         let colleague = |name: &str| {
             let roles = Some(self.config.roles_of(name).join(", ")).filter(|it| !it.is_empty());
             let roles = roles.map(|roles| format!(" (roles: {roles})")).unwrap_or_default();
-            format!("- {name}{roles}{}", description(self.config, name).map(|it| format!(": {it}")).unwrap_or_default())
+            format!(
+                "- {name}{roles}{}",
+                description(self.config, name).map(|it| format!(": {it}")).unwrap_or_default()
+            )
         };
         let others = self.candidates(&room.id)?.into_iter().filter(|it| it.name != key.agent);
         let Some(settings) = self.config.agents.get(&key.agent) else { return Ok(String::new()) };

@@ -25,7 +25,12 @@ fn kind_of(subject: &Subject) -> Kind {
 }
 
 impl Cx<'_> {
-    pub fn ask_permission(&mut self, key: &ActorKey, run: &RunId, request: &Request) -> Result<Asked> {
+    pub fn ask_permission(
+        &mut self,
+        key: &ActorKey,
+        run: &RunId,
+        request: &Request,
+    ) -> Result<Asked> {
         if self.running(key, run)?.is_none() {
             return Ok(Asked::Decided(Decision::Withdrawn));
         }
@@ -35,7 +40,9 @@ impl Cx<'_> {
         }
         self.doing = (Origin::Agent, None, Some(key.clone()));
         let (text, whole) = card::permission(&key.agent, request);
-        let Some(card) = self.open_card(key, Subject::Permission(action), text, Some(card::gist(request)))? else {
+        let Some(card) =
+            self.open_card(key, Subject::Permission(action), text, Some(card::gist(request)))?
+        else {
             return Ok(Asked::Decided(Decision::Denied(Denial::NobodyToAsk)));
         };
         if let Some(text) = whole {
@@ -45,7 +52,13 @@ impl Cx<'_> {
         Ok(Asked::Card(card))
     }
 
-    pub fn elicit(&mut self, key: &ActorKey, run: &RunId, question: &str, options: Vec<String>) -> Result<Asked> {
+    pub fn elicit(
+        &mut self,
+        key: &ActorKey,
+        run: &RunId,
+        question: &str,
+        options: Vec<String>,
+    ) -> Result<Asked> {
         if self.running(key, run)?.is_none() {
             return Ok(Asked::Decided(Decision::Withdrawn));
         }
@@ -55,12 +68,26 @@ impl Cx<'_> {
             .map_or(Asked::Decided(Decision::Denied(Denial::NobodyToAsk)), Asked::Card))
     }
 
-    pub fn ask(&mut self, calling: &Calling, question: &str, options: Vec<String>) -> Result<Value> {
+    pub fn ask(
+        &mut self,
+        calling: &Calling,
+        question: &str,
+        options: Vec<String>,
+    ) -> Result<Value> {
         let key = self.enter(calling)?.key;
         let text = card::question(&key.agent, question, &options);
-        if !self.db.open_cards_in(&key.thread)?.iter().any(|open| open.actor == key && open.text == text) {
+        if !self
+            .db
+            .open_cards_in(&key.thread)?
+            .iter()
+            .any(|open| open.actor == key && open.text == text)
+        {
             let too_many = || {
-                Error::new(Code::TooLarge, "50 cards are open in this thread, which is the limit.", "End your turn.")
+                Error::new(
+                    Code::TooLarge,
+                    "50 cards are open in this thread, which is the limit.",
+                    "End your turn.",
+                )
             };
             self.open_card(&key, Subject::Question(options), text, None)?.ok_or_else(too_many)?;
             self.did(&key, format!("ask: {}", crate::render::one_line(question, 100)))?;
@@ -83,8 +110,11 @@ impl Cx<'_> {
             Kind::Question => self.config.may_use(user, &actor.agent),
             _ => self.config.may_approve(user, &actor.agent),
         };
-        let members =
-            self.db.members(&thread.room)?.into_iter().filter(|member| member.joined && may_answer(&member.id));
+        let members = self
+            .db
+            .members(&thread.room)?
+            .into_iter()
+            .filter(|member| member.joined && may_answer(&member.id));
         let mut people: Vec<_> = members.map(|member| member.id).collect();
         if people.is_empty() && kind == Kind::Approval {
             return self.say_as(actor, notice::no_approver(&actor.agent)).map(|_| None);
@@ -97,14 +127,28 @@ impl Cx<'_> {
         }
         people.truncate(MAX_MENTIONED);
         let reactions = !self.needs_signature(&self.room(&thread.room)?);
-        let id =
-            self.say_as(actor, Draft::new(Mark::of(kind), card::open(&text, &subject, reactions)).mentioning(people))?;
+        let id = self.say_as(
+            actor,
+            Draft::new(Mark::of(kind), card::open(&text, &subject, reactions)).mentioning(people),
+        )?;
         let summary = match &gist {
             Some(gist) => format!("{} asks to {gist}", actor.agent),
             None => format!("{} waits for a person", actor.agent),
         };
-        self.db.put(&Card { id: id.clone(), actor: actor.clone(), subject, text, gist, shown: None, closed: None })?;
-        self.set_timer(Due::Card(id.clone()), self.now + self.config.limits.approval_timeout, Some(&thread.room))?;
+        self.db.put(&Card {
+            id: id.clone(),
+            actor: actor.clone(),
+            subject,
+            text,
+            gist,
+            shown: None,
+            closed: None,
+        })?;
+        self.set_timer(
+            Due::Card(id.clone()),
+            self.now + self.config.limits.approval_timeout,
+            Some(&thread.room),
+        )?;
         self.touched.insert(actor.clone());
         self.journal(&format!("{kind}_asked"), id.as_str(), Some(&thread.room), &summary)?;
         Ok(Some(id))
@@ -116,22 +160,41 @@ impl Cx<'_> {
             .map_or(Ok(()), |card| self.db.put(&Card { shown: card.shown.or(Some(order)), ..card }))
     }
 
-    pub(super) fn close_cards(&mut self, actor: &ActorKey, which: impl Fn(&Subject) -> bool) -> Result<()> {
-        for card in
-            self.db.open_cards_in(&actor.thread)?.into_iter().filter(|it| it.actor == *actor && which(&it.subject))
+    pub(super) fn close_cards(
+        &mut self,
+        actor: &ActorKey,
+        which: impl Fn(&Subject) -> bool,
+    ) -> Result<()> {
+        for card in self
+            .db
+            .open_cards_in(&actor.thread)?
+            .into_iter()
+            .filter(|it| it.actor == *actor && which(&it.subject))
         {
             self.close_card(card, Decision::Withdrawn, None)?;
         }
         Ok(())
     }
 
-    pub(super) fn close_card(&mut self, mut card: Card, decision: Decision, by: Option<&UserId>) -> Result<()> {
+    pub(super) fn close_card(
+        &mut self,
+        mut card: Card,
+        decision: Decision,
+        by: Option<&UserId>,
+    ) -> Result<()> {
         if card.closed.is_some() {
             return Ok(());
         }
-        let (actor, thread, kind) = (card.actor.clone(), self.thread(&card.actor.thread)?, kind_of(&card.subject));
+        let (actor, thread, kind) =
+            (card.actor.clone(), self.thread(&card.actor.thread)?, kind_of(&card.subject));
         self.drop_post(&card.id)?;
-        self.edit(&card.id, Draft::new(Mark::of(kind), card::closed(&std::mem::take(&mut card.text), &decision, by)))?;
+        self.edit(
+            &card.id,
+            Draft::new(
+                Mark::of(kind),
+                card::closed(&std::mem::take(&mut card.text), &decision, by),
+            ),
+        )?;
         card.closed = Some(Closed { at: self.now, by: by.cloned() });
         self.db.put(&card)?;
         self.clear_timer(&Due::Card(card.id.clone()))?;
@@ -147,7 +210,9 @@ impl Cx<'_> {
         summary.extend(by.map(|user| format!(" by {user}")));
         summary.extend(card.gist.as_ref().map(|gist| format!(": {gist}")));
         self.journal(&format!("{kind}_closed"), card.id.as_str(), Some(&thread.room), &summary)?;
-        let note = |cx: &mut Self, note: String| cx.deliver(&actor, Letter::Note(note), ItemState::Waiting);
+        let note = |cx: &mut Self, note: String| {
+            cx.deliver(&actor, Letter::Note(note), ItemState::Waiting)
+        };
         match (card.subject, &decision) {
             (Subject::Permission(action), Decision::ApprovedAlways) => {
                 self.change_thread(&thread.request, |request| request.always.push(action))?;
@@ -159,11 +224,16 @@ impl Cx<'_> {
                 );
             }
             (Subject::Handoff, _) if approved => {
-                return self.change_actor(&actor, |actor| actor.handoff.iter_mut().for_each(|it| it.approved = true));
+                return self.change_actor(&actor, |actor| {
+                    actor.handoff.iter_mut().for_each(|it| it.approved = true)
+                });
             }
             (Subject::Handoff, Decision::Denied(_) | Decision::TimedOut) => {
                 self.change_actor(&actor, |actor| actor.handoff = None)?;
-                return note(self, format!("Your handoff was {how}, so the thread stays with you."));
+                return note(
+                    self,
+                    format!("Your handoff was {how}, so the thread stays with you."),
+                );
             }
             _ => {}
         }

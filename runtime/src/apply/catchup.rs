@@ -22,19 +22,33 @@ impl Cx<'_> {
     }
 
     /// `!me`. Every daemon in the room notes it; one answers.
-    pub(super) fn set_person(&mut self, scene: &Scene<'_>, settings: &str, voice: Option<&str>) -> Result<()> {
+    pub(super) fn set_person(
+        &mut self,
+        scene: &Scene<'_>,
+        settings: &str,
+        voice: Option<&str>,
+    ) -> Result<()> {
         let mut person = self.person(&scene.event.sender)?;
-        let is_language =
-            |tag: &str| tag.len() <= 35 && tag.chars().all(|it| it.is_alphanumeric() || "-_".contains(it));
+        let is_language = |tag: &str| {
+            tag.len() <= 35 && tag.chars().all(|it| it.is_alphanumeric() || "-_".contains(it))
+        };
         let text = match settings.split_whitespace().collect::<Vec<_>>()[..] {
             [language, zone] if is_language(language) => match TimeZone::get(zone) {
                 Ok(found) => {
                     let zone = found.iana_name().unwrap_or(zone);
-                    (person.language, person.time_zone) = (Some(language.to_owned()), Some(zone.to_owned()));
+                    (person.language, person.time_zone) =
+                        (Some(language.to_owned()), Some(zone.to_owned()));
                     self.save_person(&person)?;
-                    format!("Your catch-ups will be in {}, with times in {}.", code(language), code(zone))
+                    format!(
+                        "Your catch-ups will be in {}, with times in {}.",
+                        code(language),
+                        code(zone)
+                    )
                 }
-                Err(_) => format!("{} is no time zone. Write one as `Europe/Berlin` or `America/Toronto`.", code(zone)),
+                Err(_) => format!(
+                    "{} is no time zone. Write one as `Europe/Berlin` or `America/Toronto`.",
+                    code(zone)
+                ),
             },
             _ => "Give a language and a time zone, as in `!me fr-CA America/Toronto`.".to_owned(),
         };
@@ -52,27 +66,44 @@ impl Cx<'_> {
             && self.config.may_use(person, agent)
     }
 
-    pub(super) fn set_brief(&mut self, scene: &Scene<'_>, agent: &str, time: &str) -> Result<Draft> {
+    pub(super) fn set_brief(
+        &mut self,
+        scene: &Scene<'_>,
+        agent: &str,
+        time: &str,
+    ) -> Result<Draft> {
         let (mut person, room) = (self.person(&scene.event.sender)?, &scene.room.id);
-        let at = time
-            .split_once([':', '.'])
-            .and_then(|(hour, minute)| civil::Time::new(hour.parse().ok()?, minute.parse().ok()?, 0, 0).ok());
+        let at = time.split_once([':', '.']).and_then(|(hour, minute)| {
+            civil::Time::new(hour.parse().ok()?, minute.parse().ok()?, 0, 0).ok()
+        });
         if at.is_none() && !time.eq_ignore_ascii_case("off") {
             return Ok(Draft::notice(
                 "brief",
                 "Give a time on the 24-hour clock, as in `!brief 08:30`, or `!brief off`.",
             ));
         }
-        let last = person.briefs.iter().find(|brief| brief.room == *room).and_then(|brief| brief.last);
+        let last =
+            person.briefs.iter().find(|brief| brief.room == *room).and_then(|brief| brief.last);
         person.briefs.retain(|brief| brief.room != *room);
-        person.briefs.extend(at.map(|at| DailyBrief { room: room.clone(), agent: agent.to_owned(), at, last }));
+        person.briefs.extend(at.map(|at| DailyBrief {
+            room: room.clone(),
+            agent: agent.to_owned(),
+            at,
+            last,
+        }));
         self.clear_timer(&Due::Brief(room.clone(), person.id.clone()))?;
         self.save_person(&person)?;
         let zone = code(person.time_zone.as_deref().unwrap_or("UTC"));
         let text = at.map(|at| {
-            format!("You will get a private brief of this room each day at {} in {zone}.", at.strftime("%H:%M"))
+            format!(
+                "You will get a private brief of this room each day at {} in {zone}.",
+                at.strftime("%H:%M")
+            )
         });
-        Ok(Draft::notice("brief", text.unwrap_or_else(|| "Your daily brief of this room is off.".into())))
+        Ok(Draft::notice(
+            "brief",
+            text.unwrap_or_else(|| "Your daily brief of this room is off.".into()),
+        ))
     }
 
     fn save_person(&mut self, person: &Person) -> Result<()> {
@@ -90,7 +121,9 @@ impl Cx<'_> {
     pub(super) fn brief_due(&mut self, room: &RoomId, id: &UserId, due: Time) -> Result<()> {
         let mut person = self.person(id)?;
         let is_member = self.db.has_joined(room, id)?;
-        person.briefs.retain(|brief| brief.room != *room || (is_member && self.may_summarise(id, &brief.agent)));
+        person.briefs.retain(|brief| {
+            brief.room != *room || (is_member && self.may_summarise(id, &brief.agent))
+        });
         if let Some(brief) = person.briefs.iter_mut().find(|brief| brief.room == *room) {
             let since = brief.last.replace(self.now).unwrap_or(due - DAY);
             self.catch_up(room, id, &brief.agent, since)?;
@@ -98,7 +131,12 @@ impl Cx<'_> {
         self.save_person(&person)
     }
 
-    pub(super) fn catch_up_now(&mut self, scene: &Scene<'_>, agent: &str, text: &str) -> Result<()> {
+    pub(super) fn catch_up_now(
+        &mut self,
+        scene: &Scene<'_>,
+        agent: &str,
+        text: &str,
+    ) -> Result<()> {
         match since(text, &zone_of(&self.person(&scene.event.sender)?), self.now) {
             Some(since) => self.catch_up(&scene.room.id, &scene.event.sender, agent, since),
             None => {
@@ -109,10 +147,16 @@ impl Cx<'_> {
     }
 
     fn catch_up(&mut self, room: &RoomId, person: &UserId, agent: &str, since: Time) -> Result<()> {
-        let mut thread = Thread::new(self.new_id(), room.clone(), ThreadKind::Catchup(person.clone()), self.now);
+        let mut thread =
+            Thread::new(self.new_id(), room.clone(), ThreadKind::Catchup(person.clone()), self.now);
         (thread.requester, thread.agent) = (Some(person.clone()), Some(agent.to_owned()));
         self.db.put(&thread)?;
-        self.journal("catchup", thread.key.as_str(), None, &format!("{agent} writes a catch-up for {person}"))?;
+        self.journal(
+            "catchup",
+            thread.key.as_str(),
+            None,
+            &format!("{agent} writes a catch-up for {person}"),
+        )?;
         self.deliver(
             &ActorKey::new(&thread.key, agent),
             Letter::Catchup { since, person: person.clone() },

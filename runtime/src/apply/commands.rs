@@ -18,13 +18,20 @@ use crate::{
 const MAX_WORDS_BYTES: usize = 64 << 10;
 
 impl Cx<'_> {
-    pub(super) fn command(&mut self, scene: &Scene<'_>, command: Command, recipients: &[Recipient]) -> Result<()> {
+    pub(super) fn command(
+        &mut self,
+        scene: &Scene<'_>,
+        command: Command,
+        recipients: &[Recipient],
+    ) -> Result<()> {
         let voice = self.voice(scene)?;
         let (sender, limit) = (&scene.event.sender, self.config.limits.max_backlog_age);
         let decision = match &command {
             Command::Approve { always: true } => Some(Decision::ApprovedAlways),
             Command::Approve { always: false } => Some(Decision::Approved),
-            Command::Deny(words) => Some(Decision::Denied(Denial::Person(clip(words, MAX_WORDS_BYTES)))),
+            Command::Deny(words) => {
+                Some(Decision::Denied(Denial::Person(clip(words, MAX_WORDS_BYTES))))
+            }
             _ => None,
         };
         if let Some(decision) = decision {
@@ -37,11 +44,19 @@ impl Cx<'_> {
             Command::Stop => return self.stop_by_command(scene, voice.as_deref()),
             Command::Slash(line) => return self.slash(scene, recipients, line),
             Command::Me(settings) => return self.set_person(scene, settings, voice.as_deref()),
-            _ if scene.arrival.missed && self.now.since(scene.event.at.into()) > limit => return Ok(()),
+            _ if scene.arrival.missed && self.now.since(scene.event.at.into()) > limit => {
+                return Ok(());
+            }
             _ => {}
         }
-        let Some(agent) = voice.filter(|agent| self.config.may_use(sender, agent)) else { return Ok(()) };
-        let actor = scene.thread.as_ref().map(|thread| self.actor(&ActorKey::new(&thread.key, &agent))).transpose()?;
+        let Some(agent) = voice.filter(|agent| self.config.may_use(sender, agent)) else {
+            return Ok(());
+        };
+        let actor = scene
+            .thread
+            .as_ref()
+            .map(|thread| self.actor(&ActorKey::new(&thread.key, &agent)))
+            .transpose()?;
         let reply = match (command, actor) {
             (Command::Help, actor) => {
                 let mut own = actor.map(|it| it.state.offers.commands).unwrap_or_default();
@@ -49,7 +64,9 @@ impl Cx<'_> {
                 notice::help(&own)
             }
             (Command::Status, _) => self.status(scene)?,
-            (Command::Mistyped(typed, nearest), _) if !recipients.is_empty() => notice::mistyped(&typed, nearest),
+            (Command::Mistyped(typed, nearest), _) if !recipients.is_empty() => {
+                notice::mistyped(&typed, nearest)
+            }
             (Command::Mistyped(..), _) => return Ok(()),
             (Command::Catchup(since), _) => match self.summarist(scene, &agent) {
                 Some(writer) => return self.catch_up_now(scene, &writer, &since),
@@ -59,10 +76,14 @@ impl Cx<'_> {
                 None if !time.eq_ignore_ascii_case("off") => notice::no_summarist(),
                 writer => self.set_brief(scene, writer.as_ref().unwrap_or(&agent), &time)?,
             },
-            (_, None) => Draft::notice("no_thread", "That command works in a thread with an agent."),
+            (_, None) => {
+                Draft::notice("no_thread", "That command works in a thread with an agent.")
+            }
             (Command::Retry, Some(actor)) => match self.retry(&actor.key, scene)? {
                 true => return Ok(()),
-                false => Draft::notice("nothing_to_retry", "No turn here has failed or is blocked."),
+                false => {
+                    Draft::notice("nothing_to_retry", "No turn here has failed or is blocked.")
+                }
             },
             (Command::Diff, Some(actor)) => match self
                 .db
@@ -78,8 +99,13 @@ impl Cx<'_> {
                 None => Draft::notice("diff", "This thread has no worktree."),
             },
             (Command::New, Some(actor)) => {
-                self.change_actor(&actor.key, |actor| actor.replace_session(None, Memory::Cleared))?;
-                Draft::notice("new_session", format!("{agent} starts its next turn here with a fresh session."))
+                self.change_actor(&actor.key, |actor| {
+                    actor.replace_session(None, Memory::Cleared)
+                })?;
+                Draft::notice(
+                    "new_session",
+                    format!("{agent} starts its next turn here with a fresh session."),
+                )
             }
             (Command::Mode(_), Some(_)) if !self.config.may_approve(sender, &agent) => {
                 Draft::notice("not_approver", "Only an approver can see or change the mode.")
@@ -95,23 +121,36 @@ impl Cx<'_> {
     pub(super) fn voice(&self, scene: &Scene<'_>) -> Result<Option<String>> {
         let current = self.agent_at(scene)?;
         let task = scene.thread.as_ref().map(|thread| self.task_of(thread)).transpose()?.flatten();
-        let is_caller = |agent: &str| task.as_ref().and_then(Task::calling_actor).is_some_and(|it| it.agent == agent);
+        let is_caller = |agent: &str| {
+            task.as_ref().and_then(Task::calling_actor).is_some_and(|it| it.agent == agent)
+        };
         let mentioned = scene.addressed.agents.iter().filter(|(agent, _)| !is_caller(agent));
         let mentioned = mentioned.min_by_key(|(_, how)| Reverse(*how)).map(|(agent, _)| agent);
-        let chosen = mentioned.cloned().or(scene.private.clone()).or(current.filter(|it| scene.agents.contains(it)));
-        if chosen.is_some() || scene.addressed.peers || task.is_some_and(|task| task.worker().is_none()) {
+        let chosen = mentioned
+            .cloned()
+            .or(scene.private.clone())
+            .or(current.filter(|it| scene.agents.contains(it)));
+        if chosen.is_some()
+            || scene.addressed.peers
+            || task.is_some_and(|task| task.worker().is_none())
+        {
             return Ok(chosen);
         }
         // Every daemon in the room works out the same one: the first by user id.
-        let mut team = scene.members.iter().filter(|it| it.joined).filter_map(|it| self.config.name_of(&it.id));
+        let mut team = scene
+            .members
+            .iter()
+            .filter(|it| it.joined)
+            .filter_map(|it| self.config.name_of(&it.id));
         let first = team.find(|name| !self.world.unavailable.contains_key(*name));
         let default = scene
             .room
             .rules(self.config)
             .and_then(|rules| rules.default_agent.as_ref())
             .filter(|it| scene.agents.contains(it));
-        let usable =
-            |agent: &&String| self.config.may_use(&scene.event.sender, agent) && scene.room.agents.contains(*agent);
+        let usable = |agent: &&String| {
+            self.config.may_use(&scene.event.sender, agent) && scene.room.agents.contains(*agent)
+        };
         let is_ours = first.is_none_or(|name| self.config.agents.contains_key(name));
         Ok(default.into_iter().chain(&scene.agents).find(usable).filter(|_| is_ours).cloned())
     }
@@ -121,7 +160,9 @@ impl Cx<'_> {
         let thread = self.thread(&key.thread)?;
         let mut found = thread.paused;
         if thread.paused {
-            self.change_thread(&thread.key, |thread| (thread.paused, thread.turns) = (false, Vec::new()))?;
+            self.change_thread(&thread.key, |thread| {
+                (thread.paused, thread.turns) = (false, Vec::new())
+            })?;
         }
         for actor in self.db.actors_in(&thread.key)? {
             self.touched.insert(actor.key.clone());
@@ -130,7 +171,8 @@ impl Cx<'_> {
                 self.unblock(&actor.key)?;
                 let (letters, turn) = self.change_actor(&actor.key, ActorState::take_failure)?;
                 if let Some(turn) = turn {
-                    let resumed = Turn { run: None, spawn: None, crashes: 0, began: self.now, ..turn };
+                    let resumed =
+                        Turn { run: None, spawn: None, crashes: 0, began: self.now, ..turn };
                     self.change_actor(&actor.key, |actor| actor.turn = Some(resumed))?;
                 }
                 for letter in letters {
@@ -150,7 +192,12 @@ impl Cx<'_> {
             (&state.offers.models, &mut state.model)
         };
         let Some(id) = offered.find(name.trim_matches('`')) else {
-            return Ok(notice::choices(what, &agent, offered, chosen.as_deref().or(offered.current.as_deref())));
+            return Ok(notice::choices(
+                what,
+                &agent,
+                offered,
+                chosen.as_deref().or(offered.current.as_deref()),
+            ));
         };
         let text = format!("{agent} uses the {what} {} here from its next turn.", code(id));
         *chosen = Some(id.to_owned());
@@ -163,19 +210,28 @@ impl Cx<'_> {
 
     fn slash(&mut self, scene: &Scene<'_>, recipients: &[Recipient], line: &str) -> Result<()> {
         let name = line.trim_start_matches('/').split_whitespace().next().unwrap_or_default();
-        let Some(recipient) = recipients.iter().find(|it| matches!(it, Recipient::Here(_))) else { return Ok(()) };
-        let actor =
-            scene.thread.as_ref().map(|it| self.actor(&ActorKey::new(&it.key, recipient.agent()))).transpose()?;
+        let Some(recipient) = recipients.iter().find(|it| matches!(it, Recipient::Here(_))) else {
+            return Ok(());
+        };
+        let actor = scene
+            .thread
+            .as_ref()
+            .map(|it| self.actor(&ActorKey::new(&it.key, recipient.agent())))
+            .transpose()?;
         // Until an agent has run here, nobody knows what it offers.
         let is_unknown = actor.is_some_and(|it| {
-            it.state.session.is_some() && it.state.offers.commands.iter().all(|offered| offered != name)
+            it.state.session.is_some()
+                && it.state.offers.commands.iter().all(|offered| offered != name)
         });
         if is_barred(self.known_agent(recipient.agent()), name) {
             return self.reply(scene, recipient.agent(), notice::barred_command(name));
         }
         if is_unknown {
-            let text =
-                format!("{} offers no command {}. `!help` lists those that it does.", recipient.agent(), code(name));
+            let text = format!(
+                "{} offers no command {}. `!help` lists those that it does.",
+                recipient.agent(),
+                code(name)
+            );
             return self.reply(scene, recipient.agent(), Draft::notice("unknown_command", text));
         }
         self.wake(scene, std::slice::from_ref(recipient), Some(line))

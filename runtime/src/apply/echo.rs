@@ -1,7 +1,8 @@
 //! The team's own messages, as they come back in the timeline.
 //!
-//! One that the outbox knows is marked as sent, so it never leaves twice, however long ago its reply was lost. One that
-//! the outbox does not know was posted after the backup that this store was restored from: the room is then the truth.
+//! One that the outbox knows is marked as sent, so it never leaves twice, however long ago its
+//! reply was lost. One that the outbox does not know was posted after the backup that this store
+//! was restored from: the room is then the truth.
 
 use taskloom_transports::{Event, Message};
 
@@ -22,10 +23,15 @@ impl Cx<'_> {
         else {
             return Ok(());
         };
-        let post = self.db.find::<Post>(&mark.id.as_str().into())?.filter(|post| post.agent == name);
+        let post =
+            self.db.find::<Post>(&mark.id.as_str().into())?.filter(|post| post.agent == name);
         if let Some(post) = post {
             if let Place::Thread(thread) = &post.place {
-                seen.thread = self.db.find::<Thread>(thread)?.filter(Thread::is_catchup).map(|thread| thread.key);
+                seen.thread = self
+                    .db
+                    .find::<Thread>(thread)?
+                    .filter(Thread::is_catchup)
+                    .map(|thread| thread.key);
             }
             if post.event.is_none() {
                 self.posted(&post.id, &event.room, &event.id)?;
@@ -34,7 +40,9 @@ impl Cx<'_> {
             return if is_card { self.card_shown(&post.id, arrival.order) } else { Ok(()) };
         }
         let room = self.room(&event.room)?;
-        if mark.part.is_some() || (room.encrypted && event.protection == taskloom_transports::Protection::Clear) {
+        if mark.part.is_some()
+            || (room.encrypted && event.protection == taskloom_transports::Protection::Clear)
+        {
             return Ok(());
         }
         if self.config.peers.contains_key(name) {
@@ -43,7 +51,13 @@ impl Cx<'_> {
         self.posted_after_backup(name, event, message, mark)
     }
 
-    fn posted_after_backup(&mut self, agent: &str, event: &Event, message: &Message, mark: Mark) -> Result<()> {
+    fn posted_after_backup(
+        &mut self,
+        agent: &str,
+        event: &Event,
+        message: &Message,
+        mark: Mark,
+    ) -> Result<()> {
         let thread = match &message.thread {
             Some(root) => self.db.thread_at(&event.room, root)?,
             None => self.db.direct_thread(&event.room)?,
@@ -52,11 +66,16 @@ impl Cx<'_> {
             self.skip_answered(&ActorKey::new(&thread.key, agent), &mark)?;
         }
         // The tasks of a daemon that holds the account are not lost: they are that daemon's.
-        let Some(id) = mark.task_id.as_ref().filter(|_| !self.is_occupied(agent)) else { return Ok(()) };
+        let Some(id) = mark.task_id.as_ref().filter(|_| !self.is_occupied(agent)) else {
+            return Ok(());
+        };
         match (mark.kind, self.db.find::<Task>(id)?) {
             (Kind::Task, None) => {
                 let assignee = mark.assignee.as_ref().and_then(|user| self.config.name_of(user));
-                let Some(assignee) = assignee.filter(|it| self.config.agents.contains_key(*it)) else { return Ok(()) };
+                let Some(assignee) = assignee.filter(|it| self.config.agents.contains_key(*it))
+                else {
+                    return Ok(());
+                };
                 let root = Some(message.thread.clone().unwrap_or_else(|| event.id.clone()));
                 let new = || Thread {
                     root,
@@ -77,7 +96,8 @@ impl Cx<'_> {
                 self.set_timer(Due::Expiry(id.clone()), self.now, Some(&event.room))
             }
             (Kind::Result, Some(task)) => {
-                let summary = message.text.split_once("\n\n").map(|(_, summary)| summary.to_owned());
+                let summary =
+                    message.text.split_once("\n\n").map(|(_, summary)| summary.to_owned());
                 self.close_task(task, mark.outcome(summary), false)
             }
             _ => Ok(()),
@@ -88,8 +108,14 @@ impl Cx<'_> {
     fn skip_answered(&mut self, actor: &ActorKey, mark: &Mark) -> Result<()> {
         let is_answered = |item: &Item| match &item.letter {
             Letter::Result(task) => mark.results.iter().flatten().any(|it| it == task),
-            letter => letter.said().is_some_and(|said| mark.answers.iter().flatten().any(|it| *it == said.event)),
+            letter => letter
+                .said()
+                .is_some_and(|said| mark.answers.iter().flatten().any(|it| *it == said.event)),
         };
-        if self.withdraw(actor, is_answered)?.is_empty() { Ok(()) } else { self.abandon_if_empty(actor) }
+        if self.withdraw(actor, is_answered)?.is_empty() {
+            Ok(())
+        } else {
+            self.abandon_if_empty(actor)
+        }
     }
 }

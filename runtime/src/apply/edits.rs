@@ -1,4 +1,5 @@
-//! Edits and redactions. They change a message that still waits, and an edit that adds a mention wakes that agent.
+//! Edits and redactions. They change a message that still waits, and an edit that adds a mention
+//! wakes that agent.
 
 use taskloom_context_mcp::actions::MAX_TEXT_BYTES;
 use taskloom_transports::{Event, EventId, Message};
@@ -18,10 +19,15 @@ impl Cx<'_> {
         message: &Message,
         arrival: Arrival<'_>,
     ) -> Result<()> {
-        let original = self.db.find::<Seen>(target)?.filter(|it| it.sender == edit.sender && it.room == edit.room);
+        let original = self
+            .db
+            .find::<Seen>(target)?
+            .filter(|it| it.sender == edit.sender && it.room == edit.room);
         let counts = self.config.is_user(&edit.sender) && !message.notice && message.mark.is_none();
         let Some(mut original) = original.filter(|_| counts) else { return Ok(()) };
-        if self.unprotected(&self.room(&edit.room)?, edit).is_some() || message.text.len() > MAX_TEXT_BYTES {
+        if self.unprotected(&self.room(&edit.room)?, edit).is_some()
+            || message.text.len() > MAX_TEXT_BYTES
+        {
             return Ok(());
         }
         for mut item in self.db.items_saying(target)? {
@@ -35,7 +41,8 @@ impl Cx<'_> {
         let scene = self.scene(&as_original, message, &original, arrival)?;
         let mut added = self.recipients(&scene)?;
         let is_new = |agent: &str| {
-            scene.addressed.agents.iter().any(|it| it.0 == agent) && !original.woke.iter().any(|it| it == agent)
+            scene.addressed.agents.iter().any(|it| it.0 == agent)
+                && !original.woke.iter().any(|it| it == agent)
         };
         added.retain(|recipient| is_new(recipient.agent()));
         if command::parse(&message.text, &self.names_in(&scene)).is_none() && !added.is_empty() {
@@ -46,10 +53,13 @@ impl Cx<'_> {
         Ok(())
     }
 
-    /// Servers pass on redactions that they have not carried out, so only the sender's own, or a user's, counts.
+    /// Servers pass on redactions that they have not carried out, so only the sender's own, or a
+    /// user's, counts.
     pub(super) fn redacted(&mut self, target: &EventId, redaction: &Event) -> Result<()> {
-        let own =
-            self.db.find::<Seen>(target)?.is_some_and(|it| it.room == redaction.room && it.sender == redaction.sender);
+        let own = self
+            .db
+            .find::<Seen>(target)?
+            .is_some_and(|it| it.room == redaction.room && it.sender == redaction.sender);
         if own || self.config.is_user(&redaction.sender) {
             for item in self.db.items_saying(target)? {
                 if !self.still_waits(&item)? {

@@ -1,4 +1,5 @@
-//! The one way that a task ends: its result is posted, its own work is dropped, and its caller is told.
+//! The one way that a task ends: its result is posted, its own work is dropped, and its caller is
+//! told.
 
 use taskloom_context_mcp::actions::Notify;
 use taskloom_transports::UserId;
@@ -21,7 +22,12 @@ impl Cx<'_> {
     }
 
     /// `announce` is false where the room shows the end already.
-    pub(super) fn close_task(&mut self, task: Task, outcome: Outcome, announce: bool) -> Result<()> {
+    pub(super) fn close_task(
+        &mut self,
+        task: Task,
+        outcome: Outcome,
+        announce: bool,
+    ) -> Result<()> {
         let task: Task = self.db.get(&task.id)?;
         if !task.is_open() {
             return Ok(());
@@ -40,11 +46,13 @@ impl Cx<'_> {
             self.announce(&task, &outcome)?;
         }
         // A peer can give any reason, so only a cancellation that this daemon made goes untold.
-        let withdrawn = outcome.reason == Some(Reason::CallerCancelled) && (announce || task.worker().is_some());
+        let withdrawn = outcome.reason == Some(Reason::CallerCancelled)
+            && (announce || task.worker().is_some());
         self.tell_caller(&task, &outcome, withdrawn)
     }
 
-    /// What people wrote to the assignee still reaches it, unless the turn that carried it has just been cut short.
+    /// What people wrote to the assignee still reaches it, unless the turn that carried it has just
+    /// been cut short.
     fn drop_work(&mut self, worker: &ActorKey, task: &Task) -> Result<()> {
         if task.begun {
             self.abandon_turn(worker)?;
@@ -52,18 +60,34 @@ impl Cx<'_> {
         self.change_actor(worker, |actor| _ = (actor.handoff.take(), actor.take_failure()))?;
         self.close_cards(worker, |subject| task.begun || !subject.dies_with_turn())?;
         self.release_claims(worker, |_| task.begun)?;
-        for own in self.db.open_tasks_of(worker)?.into_iter().filter(|own| own.notify != Notify::None && task.begun) {
+        for own in self
+            .db
+            .open_tasks_of(worker)?
+            .into_iter()
+            .filter(|own| own.notify != Notify::None && task.begun)
+        {
             self.end_task(own, Outcome::cancelled(Reason::CallerCancelled))?;
         }
-        self.withdraw(worker, |item| item.letter.said().is_none() && item.state != ItemState::Carried).map(drop)
+        self.withdraw(worker, |item| {
+            item.letter.said().is_none() && item.state != ItemState::Carried
+        })
+        .map(drop)
     }
 
     fn announce(&mut self, task: &Task, outcome: &Outcome) -> Result<()> {
         let thread = self.thread(&task.thread)?;
-        let mark = |kind| Mark { task_id: Some(task.id.clone()), reason: outcome.reason, ..Mark::of(kind) };
+        let mark = |kind| Mark {
+            task_id: Some(task.id.clone()),
+            reason: outcome.reason,
+            ..Mark::of(kind)
+        };
         let (sender, draft) = match (&task.assignee, task.worker(), task.calling_actor()) {
             (_, Some(worker), _) => {
-                let mut mark = Mark { status: Some(outcome.status), verdict: outcome.verdict, ..mark(Kind::Result) };
+                let mut mark = Mark {
+                    status: Some(outcome.status),
+                    verdict: outcome.verdict,
+                    ..mark(Kind::Result)
+                };
                 let mut sender = worker.agent.clone();
                 if matches!(task.caller, Caller::Peer(_)) {
                     mark.text = Some(outcome.summary.clone().unwrap_or_default());
@@ -76,12 +100,22 @@ impl Cx<'_> {
             }
             (Assignee::Peer(_), _, Some(caller)) => {
                 let reason = outcome.reason.unwrap_or(Reason::CallerCancelled);
-                (caller.agent.clone(), Draft::new(mark(Kind::Cancel), render::task::cancel(task, reason)))
+                (
+                    caller.agent.clone(),
+                    Draft::new(mark(Kind::Cancel), render::task::cancel(task, reason)),
+                )
             }
             // It never had an assignee, so it has no thread that people can see.
             _ => return Ok(()),
         };
-        self.post(&sender, &thread.room, Place::Thread(thread.key.clone()), draft, task.post.clone()).map(drop)
+        self.post(
+            &sender,
+            &thread.room,
+            Place::Thread(thread.key.clone()),
+            draft,
+            task.post.clone(),
+        )
+        .map(drop)
     }
 
     /// Work that nobody waits for must not go wrong unseen.
@@ -96,7 +130,9 @@ impl Cx<'_> {
             return Ok(Vec::new());
         }
         let members = self.db.members(&task.room)?.into_iter().filter(|member| member.joined);
-        let approvers = members.map(|member| member.id).filter(|it| self.config.may_approve(it, task.assignee.name()));
+        let approvers = members
+            .map(|member| member.id)
+            .filter(|it| self.config.may_approve(it, task.assignee.name()));
         Ok(approvers.take(MAX_MENTIONED).collect())
     }
 
@@ -110,12 +146,18 @@ impl Cx<'_> {
             self.change_actor(caller, |actor| (actor.barred, actor.handoff) = (true, None))?;
         }
         if task.notify != Notify::None && !withdrawn {
-            let state = if task.notify == Notify::All { ItemState::Held } else { ItemState::Waiting };
+            let state =
+                if task.notify == Notify::All { ItemState::Held } else { ItemState::Waiting };
             self.deliver(caller, Letter::Result(task.id.clone()), state)?;
         }
-        if task.notify == Notify::All && self.db.open_tasks_of(caller)?.iter().all(|open| open.call != task.call) {
-            for mut item in self.db.inbox(caller)?.into_iter().filter(|item| item.state == ItemState::Held) {
-                if matches!(&item.letter, Letter::Result(id) if self.db.get::<Task>(id)?.call == task.call) {
+        if task.notify == Notify::All
+            && self.db.open_tasks_of(caller)?.iter().all(|open| open.call != task.call)
+        {
+            for mut item in
+                self.db.inbox(caller)?.into_iter().filter(|item| item.state == ItemState::Held)
+            {
+                if matches!(&item.letter, Letter::Result(id) if self.db.get::<Task>(id)?.call == task.call)
+                {
                     item.state = ItemState::Waiting;
                     self.db.put(&item)?;
                 }

@@ -1,4 +1,5 @@
-//! Takes an actor's report on an attempt at a turn: its answer, its task's end and its caller's letter are one commit.
+//! Takes an actor's report on an attempt at a turn: its answer, its task's end and its caller's
+//! letter are one commit.
 
 use std::time::Duration;
 
@@ -63,8 +64,11 @@ impl Cx<'_> {
         for outdated in inbox.extract_if(.., |item| matches!(item.letter, Letter::Yield(_))) {
             self.db.delete::<Item>(&outdated.id)?;
         }
-        let (items, carried): (Vec<_>, Vec<_>) =
-            inbox.into_iter().filter(|it| it.state == ItemState::Carried).map(|it| (it.id, it.letter)).unzip();
+        let (items, carried): (Vec<_>, Vec<_>) = inbox
+            .into_iter()
+            .filter(|it| it.state == ItemState::Carried)
+            .map(|it| (it.id, it.letter))
+            .unzip();
         let task = self.work_in(&thread, key)?.filter(|task| task.begun);
         let situation = Situation {
             task: task.as_ref(),
@@ -80,54 +84,63 @@ impl Cx<'_> {
             too_old: self.now.since(turn.began) > self.config.limits.max_backlog_age,
         };
         let text = report.text.trim();
-        let (error, pause) =
-            match turn::next(report.ending, text, &situation) {
-                Next::Over(over) => {
-                    self.journal(
-                        "turn_ended",
-                        turn.id.as_str(),
-                        Some(&thread.room),
-                        &format!("{} ended its turn", key.agent),
-                    )?;
-                    self.end_progress(&mut actor, "Worked for", &report.spent)?;
-                    // A slash command is a whole prompt, so it brings no instructions.
-                    if turn.prompted && actor.state.session.is_some() && !situation.is_slash {
-                        actor.state.memory = Memory::Primed;
-                    }
-                    actor.state.answered += items.len() as u64;
-                    for id in &items {
-                        self.db.delete::<Item>(id)?;
-                    }
-                    let carried = [std::mem::take(&mut actor.state.unanswered), carried].concat();
-                    if over.notice.is_some() && over.outcome.is_none() {
-                        (actor.state.failed, actor.state.failed_turn) =
-                            (carried.clone(), situation.had_effect.then_some(turn));
-                    }
-                    let is_last = !situation.awaited && over.sequel.is_none();
-                    let for_requester = is_last && task.is_none() && thread.task.is_none();
-                    let may_be_summary = !text.is_empty() && report.background.is_empty();
-                    let output = Output { text, may_be_summary, images: report.images, carried, for_requester };
-                    return self.turn_over(actor, over, output);
+        let (error, pause) = match turn::next(report.ending, text, &situation) {
+            Next::Over(over) => {
+                self.journal(
+                    "turn_ended",
+                    turn.id.as_str(),
+                    Some(&thread.room),
+                    &format!("{} ended its turn", key.agent),
+                )?;
+                self.end_progress(&mut actor, "Worked for", &report.spent)?;
+                // A slash command is a whole prompt, so it brings no instructions.
+                if turn.prompted && actor.state.session.is_some() && !situation.is_slash {
+                    actor.state.memory = Memory::Primed;
                 }
-                Next::Resume => (None, None),
-                Next::Restart(pause) => {
-                    turn.crashes += 1;
-                    self.count(Measure::Restarts, &key.agent, 1.0);
-                    (None, Some(pause))
+                actor.state.answered += items.len() as u64;
+                for id in &items {
+                    self.db.delete::<Item>(id)?;
                 }
-                Next::Wait(error) => {
-                    let tries = actor.state.blocked.as_ref().map_or(0, |blocked| blocked.tries);
-                    let held = self.db.claims_of(key)?.into_iter().filter(|claim| claim.state == ClaimState::Granted);
-                    turn.effects.extend(held.map(|claim| {
-                        format!("{} has ended: claim {} again before you use it", claim.id, claim.resource)
-                    }));
-                    self.release_claims(key, |claim| claim.state == ClaimState::Granted)?;
-                    (Some(error), Some(back_off(Duration::from_secs(5), tries, Duration::from_mins(5))))
+                let carried = [std::mem::take(&mut actor.state.unanswered), carried].concat();
+                if over.notice.is_some() && over.outcome.is_none() {
+                    (actor.state.failed, actor.state.failed_turn) =
+                        (carried.clone(), situation.had_effect.then_some(turn));
                 }
-            };
+                let is_last = !situation.awaited && over.sequel.is_none();
+                let for_requester = is_last && task.is_none() && thread.task.is_none();
+                let may_be_summary = !text.is_empty() && report.background.is_empty();
+                let output =
+                    Output { text, may_be_summary, images: report.images, carried, for_requester };
+                return self.turn_over(actor, over, output);
+            }
+            Next::Resume => (None, None),
+            Next::Restart(pause) => {
+                turn.crashes += 1;
+                self.count(Measure::Restarts, &key.agent, 1.0);
+                (None, Some(pause))
+            }
+            Next::Wait(error) => {
+                let tries = actor.state.blocked.as_ref().map_or(0, |blocked| blocked.tries);
+                let held = self
+                    .db
+                    .claims_of(key)?
+                    .into_iter()
+                    .filter(|claim| claim.state == ClaimState::Granted);
+                turn.effects.extend(held.map(|claim| {
+                    format!(
+                        "{} has ended: claim {} again before you use it",
+                        claim.id, claim.resource
+                    )
+                }));
+                self.release_claims(key, |claim| claim.state == ClaimState::Granted)?;
+                (Some(error), Some(back_off(Duration::from_secs(5), tries, Duration::from_mins(5))))
+            }
+        };
         let cause = error
             .as_ref()
-            .map_or(if pause.is_some() { "a crash".into() } else { "the daemon".into() }, |it| it.code.to_string());
+            .map_or(if pause.is_some() { "a crash".into() } else { "the daemon".into() }, |it| {
+                it.code.to_string()
+            });
         self.journal(
             "turn_interrupted",
             turn.id.as_str(),
@@ -148,16 +161,28 @@ impl Cx<'_> {
     /// An actor's task is gone without a report, as after a panic.
     pub fn actor_lost(&mut self, key: &ActorKey) -> Result<()> {
         match self.actor(key)?.state.turn.and_then(|turn| turn.run) {
-            Some(run) => self.end_turn(key, &run, Ending::Crashed("The actor failed inside taskloom.".into()).into()),
+            Some(run) => self.end_turn(
+                key,
+                &run,
+                Ending::Crashed("The actor failed inside taskloom.".into()).into(),
+            ),
             None => Ok(()),
         }
     }
 
     /// Holds an actor back for a while. The thread hears of each cause once.
-    pub(super) fn block(&mut self, actor: &mut Actor, error: Option<Error>, pause: Duration) -> Result<()> {
+    pub(super) fn block(
+        &mut self,
+        actor: &mut Actor,
+        error: Option<Error>,
+        pause: Duration,
+    ) -> Result<()> {
         let thread = self.thread(&actor.key.thread)?;
-        let (tries, told) =
-            actor.state.blocked.take().map_or((0, None), |it| (it.tries, it.error.map(|error| error.code)));
+        let (tries, told) = actor
+            .state
+            .blocked
+            .take()
+            .map_or((0, None), |it| (it.tries, it.error.map(|error| error.code)));
         if let Some(error) = error.as_ref().filter(|error| told != Some(error.code)) {
             self.say(&actor.key.agent, &thread, notice::blocked(error))?;
             self.journal(
@@ -173,7 +198,9 @@ impl Cx<'_> {
 
     pub(super) fn unblock(&mut self, key: &ActorKey) -> Result<()> {
         self.clear_timer(&Due::Retry(key.clone()))?;
-        self.change_actor(key, |actor| actor.blocked.iter_mut().for_each(|blocked| blocked.waiting = false))
+        self.change_actor(key, |actor| {
+            actor.blocked.iter_mut().for_each(|blocked| blocked.waiting = false)
+        })
     }
 
     fn add_usage(&mut self, thread: &Thread, agent: &str, spent: &Spent) -> Result<()> {

@@ -20,25 +20,43 @@ impl Cx<'_> {
         let to = match self.successor(&actor, address)? {
             Ok(to) => to,
             Err(refusal) => {
-                let delivery = format!("{} {} The thread stays with you.", refusal.message, refusal.fix);
-                return Ok(json!({"status": "refused", "reason": refusal.code, "delivery": delivery}));
+                let delivery =
+                    format!("{} {} The thread stays with you.", refusal.message, refusal.fix);
+                return Ok(
+                    json!({"status": "refused", "reason": refusal.code, "delivery": delivery}),
+                );
             }
         };
-        let needs_approval = self.config.agents.get(&key.agent).is_some_and(|agent| agent.confirm_handoffs);
-        let handoff = Handoff { to: to.clone(), prompt: prompt.to_owned(), approved: !needs_approval };
-        if actor.state.handoff.as_ref().is_none_or(|earlier| (&earlier.to, &earlier.prompt) != (&to, &handoff.prompt)) {
+        let needs_approval =
+            self.config.agents.get(&key.agent).is_some_and(|agent| agent.confirm_handoffs);
+        let handoff =
+            Handoff { to: to.clone(), prompt: prompt.to_owned(), approved: !needs_approval };
+        if actor
+            .state
+            .handoff
+            .as_ref()
+            .is_none_or(|earlier| (&earlier.to, &earlier.prompt) != (&to, &handoff.prompt))
+        {
             self.close_cards(key, |subject| *subject == Subject::Handoff)?;
-            let (text, gist) = (render::card::handoff(&key.agent, &to, prompt), format!("hand the thread to {to}"));
-            if needs_approval && self.open_card(key, Subject::Handoff, text, Some(gist))?.is_none() {
-                let delivery =
-                    "A handoff needs an approval, and no approver is in this room. The thread stays with you.";
-                return Ok(json!({"status": "refused", "reason": "no_approver", "delivery": delivery}));
+            let (text, gist) = (
+                render::card::handoff(&key.agent, &to, prompt),
+                format!("hand the thread to {to}"),
+            );
+            if needs_approval && self.open_card(key, Subject::Handoff, text, Some(gist))?.is_none()
+            {
+                let delivery = "A handoff needs an approval, and no approver is in this room. The thread stays with you.";
+                return Ok(
+                    json!({"status": "refused", "reason": "no_approver", "delivery": delivery}),
+                );
             }
             self.change_actor(key, |actor| actor.handoff = Some(handoff))?;
             self.did(key, format!("handoff to {to}"))?;
         }
-        let condition = if needs_approval { " once a person approves; if not, you get a new turn" } else { "" };
-        Ok(json!({"status": "handed_off", "delivery": format!("End your turn now. {to} then takes over{condition}.")}))
+        let condition =
+            if needs_approval { " once a person approves; if not, you get a new turn" } else { "" };
+        Ok(
+            json!({"status": "handed_off", "delivery": format!("End your turn now. {to} then takes over{condition}.")}),
+        )
     }
 
     fn successor(&mut self, actor: &Actor, address: &str) -> Result<Result<String>> {
@@ -51,17 +69,30 @@ impl Cx<'_> {
             )));
         }
         if self.work_of(key)?.is_some_and(|task| task.recorded.is_some()) {
-            return Ok(Err(Error::new(Code::NotAccepted, "You have completed this task.", "End your turn.")));
+            return Ok(Err(Error::new(
+                Code::NotAccepted,
+                "You have completed this task.",
+                "End your turn.",
+            )));
         }
         let mut live = self.candidates(&thread.room)?;
         live.retain(|it| it.name != key.agent && self.config.agents.contains_key(&it.name));
         let asker = Asker { agent: Some(&key.agent), thread: Some(&thread) };
-        let Some(to) =
-            resolve(self.config, &Address { all: false, target: address.trim(), room: None }, &live, &asker).pop()
-        else {
+        let Some(to) = resolve(
+            self.config,
+            &Address { all: false, target: address.trim(), room: None },
+            &live,
+            &asker,
+        )
+        .pop() else {
             let names: Vec<_> = live.iter().map(|it| it.name.as_str()).collect();
-            let message = format!("No other agent of this daemon in the room answers to `{address}`.");
-            return Ok(Err(Error::new(Code::NoRecipient, message, format!("These could: {}.", names.join(", ")))));
+            let message =
+                format!("No other agent of this daemon in the room answers to `{address}`.");
+            return Ok(Err(Error::new(
+                Code::NoRecipient,
+                message,
+                format!("These could: {}.", names.join(", ")),
+            )));
         };
         if let Err(refusal) = check_accepts(self.config, &to, &asker) {
             return Ok(Err(refusal));
@@ -82,16 +113,29 @@ impl Cx<'_> {
             self.move_task(&task, Move::HandedTo(to.clone()))?;
             self.deliver(&successor, Letter::Task(task.id), ItemState::Waiting)?;
         }
-        let has_ended = self.task_of(&self.thread(&from.thread)?)?.is_some_and(|task| !task.is_open());
+        let has_ended =
+            self.task_of(&self.thread(&from.thread)?)?.is_some_and(|task| !task.is_open());
         self.change_thread(&from.thread, |thread| {
             (thread.agent, thread.handed_to) = (Some(to.clone()), has_ended.then(|| to.clone()))
         })?;
         self.say_as(
             from,
-            Draft::new(Mark { to: Some(user), ..Mark::of(Kind::Handoff) }, render::task::handoff(&to, &prompt)),
+            Draft::new(
+                Mark { to: Some(user), ..Mark::of(Kind::Handoff) },
+                render::task::handoff(&to, &prompt),
+            ),
         )?;
         let room = self.thread(&from.thread)?.room;
-        self.journal("handoff", from.thread.as_str(), Some(&room), &format!("{} handed a thread to {to}", from.agent))?;
-        self.deliver(&successor, Letter::Handoff { from: from.agent.clone(), prompt }, ItemState::Waiting)
+        self.journal(
+            "handoff",
+            from.thread.as_str(),
+            Some(&room),
+            &format!("{} handed a thread to {to}", from.agent),
+        )?;
+        self.deliver(
+            &successor,
+            Letter::Handoff { from: from.agent.clone(), prompt },
+            ItemState::Waiting,
+        )
     }
 }

@@ -19,22 +19,31 @@ impl Cx<'_> {
     pub(super) fn route(&mut self, incoming: Incoming, arrival: Arrival<'_>) -> Result<()> {
         let Incoming { event, target, text } = incoming;
         let is_team = self.config.name_of(&event.sender).is_some();
-        self.doing = (if is_team { Origin::Agent } else { Origin::Human }, Some(event.id.to_string()), None);
+        self.doing =
+            (if is_team { Origin::Agent } else { Origin::Human }, Some(event.id.to_string()), None);
         let mut seen = Seen::of(&event, self.now);
         let known = |cx: &Self, id: &EventId| -> Result<Option<Seen>> {
-            Ok(cx.db.find::<Seen>(id)?.or(target.clone().filter(|it| it.id == *id)).filter(|it| it.room == event.room))
+            Ok(cx
+                .db
+                .find::<Seen>(id)?
+                .or(target.clone().filter(|it| it.id == *id))
+                .filter(|it| it.room == event.room))
         };
         match &event.content {
-            Content::Message(message) if is_team => self.team_message(&event, message, text, &mut seen, arrival)?,
+            Content::Message(message) if is_team => {
+                self.team_message(&event, message, text, &mut seen, arrival)?
+            }
             Content::Message(message) => {
                 // A root from before the daemon's memory may be an agent's own message.
-                if let Some(root) = target.as_ref().filter(|it| Some(&it.id) == message.thread.as_ref())
+                if let Some(root) =
+                    target.as_ref().filter(|it| Some(&it.id) == message.thread.as_ref())
                     && self.config.name_of(&root.sender).is_some()
                     && self.db.find::<Seen>(&root.id)?.is_none()
                 {
                     self.db.put(root)?;
                 }
-                let replied_to = message.reply_to.as_ref().map(|id| known(self, id)).transpose()?.flatten();
+                let replied_to =
+                    message.reply_to.as_ref().map(|id| known(self, id)).transpose()?.flatten();
                 self.place(&mut seen, message, replied_to)?;
                 if !message.notice && message.mark.is_none() {
                     seen.woke = self.person_message(&event, message, &seen, arrival)?;
@@ -50,16 +59,22 @@ impl Cx<'_> {
             _ => return Ok(()),
         }
         self.db.put(&seen)?;
-        // A later event of the same batch must find this one's effects, as if it had come in a batch of its own.
+        // A later event of the same batch must find this one's effects, as if it had come in a
+        // batch of its own.
         self.settle()
     }
 
     /// A plain reply to a message of a thread continues that thread.
     fn place(&self, seen: &mut Seen, message: &Message, replied_to: Option<Seen>) -> Result<()> {
         if let Some(root) = &message.thread {
-            seen.thread = self.db.find::<Seen>(root)?.filter(|it| it.room == seen.room).and_then(|root| root.thread);
+            seen.thread = self
+                .db
+                .find::<Seen>(root)?
+                .filter(|it| it.room == seen.room)
+                .and_then(|root| root.thread);
         } else if let Some(original) = replied_to {
-            let starts_one = self.db.thread_at(&seen.room, &original.id)?.map(|_| original.id.clone());
+            let starts_one =
+                self.db.thread_at(&seen.room, &original.id)?.map(|_| original.id.clone());
             (seen.root, seen.thread) = (original.root.or(starts_one), original.thread);
         }
         Ok(())
@@ -75,15 +90,19 @@ impl Cx<'_> {
     ) -> Result<Vec<String>> {
         let scene = self.scene(event, message, seen, arrival)?;
         self.log_if_ignored(&scene);
-        let may_approve = || self.config.agents.keys().any(|agent| self.config.may_approve(&event.sender, agent));
+        let may_approve =
+            || self.config.agents.keys().any(|agent| self.config.may_approve(&event.sender, agent));
         if !self.config.is_user(&event.sender) && !may_approve() {
             return Ok(Vec::new());
         }
         let recipients = self.recipients(&scene)?;
         let reached = recipients.iter().map(|it| it.agent().to_owned()).collect();
-        let command = command::parse(&message.text, &self.names_in(&scene)).filter(|_| message.attachment.is_none());
+        let command = command::parse(&message.text, &self.names_in(&scene))
+            .filter(|_| message.attachment.is_none());
         if let Some(refusal) = self.unprotected(&scene.room, event) {
-            if let Some(agent) = recipients.first().map(Recipient::agent).or(command.and(Some(arrival.agent))) {
+            if let Some(agent) =
+                recipients.first().map(Recipient::agent).or(command.and(Some(arrival.agent)))
+            {
                 self.reply(&scene, agent, refusal)?;
             }
         } else if let Some(command) = command {
@@ -94,23 +113,37 @@ impl Cx<'_> {
         Ok(reached)
     }
 
-    /// The room gets no word of this, so the log is where an operator learns why an agent was silent.
+    /// The room gets no word of this, so the log is where an operator learns why an agent was
+    /// silent.
     fn log_if_ignored(&self, scene: &Scene<'_>) {
         let sender = &scene.event.sender;
         let mentioned = scene.addressed.agents.iter().map(|(agent, _)| agent).chain(&scene.private);
-        let Some(agent) = { mentioned }.find(|agent| !self.config.may_use(sender, agent)) else { return };
-        let key = if self.config.is_user(sender) { format!("agents.{agent}.users") } else { "access.users".into() };
+        let Some(agent) = { mentioned }.find(|agent| !self.config.may_use(sender, agent)) else {
+            return;
+        };
+        let key = if self.config.is_user(sender) {
+            format!("agents.{agent}.users")
+        } else {
+            "access.users".into()
+        };
         tracing::warn!(room = %scene.room.id, "{sender} wrote to {agent}, and wakes nobody: they are not in `{key}`");
     }
 
     /// Delivers a message, or with `slash` one of an agent's own commands.
-    pub(super) fn wake(&mut self, scene: &Scene<'_>, recipients: &[Recipient], slash: Option<&str>) -> Result<()> {
+    pub(super) fn wake(
+        &mut self,
+        scene: &Scene<'_>,
+        recipients: &[Recipient],
+        slash: Option<&str>,
+    ) -> Result<()> {
         let (event, limit) = (scene.event, self.config.limits.max_backlog_age);
         if scene.addressed.peers && recipients.is_empty() && self.agent_at(scene)?.is_some() {
             let thread = self.thread_for(scene)?;
             self.change_thread(&thread.key, |thread| thread.agent = None)?;
         }
-        for recipient in recipients.iter().filter(|it| self.config.may_use(&event.sender, it.agent())) {
+        for recipient in
+            recipients.iter().filter(|it| self.config.may_use(&event.sender, it.agent()))
+        {
             let agent = recipient.agent();
             if scene.arrival.missed && self.now.since(event.at.into()) > limit {
                 return self.reply(scene, agent, notice::too_old(limit));
@@ -122,23 +155,31 @@ impl Cx<'_> {
                 at: event.at.into(),
                 text: slash.unwrap_or(&scene.message.text).to_owned(),
                 attachment: scene.message.attachment.clone(),
-                context: scene.message.reply_to.as_ref().map(|id| format!("in reply to the message {id}")),
+                context: scene
+                    .message
+                    .reply_to
+                    .as_ref()
+                    .map(|id| format!("in reply to the message {id}")),
                 reply_to: scene.message.reply_to.clone(),
             };
             let caller = self.task_of(&here)?.filter(|_| matches!(recipient, Recipient::Caller(_)));
-            let actor = match caller.as_ref().and_then(|task| Some((task.calling_actor()?, &task.id))) {
-                Some((caller, task)) => {
-                    said.context = Some(format!("in the thread of your task {task}"));
-                    caller.clone()
-                }
-                None => ActorKey::new(&here.key, agent),
-            };
+            let actor =
+                match caller.as_ref().and_then(|task| Some((task.calling_actor()?, &task.id))) {
+                    Some((caller, task)) => {
+                        said.context = Some(format!("in the thread of your task {task}"));
+                        caller.clone()
+                    }
+                    None => ActorKey::new(&here.key, agent),
+                };
             let own = self.thread(&actor.thread)?;
             if scene.arrival.order < own.stopped_at.max(here.stopped_at) {
                 continue;
             }
             // Two clocks are compared, so the person is told, in case one is wrong.
-            if scene.arrival.missed && own.stopped && own.stopped_from_outside.is_some_and(|stop| said.at < stop) {
+            if scene.arrival.missed
+                && own.stopped
+                && own.stopped_from_outside.is_some_and(|stop| said.at < stop)
+            {
                 self.say(agent, &here, notice::before_the_stop())?;
                 continue;
             }
@@ -156,9 +197,12 @@ impl Cx<'_> {
             )?;
             if slash.is_some() {
                 self.deliver(&actor, Letter::Slash(said), ItemState::Waiting)?;
-            } else if let Some(said) =
-                self.answer_question(&actor, said, scene.message.reply_to.as_ref(), scene.arrival.order)?
-            {
+            } else if let Some(said) = self.answer_question(
+                &actor,
+                said,
+                scene.message.reply_to.as_ref(),
+                scene.arrival.order,
+            )? {
                 self.deliver(&actor, Letter::Message(said), ItemState::Waiting)?;
             }
             if let Some(error) = self.world.unavailable.get(agent)
@@ -170,14 +214,16 @@ impl Cx<'_> {
         Ok(())
     }
 
-    /// A request is known by its first words. In a direct message, each message to an idle agent starts a new one.
+    /// A request is known by its first words. In a direct message, each message to an idle agent
+    /// starts a new one.
     fn name_request(&mut self, actor: &ActorKey, scene: &Scene<'_>) -> Result<()> {
         let thread = self.thread(&actor.thread)?;
         let starts_anew = thread.kind == ThreadKind::Direct && !self.actor(actor)?.state.busy;
         if thread.title.is_some() && !starts_anew {
             return Ok(());
         }
-        let title = one_line(without_leading(&scene.message.text, &self.names_in(scene)), TITLE_BYTES);
+        let title =
+            one_line(without_leading(&scene.message.text, &self.names_in(scene)), TITLE_BYTES);
         self.db.put(&Thread { title: Some(title), ..thread })
     }
 
@@ -187,7 +233,10 @@ impl Cx<'_> {
             return refusal("That message is over the limit of 256 KiB.", "Send it as a file.");
         }
         if self.db.messages_waiting_in(&actor.thread)? >= MAX_WAITING {
-            return refusal("1,000 messages wait in this thread, which is the limit.", "Send that one again later.");
+            return refusal(
+                "1,000 messages wait in this thread, which is the limit.",
+                "Send that one again later.",
+            );
         }
         Ok(Ok(()))
     }
@@ -204,7 +253,9 @@ impl Cx<'_> {
         }
         thread.paused &= thread.turns_this_hour(self.now) >= self.config.limits.max_turns_per_hour;
         self.db.put(&thread)?;
-        self.change_thread(&thread.request, |request| (request.budget.tasks, request.budget.told) = (0, false))?;
+        self.change_thread(&thread.request, |request| {
+            (request.budget.tasks, request.budget.told) = (0, false)
+        })?;
         for actor in self.db.actors_in(&thread.key)? {
             if actor.state.barred {
                 self.change_actor(&actor.key, |actor| actor.barred = false)?;

@@ -1,8 +1,8 @@
 //! Every durable change: load what an input touches, decide, write.
 //!
-//! An input is a method of [`Cx`]. It runs in one savepoint, so it happens whole or not at all, and an `Err` undoes it.
-//! Time and new ids are arguments. What the rest of the daemon must hear of leaves as [`Nudge`]s, after the commit;
-//! a nudge is only a hint, and the rows are the work.
+//! An input is a method of [`Cx`]. It runs in one savepoint, so it happens whole or not at all, and
+//! an `Err` undoes it. Time and new ids are arguments. What the rest of the daemon must hear of
+//! leaves as [`Nudge`]s, after the commit; a nudge is only a hint, and the rows are the work.
 
 mod answers;
 mod assign;
@@ -109,7 +109,16 @@ pub fn run<'a, T>(
 ) -> Result<(T, Vec<Nudge>)> {
     let (nudges, touched, touched_resources) = Default::default();
     let doing = (Origin::System, None, None);
-    let mut cx = Cx { db, config: world.config, now: world.now, world, nudges, touched, touched_resources, doing };
+    let mut cx = Cx {
+        db,
+        config: world.config,
+        now: world.now,
+        world,
+        nudges,
+        touched,
+        touched_resources,
+        doing,
+    };
     let value = input(&mut cx)?;
     cx.settle()?;
     Ok((value, cx.nudges))
@@ -136,10 +145,27 @@ impl Cx<'_> {
         self.nudge(Nudge::Count(measure, label.to_owned(), amount));
     }
 
-    /// `summary` says what happened in the daemon's words. It may name a command, and quotes no message.
-    fn journal(&mut self, kind: &str, subject: &str, room: Option<&RoomId>, summary: &str) -> Result<()> {
-        let (origin, caused_by, actor) = (self.doing.0, self.doing.1.as_deref(), self.doing.2.as_ref());
-        self.db.record(&Entry { at: self.now, kind, subject, origin, caused_by, summary, room, actor })?;
+    /// `summary` says what happened in the daemon's words. It may name a command, and quotes no
+    /// message.
+    fn journal(
+        &mut self,
+        kind: &str,
+        subject: &str,
+        room: Option<&RoomId>,
+        summary: &str,
+    ) -> Result<()> {
+        let (origin, caused_by, actor) =
+            (self.doing.0, self.doing.1.as_deref(), self.doing.2.as_ref());
+        self.db.record(&Entry {
+            at: self.now,
+            kind,
+            subject,
+            origin,
+            caused_by,
+            summary,
+            room,
+            actor,
+        })?;
         self.nudge(Nudge::Journal);
         Ok(())
     }
@@ -162,7 +188,10 @@ impl Cx<'_> {
     }
 
     fn actor(&self, key: &ActorKey) -> Result<Actor> {
-        Ok(self.db.find(key)?.unwrap_or_else(|| Actor { key: key.clone(), state: ActorState::default() }))
+        Ok(self
+            .db
+            .find(key)?
+            .unwrap_or_else(|| Actor { key: key.clone(), state: ActorState::default() }))
     }
 
     fn save(&mut self, actor: &Actor) -> Result<()> {
@@ -170,7 +199,11 @@ impl Cx<'_> {
         self.db.put(actor)
     }
 
-    fn change_actor<T>(&mut self, key: &ActorKey, change: impl FnOnce(&mut ActorState) -> T) -> Result<T> {
+    fn change_actor<T>(
+        &mut self,
+        key: &ActorKey,
+        change: impl FnOnce(&mut ActorState) -> T,
+    ) -> Result<T> {
         let mut actor = self.actor(key)?;
         let value = change(&mut actor.state);
         self.save(&actor).map(|()| value)
@@ -189,7 +222,11 @@ impl Cx<'_> {
     }
 
     /// Takes letters out of an actor's inbox, and returns them.
-    fn withdraw(&mut self, actor: &ActorKey, unwanted: impl Fn(&Item) -> bool) -> Result<Vec<Item>> {
+    fn withdraw(
+        &mut self,
+        actor: &ActorKey,
+        unwanted: impl Fn(&Item) -> bool,
+    ) -> Result<Vec<Item>> {
         let items: Vec<_> = self.db.inbox(actor)?.into_iter().filter(unwanted).collect();
         for item in &items {
             self.db.delete::<Item>(&item.id)?;
@@ -198,11 +235,15 @@ impl Cx<'_> {
         Ok(items)
     }
 
-    /// The actors with anything that a stop would end. A task that nobody awaits leaves its caller idle, and counts.
+    /// The actors with anything that a stop would end. A task that nobody awaits leaves its caller
+    /// idle, and counts.
     fn stoppable_actors(&self) -> Result<Vec<ActorKey>> {
-        let callers = self.db.open_tasks()?.into_iter().filter_map(|task| task.calling_actor().cloned());
-        let (mut keys, mut known) =
-            (Vec::from_iter(self.db.busy_actors()?.into_iter().map(|it| it.key).chain(callers)), BTreeSet::new());
+        let callers =
+            self.db.open_tasks()?.into_iter().filter_map(|task| task.calling_actor().cloned());
+        let (mut keys, mut known) = (
+            Vec::from_iter(self.db.busy_actors()?.into_iter().map(|it| it.key).chain(callers)),
+            BTreeSet::new(),
+        );
         keys.retain(|key| known.insert(key.clone()));
         Ok(keys)
     }
@@ -233,7 +274,9 @@ impl Cx<'_> {
 
     /// The same, where its thread is at hand.
     fn work_in(&self, thread: &Thread, actor: &ActorKey) -> Result<Option<Task>> {
-        Ok(self.task_of(thread)?.filter(|task| task.is_open() && task.worker().as_ref() == Some(actor)))
+        Ok(self
+            .task_of(thread)?
+            .filter(|task| task.is_open() && task.worker().as_ref() == Some(actor)))
     }
 
     fn link_to(&self, thread: &ThreadKey) -> Result<Option<String>> {

@@ -9,7 +9,8 @@ use crate::{
     render::split::{EVENT_BUDGET, MAX_PARTS, split},
 };
 
-/// The most of a peer's text that stands in the mark itself, as JSON. The outbox uploads a longer one.
+/// The most of a peer's text that stands in the mark itself, as JSON. The outbox uploads a longer
+/// one.
 pub const MARK_TEXT_BYTES: usize = 8_000;
 const UNDELIVERABLE: &str = "undeliverable";
 
@@ -34,14 +35,19 @@ impl Cx<'_> {
         after: Option<PostId>,
     ) -> Result<PostId> {
         let peer_text = draft.mark.text.take();
-        let in_mark =
-            peer_text.as_ref().map_or(0, |text| serde_json::json!(text).to_string().len().min(MARK_TEXT_BYTES));
-        let beside = draft.mark.to_json().to_string().len() + in_mark + (draft.mentions.len() + draft.work.len()) * 260;
-        let mut parts = split(&draft.text, EVENT_BUDGET.saturating_sub(beside).max(EVENT_BUDGET / 4));
+        let in_mark = peer_text
+            .as_ref()
+            .map_or(0, |text| serde_json::json!(text).to_string().len().min(MARK_TEXT_BYTES));
+        let beside = draft.mark.to_json().to_string().len()
+            + in_mark
+            + (draft.mentions.len() + draft.work.len()) * 260;
+        let mut parts =
+            split(&draft.text, EVENT_BUDGET.saturating_sub(beside).max(EVENT_BUDGET / 4));
         let whole = (parts.len() > MAX_PARTS).then(|| std::mem::take(&mut draft.text));
         parts.truncate(if whole.is_some() { 1 } else { MAX_PARTS });
 
-        let (mut parts, later_mark) = (parts.into_iter(), Mark { answers: None, results: None, ..draft.mark.clone() });
+        let (mut parts, later_mark) =
+            (parts.into_iter(), Mark { answers: None, results: None, ..draft.mark.clone() });
         (draft.text, draft.mark.text) = (parts.next().unwrap_or_default(), peer_text);
         let first = self.enqueue(agent, room, place.clone(), draft, after)?;
         let place = match place {
@@ -51,9 +57,12 @@ impl Cx<'_> {
             place => place,
         };
         let name = format!("{}.md", later_mark.kind);
-        let file = whole.map(|text| ("The whole text is in this file.".to_owned(), Some(File::Text { name, text })));
+        let file = whole.map(|text| {
+            ("The whole text is in this file.".to_owned(), Some(File::Text { name, text }))
+        });
         for ((text, file), part) in parts.map(|text| (text, None)).chain(file).zip(2..) {
-            let draft = Draft { file, ..Draft::new(Mark { part: Some(part), ..later_mark.clone() }, text) };
+            let draft =
+                Draft { file, ..Draft::new(Mark { part: Some(part), ..later_mark.clone() }, text) };
             self.enqueue(agent, room, place.clone(), draft, None)?;
         }
         Ok(first)
@@ -76,12 +85,17 @@ impl Cx<'_> {
             Place::Root(thread) => (thread.to_string(), after),
             Place::Thread(thread) => {
                 let lane = if quiet { id.to_string() } else { thread.to_string() };
-                let unsent_root = Some(self.thread(thread)?).filter(|it| it.root.is_none()).and_then(|it| it.root_post);
+                let unsent_root = Some(self.thread(thread)?)
+                    .filter(|it| it.root.is_none())
+                    .and_then(|it| it.root_post);
                 (lane, unsent_root.or(after))
             }
-            Place::Room(root) => (format!("{agent} {room} {}", root.as_ref().map_or("", EventId::as_str)), after),
+            Place::Room(root) => {
+                (format!("{agent} {room} {}", root.as_ref().map_or("", EventId::as_str)), after)
+            }
         };
-        let (agent, room, state, created) = (agent.to_owned(), room.clone(), PostState::Pending, self.now);
+        let (agent, room, state, created) =
+            (agent.to_owned(), room.clone(), PostState::Pending, self.now);
         self.db.put(&Post {
             id: id.clone(),
             agent,
@@ -102,7 +116,9 @@ impl Cx<'_> {
     /// Edits a post, in place of any edit of it that has not left.
     pub(super) fn edit(&mut self, original: &PostId, draft: Draft) -> Result<()> {
         let Some(post) = self.db.find::<Post>(original)? else { return Ok(()) };
-        for outdated in self.db.pending_in(original.as_str())?.iter().filter(|it| it.id != *original) {
+        for outdated in
+            self.db.pending_in(original.as_str())?.iter().filter(|it| it.id != *original)
+        {
             self.db.delete::<Post>(&outdated.id)?;
         }
         self.post(&post.agent, &post.room, Place::Edit(original.clone()), draft, None).map(drop)
@@ -118,12 +134,17 @@ impl Cx<'_> {
         }
     }
 
-    /// A post has become an event, in `room`. The outbox and the timeline both report that, in either order.
+    /// A post has become an event, in `room`. The outbox and the timeline both report that, in
+    /// either order.
     pub fn posted(&mut self, id: &PostId, room: &RoomId, event: &EventId) -> Result<()> {
-        let Some(post) = self.db.find::<Post>(id)?.filter(|post| post.event.is_none()) else { return Ok(()) };
+        let Some(post) = self.db.find::<Post>(id)?.filter(|post| post.event.is_none()) else {
+            return Ok(());
+        };
         match &post.place {
             Place::Edit(_) => return self.db.delete::<Post>(id).map(drop),
-            Place::Root(thread) => self.change_thread(thread, |thread| thread.root = Some(event.clone()))?,
+            Place::Root(thread) => {
+                self.change_thread(thread, |thread| thread.root = Some(event.clone()))?
+            }
             _ => {}
         }
         self.db.put(&Post {
@@ -135,10 +156,12 @@ impl Cx<'_> {
         })
     }
 
-    /// The server will never take a post. The thread hears of that, and what stood behind it goes on.
+    /// The server will never take a post. The thread hears of that, and what stood behind it goes
+    /// on.
     pub fn undeliverable(&mut self, id: &PostId, error: crate::Error) -> Result<()> {
         let why = &error.message;
-        let Some(post) = self.db.find::<Post>(id)?.filter(|post| post.state == PostState::Pending) else {
+        let Some(post) = self.db.find::<Post>(id)?.filter(|post| post.state == PostState::Pending)
+        else {
             return Ok(());
         };
         // The draft stays, so that its text can still be read from the store.
@@ -146,7 +169,8 @@ impl Cx<'_> {
         let summary = format!("a message of {} could not be posted: {why}", post.agent);
         self.journal("post_failed", id.as_str(), Some(&post.room), &summary)?;
         let Some(mark) = post.draft.map(|draft| draft.mark) else { return Ok(()) };
-        if let Some(task) = mark.task_id.filter(|_| mark.kind == Kind::Task && mark.part.is_none()) {
+        if let Some(task) = mark.task_id.filter(|_| mark.kind == Kind::Task && mark.part.is_none())
+        {
             let task: Task = self.db.get(&task)?;
             if matches!(task.assignee, Assignee::Peer(_)) {
                 self.close_task(task, Outcome::failed(Reason::NotAccepted, summary), false)?;
@@ -155,8 +179,13 @@ impl Cx<'_> {
         if post.quiet || mark.code.as_deref() == Some(UNDELIVERABLE) {
             return Ok(());
         }
-        let place = if let Place::Root(thread) = post.place { Place::Thread(thread) } else { post.place };
-        let text = format!("⚠️ The server refused one of my messages here: {}", crate::render::markdown::code(why));
-        self.post(&post.agent, &post.room, place, Draft::notice(UNDELIVERABLE, text), None).map(drop)
+        let place =
+            if let Place::Root(thread) = post.place { Place::Thread(thread) } else { post.place };
+        let text = format!(
+            "⚠️ The server refused one of my messages here: {}",
+            crate::render::markdown::code(why)
+        );
+        self.post(&post.agent, &post.room, place, Draft::notice(UNDELIVERABLE, text), None)
+            .map(drop)
     }
 }

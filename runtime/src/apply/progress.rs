@@ -15,15 +15,24 @@ fn draft(text: impl Into<String>) -> Draft {
 
 impl Cx<'_> {
     /// Shows what a turn is doing, and remembers its steps in case it is interrupted.
-    pub fn show_progress(&mut self, key: &ActorKey, run: &RunId, activity: &Activity) -> Result<()> {
+    pub fn show_progress(
+        &mut self,
+        key: &ActorKey,
+        run: &RunId,
+        activity: &Activity,
+    ) -> Result<()> {
         let Some(mut actor) = self.running(key, run)? else { return Ok(()) };
         let Some(turn) = &mut actor.state.turn else { return Ok(()) };
         if !activity.steps.is_empty() {
             turn.steps = activity.steps.clone();
         }
         let mut tasks = Vec::new();
-        for task in
-            self.db.tasks_of(key, LISTED_TASKS)?.iter().rev().filter(|it| it.is_open() || it.created >= turn.began)
+        for task in self
+            .db
+            .tasks_of(key, LISTED_TASKS)?
+            .iter()
+            .rev()
+            .filter(|it| it.is_open() || it.created >= turn.began)
         {
             tasks.push(render::task::line(task, self.link_to(&task.thread)?.as_deref()));
         }
@@ -59,7 +68,12 @@ impl Cx<'_> {
     }
 
     /// Leaves the message as one line. One that has not been posted yet never is.
-    pub(super) fn end_progress(&mut self, actor: &mut Actor, verb: &str, spent: &Spent) -> Result<()> {
+    pub(super) fn end_progress(
+        &mut self,
+        actor: &mut Actor,
+        verb: &str,
+        spent: &Spent,
+    ) -> Result<()> {
         let Some(post) = actor.state.progress.take() else { return Ok(()) };
         self.drop_post(&post)?;
         self.edit(&post, draft(render::progress::over(verb, spent)))

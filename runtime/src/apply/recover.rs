@@ -20,7 +20,9 @@ impl Cx<'_> {
             }
         }
         for resource in self.config.resources.keys() {
-            for claim in self.db.claims_on(resource)?.into_iter().filter(|claim| claim.heard_until.is_some()) {
+            for claim in
+                self.db.claims_on(resource)?.into_iter().filter(|claim| claim.heard_until.is_some())
+            {
                 self.db.put(&Claim { heard_until: Some(self.now + HEARTBEAT_GRACE), ..claim })?;
             }
         }
@@ -38,7 +40,8 @@ impl Cx<'_> {
             {
                 self.dismiss(&actor.key)?;
             }
-            self.touched_resources.extend(self.db.claims_of(&actor.key)?.into_iter().map(|claim| claim.resource));
+            self.touched_resources
+                .extend(self.db.claims_of(&actor.key)?.into_iter().map(|claim| claim.resource));
         }
         self.serve_queues()?;
         self.plan_schedules()
@@ -55,13 +58,17 @@ impl Cx<'_> {
         if let Some(task) = self.work_of(actor)? {
             self.end_task(
                 task,
-                Outcome::failed(Reason::AgentError, format!("{} is not in the config any more.", actor.agent)),
+                Outcome::failed(
+                    Reason::AgentError,
+                    format!("{} is not in the config any more.", actor.agent),
+                ),
             )?;
         }
         self.stop_actor(actor)
     }
 
-    /// A write that shows whether the store takes writes again. It is as large as a turn's usual ones together.
+    /// A write that shows whether the store takes writes again. It is as large as a turn's usual
+    /// ones together.
     pub fn probe(&mut self) -> Result<()> {
         self.db.set("probe", &self.new_id::<String>().repeat(2048))
     }

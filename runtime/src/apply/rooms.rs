@@ -24,7 +24,11 @@ impl Cx<'_> {
             self.update_room(agent, room)?;
         }
         if let Some(joined) = &batch.joined {
-            for room in self.db.rooms()?.into_iter().filter(|it| it.agents.contains(agent) && !joined.contains(&it.id))
+            for room in self
+                .db
+                .rooms()?
+                .into_iter()
+                .filter(|it| it.agents.contains(agent) && !joined.contains(&it.id))
             {
                 self.removed_from(agent, user, room)?;
             }
@@ -42,7 +46,8 @@ impl Cx<'_> {
         self.db.set("alive", &self.now.0.to_string())
     }
 
-    /// Notes what an agent knows as it joins a room: the name that the config has for it, and whether it is direct.
+    /// Notes what an agent knows as it joins a room: the name that the config has for it, and
+    /// whether it is direct.
     pub fn joining(&mut self, id: &RoomId, names: &[String], direct: bool) -> Result<()> {
         let mut room = self.room(id)?;
         room.configured.extend(names.iter().cloned());
@@ -51,11 +56,18 @@ impl Cx<'_> {
     }
 
     /// An agent has made a direct message, which it can post in before its next sync shows it.
-    pub fn made_direct(&mut self, id: &RoomId, agent: &str, person: &UserId, encrypted: bool) -> Result<()> {
+    pub fn made_direct(
+        &mut self,
+        id: &RoomId,
+        agent: &str,
+        person: &UserId,
+        encrypted: bool,
+    ) -> Result<()> {
         let mut room = self.room(id)?;
         if room.agents.is_empty() {
             let members = self.config.user_of(agent).into_iter().chain([person.clone()]);
-            let members: Vec<_> = members.map(|id| Member::new(id.clone(), id != *person)).collect();
+            let members: Vec<_> =
+                members.map(|id| Member::new(id.clone(), id != *person)).collect();
             self.db.set_members(id, &members)?;
         }
         (room.direct, room.encrypted) = (true, room.encrypted || encrypted);
@@ -64,7 +76,8 @@ impl Cx<'_> {
 
     fn update_room(&mut self, agent: &str, seen: &chat::Room) -> Result<()> {
         let mut room = self.room(&seen.id)?;
-        (room.name, room.aliases, room.successor) = (seen.name.clone(), seen.aliases.clone(), seen.successor.clone());
+        (room.name, room.aliases, room.successor) =
+            (seen.name.clone(), seen.aliases.clone(), seen.successor.clone());
         // Encryption is never turned off, whatever a later state says.
         room.encrypted |= seen.encrypted;
         room.direct |= seen.direct;
@@ -72,12 +85,23 @@ impl Cx<'_> {
         self.db.put(&room)?;
         self.db.set_members(&room.id, &seen.members)?;
         if let Some(successor) = &room.successor {
-            self.joining(successor, &room.names().map(str::to_owned).collect::<Vec<_>>(), room.direct)?;
+            self.joining(
+                successor,
+                &room.names().map(str::to_owned).collect::<Vec<_>>(),
+                room.direct,
+            )?;
         }
         if is_new {
-            self.touched.extend(self.db.busy_actors()?.into_iter().map(|it| it.key).filter(|it| it.agent == agent));
+            self.touched.extend(
+                self.db.busy_actors()?.into_iter().map(|it| it.key).filter(|it| it.agent == agent),
+            );
             self.nudge(super::Nudge::Outbox);
-            self.journal("room_joined", agent, Some(&room.id), &format!("{agent} is in {}", room.id))?;
+            self.journal(
+                "room_joined",
+                agent,
+                Some(&room.id),
+                &format!("{agent} is in {}", room.id),
+            )?;
         }
         Ok(())
     }
@@ -86,7 +110,12 @@ impl Cx<'_> {
         room.agents.remove(agent);
         self.db.put(&room)?;
         self.db.remove_member(&room.id, user)?;
-        self.journal("room_left", agent, Some(&room.id), &format!("{agent} was removed from {}", room.id))?;
+        self.journal(
+            "room_left",
+            agent,
+            Some(&room.id),
+            &format!("{agent} was removed from {}", room.id),
+        )?;
         for actor in self.stoppable_actors()?.into_iter().filter(|actor| actor.agent == agent) {
             if self.thread(&actor.thread)?.room == room.id {
                 self.stop_actor(&actor)?;
@@ -104,7 +133,8 @@ impl Cx<'_> {
         let is_here = |agent: &&String| {
             let user = self.config.user_of(agent);
             !self.is_occupied(agent)
-                && (room.agents.contains(*agent) || members.iter().any(|it| Some(&it.id) == user.as_ref()))
+                && (room.agents.contains(*agent)
+                    || members.iter().any(|it| Some(&it.id) == user.as_ref()))
         };
         self.config.agents.keys().filter(is_here).cloned().collect()
     }

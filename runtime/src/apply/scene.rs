@@ -1,4 +1,5 @@
-//! Where a person's message stands: its room, its thread, whom it addresses, and where a reply to it goes.
+//! Where a person's message stands: its room, its thread, whom it addresses, and where a reply to
+//! it goes.
 
 use taskloom_transports::{Event, EventId, Member, Message, Protection};
 
@@ -41,11 +42,19 @@ impl Cx<'_> {
     ) -> Result<Scene<'s>> {
         let (room, members) = (self.room(&event.room)?, self.db.members(&event.room)?);
         let agents = self.agents_in(&room, &members);
-        let private = agents.first().filter(|_| room.direct && members.len() == 2 && agents.len() == 1).cloned();
-        let catchup = seen.thread.as_ref().map(|key| self.db.find::<Thread>(key)).transpose()?.flatten();
-        let still_in_its_room = catchup.as_ref().map(|it| self.db.has_joined(&it.room, &event.sender)).transpose()?;
+        let private = agents
+            .first()
+            .filter(|_| room.direct && members.len() == 2 && agents.len() == 1)
+            .cloned();
+        let catchup =
+            seen.thread.as_ref().map(|key| self.db.find::<Thread>(key)).transpose()?.flatten();
+        let still_in_its_room =
+            catchup.as_ref().map(|it| self.db.has_joined(&it.room, &event.sender)).transpose()?;
         let catchup = catchup.filter(|it| it.kind == ThreadKind::Catchup(event.sender.clone()));
-        let thread = match (catchup.filter(|_| still_in_its_room == Some(true) && private.is_some()), &seen.root) {
+        let thread = match (
+            catchup.filter(|_| still_in_its_room == Some(true) && private.is_some()),
+            &seen.root,
+        ) {
             (Some(catchup), _) => Some(catchup),
             (None, Some(root)) => self.db.thread_at(&room.id, root)?,
             (None, None) if private.is_some() => self.db.direct_thread(&room.id)?,
@@ -66,17 +75,31 @@ impl Cx<'_> {
         })
     }
 
-    fn addressed(&self, event: &Event, message: &Message, members: &[Member], agents: &[String]) -> Addressed {
+    fn addressed(
+        &self,
+        event: &Event,
+        message: &Message,
+        members: &[Member],
+        agents: &[String],
+    ) -> Addressed {
         let (mentions, mut addressed) = (Mentions::of(message), Addressed::default());
-        let absent = mentions.by_id().filter(|user| members.iter().all(|member| member.id != **user));
-        let everybody = members.iter().map(|it| (&it.id, it.name.as_deref())).chain(absent.map(|user| (user, None)));
+        let absent =
+            mentions.by_id().filter(|user| members.iter().all(|member| member.id != **user));
+        let everybody = members
+            .iter()
+            .map(|it| (&it.id, it.name.as_deref()))
+            .chain(absent.map(|user| (user, None)));
         for (user, display_name) in everybody.filter(|(user, _)| **user != event.sender) {
             let name = self.config.name_of(user);
-            let Some(how) = mentions.find(user, &Vec::from_iter(name.into_iter().chain(display_name))) else {
+            let Some(how) =
+                mentions.find(user, &Vec::from_iter(name.into_iter().chain(display_name)))
+            else {
                 continue;
             };
             match name {
-                Some(name) if agents.iter().any(|it| it == name) => addressed.agents.push((name.to_owned(), how)),
+                Some(name) if agents.iter().any(|it| it == name) => {
+                    addressed.agents.push((name.to_owned(), how))
+                }
                 Some(_) => addressed.peers = true,
                 None => addressed.people = addressed.people.max(Some(how)),
             }
@@ -89,17 +112,26 @@ impl Cx<'_> {
     /// The thread's assignee, or the agent last addressed there.
     pub(super) fn current_agent(&self, thread: &Thread) -> Result<Option<String>> {
         Ok(match self.task_of(thread)? {
-            Some(task) => thread.handed_to.clone().filter(|_| !task.is_open()).or(task.worker().map(|it| it.agent)),
+            Some(task) => thread
+                .handed_to
+                .clone()
+                .filter(|_| !task.is_open())
+                .or(task.worker().map(|it| it.agent)),
             None => thread.agent.clone(),
         })
     }
 
-    /// The current agent of a message's thread. A new thread under an agent's own message is that agent's.
+    /// The current agent of a message's thread. A new thread under an agent's own message is that
+    /// agent's.
     pub(super) fn agent_at(&self, scene: &Scene<'_>) -> Result<Option<String>> {
         match (&scene.thread, &scene.root) {
             (Some(thread), _) => self.current_agent(thread),
             (None, Some(root)) => {
-                let author = self.db.find::<Seen>(root)?.filter(|root| root.room == scene.room.id).map(|it| it.sender);
+                let author = self
+                    .db
+                    .find::<Seen>(root)?
+                    .filter(|root| root.room == scene.room.id)
+                    .map(|it| it.sender);
                 Ok(author.and_then(|author| self.config.name_of(&author)).map(str::to_owned))
             }
             (None, None) => Ok(None),
@@ -112,16 +144,25 @@ impl Cx<'_> {
         let task = scene.thread.as_ref().map(|thread| self.task_of(thread)).transpose()?.flatten();
         let spot = match (&scene.private, &scene.root) {
             (Some(agent), _) => Spot::Private(agent),
-            (None, None) => Spot::Main { default_agent: rules.and_then(|rules| rules.default_agent.as_deref()) },
+            (None, None) => {
+                Spot::Main { default_agent: rules.and_then(|rules| rules.default_agent.as_deref()) }
+            }
             (None, Some(root)) => Spot::Thread(InThread {
                 current: current.as_deref(),
-                caller: task.as_ref().and_then(Task::calling_actor).map(|caller| caller.agent.as_str()),
+                caller: task
+                    .as_ref()
+                    .and_then(Task::calling_actor)
+                    .map(|caller| caller.agent.as_str()),
                 follow_ups: rules.map(|rules| rules.follow_ups).unwrap_or_default(),
                 by_requester: scene
                     .thread
                     .as_ref()
                     .is_some_and(|it| it.requester.as_ref() == Some(&scene.event.sender)),
-                replies_below_root: scene.message.reply_to.as_ref().is_some_and(|target| target != root),
+                replies_below_root: scene
+                    .message
+                    .reply_to
+                    .as_ref()
+                    .is_some_and(|target| target != root),
                 is_reply: scene.message.reply_to.is_some(),
             }),
         };
@@ -148,8 +189,13 @@ impl Cx<'_> {
         let names = |member: &Member| {
             let name = self.config.name_of(&member.id)?;
             Some(
-                [name, member.id.as_str(), member.id.local_part(), member.name.as_deref().unwrap_or(name)]
-                    .map(str::to_owned),
+                [
+                    name,
+                    member.id.as_str(),
+                    member.id.local_part(),
+                    member.name.as_deref().unwrap_or(name),
+                ]
+                .map(str::to_owned),
             )
         };
         scene.members.iter().filter_map(names).flatten().collect()
@@ -160,7 +206,13 @@ impl Cx<'_> {
         let own_root = scene.private.is_none().then(|| scene.event.id.clone());
         match &scene.thread {
             Some(thread) => self.say(agent, thread, draft),
-            None => self.post(agent, &scene.room.id, Place::Room(scene.root.clone().or(own_root)), draft, None),
+            None => self.post(
+                agent,
+                &scene.room.id,
+                Place::Room(scene.root.clone().or(own_root)),
+                draft,
+                None,
+            ),
         }
         .map(drop)
     }
@@ -170,14 +222,17 @@ impl Cx<'_> {
         if let Some(thread) = &scene.thread {
             return self.thread(&thread.key);
         }
-        let root = scene.root.clone().or_else(|| scene.private.is_none().then(|| scene.event.id.clone()));
+        let root =
+            scene.root.clone().or_else(|| scene.private.is_none().then(|| scene.event.id.clone()));
         let known = match &root {
             Some(root) => self.db.thread_at(&scene.room.id, root)?,
             None => self.db.direct_thread(&scene.room.id)?,
         };
         let kind = if root.is_some() { ThreadKind::InRoom } else { ThreadKind::Direct };
-        let thread = known
-            .unwrap_or_else(|| Thread { root, ..Thread::new(self.new_id(), scene.room.id.clone(), kind, self.now) });
+        let thread = known.unwrap_or_else(|| Thread {
+            root,
+            ..Thread::new(self.new_id(), scene.room.id.clone(), kind, self.now)
+        });
         self.db.put(&thread).map(|()| thread)
     }
 }

@@ -1,5 +1,6 @@
-//! What follows from the rows, worked out again after every input that touches them: whether an actor can start a
-//! turn, whether its task runs, waits or is over, and when its deadline is. No input sets these itself.
+//! What follows from the rows, worked out again after every input that touches them: whether an
+//! actor can start a turn, whether its task runs, waits or is over, and when its deadline is. No
+//! input sets these itself.
 
 use super::{Cx, Nudge};
 use crate::{
@@ -35,22 +36,28 @@ impl Awaited {
 
 impl Cx<'_> {
     pub(super) fn awaited(&self, actor: &Actor) -> Result<Awaited> {
-        let mut awaited = Awaited { tasks: self.db.awaits_tasks(&actor.key)?, ..Awaited::default() };
+        let mut awaited =
+            Awaited { tasks: self.db.awaits_tasks(&actor.key)?, ..Awaited::default() };
         for (state, is_message, is_result, count) in self.db.inbox_counts(&actor.key)? {
             awaited.tasks |= is_result && state != "carried";
             if state == "waiting" {
-                let rank = [(is_message, Rank::Person), (is_result, Rank::Result)].into_iter().find(|it| it.0);
+                let rank = [(is_message, Rank::Person), (is_result, Rank::Result)]
+                    .into_iter()
+                    .find(|it| it.0);
                 let rank = rank.map_or(Rank::Task, |it| it.1);
                 awaited.waiting = Some(awaited.waiting.map_or(rank, |best| best.min(rank)));
                 awaited.waiting_messages += if is_message { count } else { 0 };
             }
         }
-        for card in self.db.open_cards_in(&actor.key.thread)?.iter().filter(|card| card.actor == actor.key) {
+        for card in
+            self.db.open_cards_in(&actor.key.thread)?.iter().filter(|card| card.actor == actor.key)
+        {
             awaited.person_in_turn |= card.subject.dies_with_turn();
             awaited.other |= !card.subject.dies_with_turn();
         }
         let claims = self.db.claims_of(&actor.key)?;
-        awaited.other |= actor.state.handoff.is_some() || claims.iter().any(|claim| claim.state != ClaimState::Granted);
+        awaited.other |= actor.state.handoff.is_some()
+            || claims.iter().any(|claim| claim.state != ClaimState::Granted);
         Ok(Awaited { claims, ..awaited })
     }
 
@@ -84,10 +91,13 @@ impl Cx<'_> {
 
     fn settle_actor(&mut self, key: &ActorKey) -> Result<()> {
         let Some(mut actor) = self.db.find::<Actor>(key)? else { return Ok(()) };
-        if actor.state.turn.is_none() && actor.state.handoff.as_ref().is_some_and(|handoff| handoff.approved) {
+        if actor.state.turn.is_none()
+            && actor.state.handoff.as_ref().is_some_and(|handoff| handoff.approved)
+        {
             return self.hand_over(actor);
         }
-        let (before, thread, awaited) = (actor.clone(), self.thread(&key.thread)?, self.awaited(&actor)?);
+        let (before, thread, awaited) =
+            (actor.clone(), self.thread(&key.thread)?, self.awaited(&actor)?);
         if let Some(task) = self.work_in(&thread, key)? {
             // What it waited for was withdrawn, so no further turn will come.
             if task.begun && actor.state.turn.is_none() && !awaited.any() {
@@ -121,8 +131,11 @@ impl Cx<'_> {
         if rank.is_some() || awaited.waiting.is_some() {
             self.nudge(Nudge::Wake(key.clone()));
         }
-        let movable = |claim: &Claim| claim.state == if could_start { ClaimState::Queued } else { ClaimState::Offered };
-        self.touched_resources.extend(awaited.claims.into_iter().filter(movable).map(|claim| claim.resource));
+        let movable = |claim: &Claim| {
+            claim.state == if could_start { ClaimState::Queued } else { ClaimState::Offered }
+        };
+        self.touched_resources
+            .extend(awaited.claims.into_iter().filter(movable).map(|claim| claim.resource));
         Ok(())
     }
 }

@@ -19,7 +19,10 @@ impl Cx<'_> {
         let mut requests: Vec<Thread> = Vec::new();
         for actor in self.stoppable_actors()? {
             let request = self.thread(&self.thread(&actor.thread)?.request)?;
-            if request.room == *room && !request.is_catchup() && requests.iter().all(|it| it.key != request.key) {
+            if request.room == *room
+                && !request.is_catchup()
+                && requests.iter().all(|it| it.key != request.key)
+            {
                 requests.push(request);
             }
         }
@@ -45,27 +48,41 @@ impl Cx<'_> {
                 .iter()
                 .map(|it| self.request_line(it))
                 .collect::<Result<Vec<_>>>()?;
-            return Ok(notice::list("status", "Open in this room:", &lines, "Nothing is running in this room."));
+            return Ok(notice::list(
+                "status",
+                "Open in this room:",
+                &lines,
+                "Nothing is running in this room.",
+            ));
         };
         let mut lines = Vec::new();
         for actor in self.db.actors_in(&thread.key)? {
             let awaited = self.awaited(&actor)?;
-            let state = match (actor.state.blocked.as_ref().and_then(|it| it.error.as_ref()), &actor.state.turn) {
+            let state = match (
+                actor.state.blocked.as_ref().and_then(|it| it.error.as_ref()),
+                &actor.state.turn,
+            ) {
                 _ if thread.stopped => "is stopped".to_owned(),
                 _ if thread.paused => "is paused: type `!retry` to go on".to_owned(),
                 (Some(error), _) => format!("is blocked ({})", code(&error.code.to_string())),
                 _ if awaited.person_in_turn => "waits for an answer to its card".to_owned(),
                 _ if actor.state.ready.is_some() => "waits for a free slot".to_owned(),
-                (_, Some(turn)) => format!("has been working for {}", render::span(self.now.since(turn.began))),
+                (_, Some(turn)) => {
+                    format!("has been working for {}", render::span(self.now.since(turn.began)))
+                }
                 _ if awaited.tasks => "waits for its tasks".to_owned(),
                 _ if awaited.any() => "waits for a person or for capacity".to_owned(),
                 _ => "is idle".to_owned(),
             };
-            let waiting = (awaited.waiting_messages > 0)
-                .then(|| format!(", with {} to come", counted(awaited.waiting_messages, "message")));
+            let waiting = (awaited.waiting_messages > 0).then(|| {
+                format!(", with {} to come", counted(awaited.waiting_messages, "message"))
+            });
             lines.push(format!("- **{}** {state}{}", actor.key.agent, waiting.unwrap_or_default()));
             for task in self.db.tasks_of(&actor.key, 10)?.iter().rev() {
-                lines.push(format!("  {}", render::task::line(task, self.link_to(&task.thread)?.as_deref())));
+                lines.push(format!(
+                    "  {}",
+                    render::task::line(task, self.link_to(&task.thread)?.as_deref())
+                ));
             }
         }
         Ok(notice::list("status", "In this thread:", &lines, "Nothing is running in this thread."))

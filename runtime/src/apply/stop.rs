@@ -1,5 +1,5 @@
-//! Stop is final. It empties a thread and all that descend from it, and marks them, so that no late result, retry,
-//! grant or restart finds anything to wake. Only a person's next message there does.
+//! Stop is final. It empties a thread and all that descend from it, and marks them, so that no late
+//! result, retry, grant or restart finds anything to wake. Only a person's next message there does.
 
 use taskloom_transports::{Event, EventId, Message, RoomId, UserId};
 
@@ -33,12 +33,25 @@ impl Cx<'_> {
     }
 
     /// Stops a thread, and says so there as `voice`.
-    fn stop(&mut self, thread: &Thread, by: Option<&UserId>, voice: Option<&str>, when: Moment<'_>) -> Result<()> {
+    fn stop(
+        &mut self,
+        thread: &Thread,
+        by: Option<&UserId>,
+        voice: Option<&str>,
+        when: Moment<'_>,
+    ) -> Result<()> {
         let who = by.map_or("the command line", UserId::as_str);
-        self.journal("stopped", thread.key.as_str(), Some(&thread.room), &format!("{who} stopped a thread"))?;
+        self.journal(
+            "stopped",
+            thread.key.as_str(),
+            Some(&thread.room),
+            &format!("{who} stopped a thread"),
+        )?;
         let stopped = self.stop_tree(&thread.key, when)?;
         // A task that still waits for an assignee has no thread that people can see.
-        match voice.filter(|_| thread.root.is_some() || thread.root_post.is_some() || thread.task.is_none()) {
+        match voice.filter(|_| {
+            thread.root.is_some() || thread.root_post.is_some() || thread.task.is_none()
+        }) {
             Some(voice) => self.say(voice, thread, notice::stopped(by, &stopped)).map(drop),
             None => Ok(()),
         }
@@ -48,12 +61,19 @@ impl Cx<'_> {
         let sender = &scene.event.sender;
         if scene.thread.is_some() || scene.root.is_some() {
             // The root may be a request that is not decrypted yet, which this stop must cover too.
-            let waits = scene.root.as_ref().map(|root| self.db.find::<Deferred>(root)).transpose()?.flatten().is_some();
+            let waits = scene
+                .root
+                .as_ref()
+                .map(|root| self.db.find::<Deferred>(root))
+                .transpose()?
+                .flatten()
+                .is_some();
             if scene.thread.is_none() && !waits {
                 return Ok(());
             }
             let thread = self.thread_for(scene)?;
-            let agents: Vec<_> = self.db.actors_in(&thread.key)?.into_iter().map(|actor| actor.key.agent).collect();
+            let agents: Vec<_> =
+                self.db.actors_in(&thread.key)?.into_iter().map(|actor| actor.key.agent).collect();
             if agents.is_empty() || agents.iter().any(|agent| self.config.may_use(sender, agent)) {
                 self.stop(&thread, Some(sender), voice, Moment::of(scene.event, scene.arrival))?;
             }
@@ -70,9 +90,17 @@ impl Cx<'_> {
                 Moment::of(scene.event, scene.arrival),
             );
         }
-        let lines = requests.iter().map(|request| self.request_line(request)).collect::<Result<Vec<_>>>()?;
+        let lines = requests
+            .iter()
+            .map(|request| self.request_line(request))
+            .collect::<Result<Vec<_>>>()?;
         let heading = "You have several open requests here. Type `!stop` in the one that you mean:";
-        let draft = notice::list("open_requests", heading, &lines, "You have no open request in this room.");
+        let draft = notice::list(
+            "open_requests",
+            heading,
+            &lines,
+            "You have no open request in this room.",
+        );
         voice
             .or(Some(scene.arrival.agent).filter(|_| !lines.is_empty()))
             .map_or(Ok(()), |voice| self.reply(scene, voice, draft))
@@ -88,7 +116,8 @@ impl Cx<'_> {
         if !self.config.is_user(&event.sender) {
             return Ok(());
         }
-        let mut seen = on.unwrap_or_else(|| Seen { id: target.clone(), ..Seen::of(event, self.now) });
+        let mut seen =
+            on.unwrap_or_else(|| Seen { id: target.clone(), ..Seen::of(event, self.now) });
         let nothing = Message::default();
         if self.scene(event, &nothing, &seen, arrival)?.private.is_none() {
             seen.root.get_or_insert_with(|| target.clone());
@@ -103,8 +132,13 @@ impl Cx<'_> {
     }
 
     pub fn stop_task(&mut self, id: &TaskId) -> Result<()> {
-        let missing =
-            || Error::new(Code::TaskNotFound, format!("There is no task {id}."), "Take an id from `taskloom tasks`.");
+        let missing = || {
+            Error::new(
+                Code::TaskNotFound,
+                format!("There is no task {id}."),
+                "Take an id from `taskloom tasks`.",
+            )
+        };
         let task = self.db.find::<Task>(id)?.ok_or_else(missing)?;
         self.doing = (Origin::Human, None, None);
         let voice = task.worker().or(task.calling_actor().cloned()).map(|actor| actor.agent);
@@ -142,7 +176,8 @@ impl Cx<'_> {
         let mut stopped = Stopped::default();
         for thread in &threads {
             self.change_thread(&thread.key, |it| {
-                (it.stopped, it.paused, it.stopped_at) = (true, false, when.order.max(it.stopped_at));
+                (it.stopped, it.paused, it.stopped_at) =
+                    (true, false, when.order.max(it.stopped_at));
                 it.stopped_from_outside = (when.room != Some(&it.room)).then_some(when.at);
             })?;
             for actor in self.db.actors_in(&thread.key)? {
@@ -166,14 +201,20 @@ impl Cx<'_> {
             stopped.turns += 1;
         }
         if actor.state.turn.is_some() && actor.state.worktree.is_none() {
-            let folder = self.workdir(key)?.and_then(|it| Some(format!("{}/", it.file_name()?.to_string_lossy())));
+            let folder = self
+                .workdir(key)?
+                .and_then(|it| Some(format!("{}/", it.file_name()?.to_string_lossy())));
             stopped.places.extend(folder);
         }
         self.abandon_turn(key)?;
         if stopped.work.len() < MAX_NAMED {
             stopped.work.extend(self.work_to_name(key)?);
         }
-        stopped.messages += self.withdraw(key, |_| true)?.iter().filter(|item| item.letter.said().is_some()).count();
+        stopped.messages += self
+            .withdraw(key, |_| true)?
+            .iter()
+            .filter(|item| item.letter.said().is_some())
+            .count();
         self.close_cards(key, |_| true)?;
         self.release_claims(key, |_| true)?;
         self.change_actor(key, |actor| _ = (actor.handoff.take(), actor.take_failure()))
@@ -198,7 +239,8 @@ impl Cx<'_> {
         self.close_cards(key, Subject::dies_with_turn)?;
         self.release_claims(key, |claim| claim.state == ClaimState::Granted)?;
         if let Some(run) = turn.run {
-            // Ahead of its cards' nudges, so that the agent hears of the cancellation before their answers.
+            // Ahead of its cards' nudges, so that the agent hears of the cancellation before their
+            // answers.
             self.nudges.insert(0, Nudge::Cancel(key.clone(), run));
         }
         Ok(())

@@ -10,15 +10,19 @@ const SWEEP_EVERY: Duration = Duration::from_hours(6);
 impl Cx<'_> {
     /// Does nothing if the timer has been moved or cleared since it was read.
     pub fn fire(&mut self, due: &Due) -> Result<()> {
-        let Some(timer) = self.db.find::<Timer>(due)?.filter(|timer| timer.at <= self.now) else { return Ok(()) };
-        if timer.room.as_ref().map(|room| self.db.first_held(room)).transpose()?.flatten().is_some() {
+        let Some(timer) = self.db.find::<Timer>(due)?.filter(|timer| timer.at <= self.now) else {
+            return Ok(());
+        };
+        if timer.room.as_ref().map(|room| self.db.first_held(room)).transpose()?.flatten().is_some()
+        {
             return Ok(());
         }
         self.clear_timer(due)?;
         match due {
             Due::Deadline(id) | Due::Expiry(id) => {
                 let task: Task = self.db.get(id)?;
-                let reason = if task.caller == Caller::Lost { Reason::Lost } else { Reason::Deadline };
+                let reason =
+                    if task.caller == Caller::Lost { Reason::Lost } else { Reason::Deadline };
                 let outcome = task.recorded.clone().unwrap_or_else(|| Outcome::failed(reason, ""));
                 self.end_task(task, outcome)
             }
@@ -29,8 +33,14 @@ impl Cx<'_> {
             Due::Brief(room, person) => self.brief_due(room, person, timer.at),
             Due::Schedule(key) => self.run_schedule(key),
             Due::Sweep => {
-                let more = self.db.forget(self.now, self.config.limits.max_backlog_age.saturating_mul(2))?;
-                self.set_timer(Due::Sweep, self.now + if more { Duration::from_millis(200) } else { SWEEP_EVERY }, None)
+                let more = self
+                    .db
+                    .forget(self.now, self.config.limits.max_backlog_age.saturating_mul(2))?;
+                self.set_timer(
+                    Due::Sweep,
+                    self.now + if more { Duration::from_millis(200) } else { SWEEP_EVERY },
+                    None,
+                )
             }
         }
     }
@@ -54,7 +64,9 @@ impl Cx<'_> {
 
     /// The next run counts from now, so any number of missed runs make one.
     fn run_schedule(&mut self, key: &str) -> Result<()> {
-        let Some(schedule) = self.config.schedules.iter().find(|it| digest(it) == key) else { return Ok(()) };
+        let Some(schedule) = self.config.schedules.iter().find(|it| digest(it) == key) else {
+            return Ok(());
+        };
         let assignment = Assignment {
             caller: "schedule".into(),
             mention: schedule.mention.clone(),

@@ -1,5 +1,5 @@
-//! What the tools that act have in common: who may call, and receipts that make a repeat harmless. The small tools are
-//! here too.
+//! What the tools that act have in common: who may call, and receipts that make a repeat harmless.
+//! The small tools are here too.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -46,8 +46,12 @@ impl Cx<'_> {
     /// The calling actor, if its turn is running in that very process.
     pub(super) fn enter(&mut self, calling: &Calling) -> Result<Actor> {
         let actor = self.actor(&calling.actor)?;
-        let turn =
-            actor.state.turn.as_ref().filter(|turn| turn.spawn == Some(calling.spawn)).ok_or_else(Error::stopped)?;
+        let turn = actor
+            .state
+            .turn
+            .as_ref()
+            .filter(|turn| turn.spawn == Some(calling.spawn))
+            .ok_or_else(Error::stopped)?;
         self.doing = (Origin::Agent, Some(turn.id.to_string()), Some(actor.key.clone()));
         Ok(actor)
     }
@@ -72,8 +76,10 @@ impl Cx<'_> {
     ) -> Result<ReceiptKey> {
         let arguments = digest(&(tool, &calling.actor.agent, arguments));
         let turn = self.actor(&calling.actor)?.state.turn.ok_or_else(Error::stopped)?.id;
-        let id =
-            operation.map_or_else(|| format!("turn {turn}/{arguments}"), |id| format!("{}/{id}", calling.actor.thread));
+        let id = operation.map_or_else(
+            || format!("turn {turn}/{arguments}"),
+            |id| format!("{}/{id}", calling.actor.thread),
+        );
         Ok((id, arguments))
     }
 
@@ -82,7 +88,11 @@ impl Cx<'_> {
         let Some(mut receipt) = self.db.find::<Receipt>(id)? else { return Ok(None) };
         if receipt.arguments != *arguments {
             let message = "That operation id was used with other arguments.";
-            return Err(Error::new(Code::OperationKeyConflict, message, "Use a new id for a new operation."));
+            return Err(Error::new(
+                Code::OperationKeyConflict,
+                message,
+                "Use a new id for a new operation.",
+            ));
         }
         receipt.result["replayed"] = true.into();
         Ok(Some(receipt.result))
@@ -92,10 +102,16 @@ impl Cx<'_> {
         self.db.put(&Receipt { id, arguments, result: result.clone(), at: self.now })
     }
 
-    /// The first result, if this message has been sent. Its files may be gone by now, so this comes before their checks.
+    /// The first result, if this message has been sent. Its files may be gone by now, so this comes
+    /// before their checks.
     pub fn sent_before(&mut self, calling: &Calling, call: &SendMessage) -> Result<Option<Value>> {
         self.enter(calling)?;
-        self.replay(&self.receipt_key(calling, "send_message", call, call.operation_id.as_deref())?)
+        self.replay(&self.receipt_key(
+            calling,
+            "send_message",
+            call,
+            call.operation_id.as_deref(),
+        )?)
     }
 
     /// `{posts}` with the ids of its outbox rows.
@@ -106,16 +122,25 @@ impl Cx<'_> {
         Outgoing { room, files }: Outgoing,
     ) -> Result<Value> {
         let key = self.enter(calling)?.key;
-        let receipt = self.receipt_key(calling, "send_message", call, call.operation_id.as_deref())?;
+        let receipt =
+            self.receipt_key(calling, "send_message", call, call.operation_id.as_deref())?;
         if let Some(first) = self.replay(&receipt)? {
             return Ok(first);
         }
         self.may_cross(&self.thread(&key.thread)?, &room, false)??;
-        let known = call.thread_id.as_ref().map(|root| self.db.thread_at(&room, root)).transpose()?.flatten();
-        let place = known.map_or(Place::Room(call.thread_id.clone()), |thread| Place::Thread(thread.key));
+        let known = call
+            .thread_id
+            .as_ref()
+            .map(|root| self.db.thread_at(&room, root))
+            .transpose()?
+            .flatten();
+        let place =
+            known.map_or(Place::Room(call.thread_id.clone()), |thread| Place::Thread(thread.key));
         let text = Some((call.text.clone(), None)).filter(|_| !call.text.trim().is_empty());
         let mut posts = Vec::new();
-        for (text, file) in text.into_iter().chain(files.into_iter().map(|file| (String::new(), Some(file)))) {
+        for (text, file) in
+            text.into_iter().chain(files.into_iter().map(|file| (String::new(), Some(file))))
+        {
             let draft = Draft { file, ..Draft::new(Mark::of(Kind::Message), text) };
             posts.push(self.post(&key.agent, &room, place.clone(), draft, None)?);
         }
@@ -133,13 +158,17 @@ impl Cx<'_> {
     pub fn complete_task(&mut self, calling: &Calling, call: CompleteTask) -> Result<Value> {
         let actor = self.enter(calling)?;
         let task = self.work_of(&actor.key)?;
-        let refused =
-            |reason: &str, message: &str| Ok(json!({"status": "refused", "reason": reason, "message": message}));
+        let refused = |reason: &str, message: &str| {
+            Ok(json!({"status": "refused", "reason": reason, "message": message}))
+        };
         let Some(task) = task.filter(|task| task.recorded.is_none()) else {
             return Ok(json!({"status": "already_recorded"}));
         };
         if !task.begun {
-            return refused("task_not_found", "The next task of this thread has not reached you yet. End your turn.");
+            return refused(
+                "task_not_found",
+                "The next task of this thread has not reached you yet. End your turn.",
+            );
         }
         if self.awaited(&actor)?.tasks {
             return refused(
@@ -168,9 +197,18 @@ impl Cx<'_> {
 
     pub fn cancel_task(&mut self, calling: &Calling, id: &TaskId) -> Result<()> {
         let key = self.enter(calling)?.key;
-        let missing =
-            || Error::new(Code::TaskNotFound, format!("{id} is no task of yours."), "Take an id from get_tasks.");
-        let task = self.db.find::<Task>(id)?.filter(|task| task.calling_actor() == Some(&key)).ok_or_else(missing)?;
+        let missing = || {
+            Error::new(
+                Code::TaskNotFound,
+                format!("{id} is no task of yours."),
+                "Take an id from get_tasks.",
+            )
+        };
+        let task = self
+            .db
+            .find::<Task>(id)?
+            .filter(|task| task.calling_actor() == Some(&key))
+            .ok_or_else(missing)?;
         self.did(&key, format!("cancel_task: {id}"))?;
         self.end_task(task, Outcome::cancelled(Reason::CallerCancelled))
     }

@@ -9,7 +9,8 @@ use taskloom_transports::{Credential, Login, UserId};
 use super::{secret, values};
 use crate::Result;
 
-/// One agent: a chat account and a program. Exactly one of `preset`, `command`, `run` and `dispatch` is set.
+/// One agent: a chat account and a program. Exactly one of `preset`, `command`, `run` and
+/// `dispatch` is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -62,7 +63,8 @@ pub struct Agent {
     pub permissions: Permissions,
     /// Tool kinds, and `execute:WORDS`, that need no approval.
     pub allow: Vec<String>,
-    /// Whether a preset loads the repository's own agent settings, whose hooks and servers then run unasked.
+    /// Whether a preset loads the repository's own agent settings, whose hooks and servers then run
+    /// unasked.
     pub trust_repository: bool,
     /// Whether it may start tasks. The default is yes.
     pub can_delegate: Option<bool>,
@@ -86,7 +88,9 @@ pub struct Agent {
 }
 
 /// A coding agent that taskloom knows how to install and start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -195,7 +199,8 @@ impl Agent {
 
     /// Whether the config rejects every command that it asks for.
     pub(crate) fn may_run_nothing(&self) -> bool {
-        self.permissions == Permissions::Deny && !self.allow.iter().any(|rule| rule.starts_with("execute"))
+        self.permissions == Permissions::Deny
+            && !self.allow.iter().any(|rule| rule.starts_with("execute"))
     }
 
     pub(crate) fn user_id(&self, name: &str) -> UserId {
@@ -205,9 +210,16 @@ impl Agent {
     /// The login of the agent called `name`, with its secret as it is now.
     pub fn login(&self, name: &str) -> Result<Login> {
         let key = |kind| format!("agents.{name}.{kind}");
-        let password = secret::read(&key("password"), self.password_env.as_deref(), self.password_file.as_deref())?;
-        let token = secret::read(&key("token"), self.token_env.as_deref(), self.token_file.as_deref())?;
-        let credential = password.map(Credential::Password).or(token.map(|it| Credential::Token(it.trim().into())));
+        let password = secret::read(
+            &key("password"),
+            self.password_env.as_deref(),
+            self.password_file.as_deref(),
+        )?;
+        let token =
+            secret::read(&key("token"), self.token_env.as_deref(), self.token_file.as_deref())?;
+        let credential = password
+            .map(Credential::Password)
+            .or(token.map(|it| Credential::Token(it.trim().into())));
         Ok(Login::new(self.user_id(name), credential.unwrap_or(Credential::None)))
     }
 }

@@ -14,7 +14,9 @@ impl Config {
         let file = file.as_ref();
         let unreadable = |error: io::Error| {
             let fix = match error.kind() {
-                io::ErrorKind::NotFound => "Write one with `taskloom init`, or name yours with --config FILE.",
+                io::ErrorKind::NotFound => {
+                    "Write one with `taskloom init`, or name yours with --config FILE."
+                }
                 _ => "Correct the file, or name another with --config FILE.",
             };
             Error::new(Code::InvalidConfig, format!("{}: {error}", file.display()), fix)
@@ -28,11 +30,19 @@ impl Config {
 
     fn parse(text: &str, file: &Path) -> Result<Self> {
         let located = |key: String, error: &toml::de::Error| {
-            let line = error.span().map_or(1, |span| text.as_bytes()[..span.start].split(|it| *it == b'\n').count());
-            let (message, fix) = explain(error.message(), text.lines().nth(line - 1).unwrap_or_default());
-            Error::new(Code::InvalidConfig, format!("{}, line {line}: {key}{message}", file.display()), fix)
+            let line = error
+                .span()
+                .map_or(1, |span| text.as_bytes()[..span.start].split(|it| *it == b'\n').count());
+            let (message, fix) =
+                explain(error.message(), text.lines().nth(line - 1).unwrap_or_default());
+            Error::new(
+                Code::InvalidConfig,
+                format!("{}, line {line}: {key}{message}", file.display()),
+                fix,
+            )
         };
-        let document = toml::Deserializer::parse(text).map_err(|error| located(String::new(), &error))?;
+        let document =
+            toml::Deserializer::parse(text).map_err(|error| located(String::new(), &error))?;
         serde_path_to_error::deserialize(document)
             .map_err(|error| located(format!("{}: ", error.path()), error.inner()))
     }
@@ -49,7 +59,8 @@ impl Config {
         let program = |command: &mut Option<Vec<String>>, from_folder: bool| {
             for first in command.iter_mut().filter_map(|words| words.first_mut()) {
                 *first = shellexpand::tilde(first.trim()).into_owned();
-                // `run` and `setup` may also name a script of the repository, so theirs counts only if it is there.
+                // `run` and `setup` may also name a script of the repository, so theirs counts only
+                // if it is there.
                 if first.contains('/') && (from_folder || folder.join(&*first).is_file()) {
                     *first = folder.join(&*first).to_string_lossy().into_owned();
                 }
@@ -67,9 +78,15 @@ impl Config {
         for agent in self.agents.values_mut() {
             [&mut agent.password_file, &mut agent.token_file].into_iter().flatten().for_each(place);
             place(&mut agent.workdir);
-            let single = [&mut agent.user, &mut agent.password_env, &mut agent.token_env, &mut agent.base];
+            let single =
+                [&mut agent.user, &mut agent.password_env, &mut agent.token_env, &mut agent.base];
             single.into_iter().chain([&mut agent.model, &mut agent.mode]).flatten().for_each(trim);
-            let lists = [&mut agent.users, &mut agent.approvers, &mut agent.accepts_from, &mut agent.dispatch];
+            let lists = [
+                &mut agent.users,
+                &mut agent.approvers,
+                &mut agent.accepts_from,
+                &mut agent.dispatch,
+            ];
             lists.into_iter().flatten().flatten().for_each(trim);
             let lists = [&mut agent.rooms, &mut agent.roles, &mut agent.allow, &mut agent.pass_env];
             lists.into_iter().flatten().for_each(trim);
@@ -78,19 +95,28 @@ impl Config {
             program(&mut agent.setup, false);
             agent.mcp_servers.values_mut().for_each(|server| program(&mut server.command, true));
         }
-        self.rooms = std::mem::take(&mut self.rooms).into_iter().map(|(id, rules)| (id.trim().into(), rules)).collect();
+        self.rooms = std::mem::take(&mut self.rooms)
+            .into_iter()
+            .map(|(id, rules)| (id.trim().into(), rules))
+            .collect();
         for rules in self.rooms.values_mut() {
             rules.workdir.iter_mut().for_each(place);
             rules.default_agent.iter_mut().for_each(trim);
         }
-        self.peers.values_mut().flat_map(|peer| peer.roles.iter_mut().chain([&mut peer.user])).for_each(trim);
+        self.peers
+            .values_mut()
+            .flat_map(|peer| peer.roles.iter_mut().chain([&mut peer.user]))
+            .for_each(trim);
         self.schedules.iter_mut().flat_map(|it| [&mut it.room, &mut it.agent]).for_each(trim);
         self.schedules.iter_mut().flat_map(|it| it.mention.iter_mut().flatten()).for_each(trim);
         self.http.iter_mut().for_each(|http| trim(&mut http.listen));
         for hook in self.hooks.values_mut() {
             hook.secret_file.iter_mut().for_each(place);
             hook.mention.iter_mut().flatten().for_each(trim);
-            [&mut hook.room, &mut hook.agent].into_iter().chain(&mut hook.secret_env).for_each(trim);
+            [&mut hook.room, &mut hook.agent]
+                .into_iter()
+                .chain(&mut hook.secret_env)
+                .for_each(trim);
         }
         self.check()?;
         Ok(self)
@@ -102,10 +128,14 @@ fn explain(message: &str, line: &str) -> (String, String) {
     if message.starts_with("unknown field") || message.starts_with("unknown variant") {
         let mut names = message.split('`').skip(1).step_by(2);
         let unknown = names.next().unwrap_or_default();
-        let likeness = |name: &&str| (strsim::jaro_winkler(&unknown.to_lowercase(), name) * 1000.0) as u32;
+        let likeness =
+            |name: &&str| (strsim::jaro_winkler(&unknown.to_lowercase(), name) * 1000.0) as u32;
         let what = if message.starts_with("unknown field") { "key" } else { "value" };
         if let Some(nearest) = names.max_by_key(likeness) {
-            return (format!("unknown {what} `{unknown}`"), format!("The nearest known {what} is `{nearest}`."));
+            return (
+                format!("unknown {what} `{unknown}`"),
+                format!("The nearest known {what} is `{nearest}`."),
+            );
         }
     }
     if line.starts_with("```") {
@@ -115,10 +145,16 @@ fn explain(message: &str, line: &str) -> (String, String) {
         );
     }
     if line.contains(['“', '”', '‘', '’']) {
-        return (format!("{message}; the line has curly quotes"), "Use straight quotes: \".".into());
+        return (
+            format!("{message}; the line has curly quotes"),
+            "Use straight quotes: \".".into(),
+        );
     }
     if line.contains(['\u{a0}', '\u{200b}', '\u{feff}']) {
-        return (format!("{message}; the line has a no-break or invisible space"), "Type the line again.".into());
+        return (
+            format!("{message}; the line has a no-break or invisible space"),
+            "Type the line again.".into(),
+        );
     }
     (message.to_owned(), "Correct that line; docs/config.md lists every key.".into())
 }
@@ -127,8 +163,7 @@ fn explain(message: &str, line: &str) -> (String, String) {
 mod tests {
     use super::*;
 
-    const CLEAN: &str =
-        "[agents.lead]\nuser = \"@lead:local\"\ncommand = [\"my agent\", \"--acp\"]\nworkdir = \"repo\"\n";
+    const CLEAN: &str = "[agents.lead]\nuser = \"@lead:local\"\ncommand = [\"my agent\", \"--acp\"]\nworkdir = \"repo\"\n";
 
     fn load(bytes: &[u8], folder: &Path) -> Result<Config> {
         std::fs::write(folder.join("taskloom.toml"), bytes).unwrap();
@@ -139,7 +174,8 @@ mod tests {
     fn a_file_as_people_save_it_is_the_same_config() {
         let folder = tempfile::tempdir().unwrap();
         let clean = load(CLEAN.as_bytes(), folder.path()).unwrap();
-        let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let utf16: Vec<u8> =
+            format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let typed = [
             format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
             CLEAN.replace("\"@lead:local\"", "\" @lead:local \""),
@@ -166,7 +202,8 @@ mod tests {
             ("accepts_from = [\"nobody\"]", vec!["accepts_from", "nobody"]),
             ("allow = [\"exec:ls\"]", vec!["exec:ls"]),
         ] {
-            let error = load(format!("{CLEAN}{line}\n").as_bytes(), folder.path()).unwrap_err().to_string();
+            let error =
+                load(format!("{CLEAN}{line}\n").as_bytes(), folder.path()).unwrap_err().to_string();
             assert!(named.iter().all(|part| error.contains(part)), "{line}: {error}");
         }
     }

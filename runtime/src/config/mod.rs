@@ -1,4 +1,5 @@
-//! What a team is made of. [`Config::load`] reads it from a file; an embedder can also fill it in by hand.
+//! What a team is made of. [`Config::load`] reads it from a file; an embedder can also fill it in
+//! by hand.
 
 mod agent;
 mod check;
@@ -35,7 +36,8 @@ pub struct Config {
     pub run_dir: Option<PathBuf>,
     /// The homeserver. Without one, the embedded transport is used.
     pub matrix: Option<Matrix>,
-    /// Who may use the agents. It is required, except on the embedded transport, where the default is everybody.
+    /// Who may use the agents. It is required, except on the embedded transport, where the default
+    /// is everybody.
     pub access: Option<Access>,
     /// Limits and timeouts.
     pub limits: Limits,
@@ -220,10 +222,12 @@ impl Default for Config {
 }
 
 pub(crate) fn lists(patterns: &[String], user: &UserId) -> bool {
-    let matches = |pattern: &String| match pattern.strip_prefix("*:").or_else(|| pattern.strip_prefix("@*:")) {
-        Some(server) => server == user.server(),
-        None => pattern == user.as_str(),
-    };
+    let matches =
+        |pattern: &String| match pattern.strip_prefix("*:").or_else(|| pattern.strip_prefix("@*:"))
+        {
+            Some(server) => server == user.server(),
+            None => pattern == user.as_str(),
+        };
     patterns.iter().any(matches)
 }
 
@@ -247,7 +251,8 @@ impl Config {
         }
     }
 
-    /// Where sockets live: `run_dir`, or a short folder that is private to this user and data folder.
+    /// Where sockets live: `run_dir`, or a short folder that is private to this user and data
+    /// folder.
     pub fn socket_dir(&self) -> PathBuf {
         let default = || {
             let digest = Sha256::digest(self.data_dir.as_os_str().as_encoded_bytes());
@@ -256,7 +261,8 @@ impl Config {
         self.run_dir.clone().unwrap_or_else(default)
     }
 
-    /// Not `XDG_RUNTIME_DIR`, which goes away when its user logs out, nor `TMPDIR`, which can be long.
+    /// Not `XDG_RUNTIME_DIR`, which goes away when its user logs out, nor `TMPDIR`, which can be
+    /// long.
     pub(crate) fn socket_root() -> PathBuf {
         Path::new("/tmp").join(format!("taskloom-{}", rustix::process::geteuid().as_raw()))
     }
@@ -278,7 +284,11 @@ impl Config {
     }
 
     pub(crate) fn roles_of(&self, name: &str) -> &[String] {
-        let roles = self.agents.get(name).map(|agent| &agent.roles).or(self.peers.get(name).map(|peer| &peer.roles));
+        let roles = self
+            .agents
+            .get(name)
+            .map(|agent| &agent.roles)
+            .or(self.peers.get(name).map(|peer| &peer.roles));
         roles.map_or(&[], Vec::as_slice)
     }
 
@@ -289,7 +299,8 @@ impl Config {
 
     /// Whether this is a person in `access.users`.
     pub(crate) fn is_user(&self, user: &UserId) -> bool {
-        self.access.as_ref().is_none_or(|access| lists(&access.users, user)) && self.name_of(user).is_none()
+        self.access.as_ref().is_none_or(|access| lists(&access.users, user))
+            && self.name_of(user).is_none()
     }
 
     pub(crate) fn may_use(&self, user: &UserId, agent: &str) -> bool {
@@ -298,7 +309,10 @@ impl Config {
 
     /// Whether the agent's own `users`, if it has any, list this one.
     pub(crate) fn narrowed_to(&self, user: &UserId, agent: &str) -> bool {
-        self.agents.get(agent).and_then(|agent| agent.users.as_ref()).is_none_or(|users| lists(users, user))
+        self.agents
+            .get(agent)
+            .and_then(|agent| agent.users.as_ref())
+            .is_none_or(|users| lists(users, user))
     }
 
     pub(crate) fn may_approve(&self, user: &UserId, agent: &str) -> bool {
@@ -314,7 +328,8 @@ impl Config {
 
     /// The files that hold this config and its secrets.
     pub(crate) fn private_files(&self) -> Vec<PathBuf> {
-        let agents = self.agents.values().flat_map(|agent| [&agent.password_file, &agent.token_file]);
+        let agents =
+            self.agents.values().flat_map(|agent| [&agent.password_file, &agent.token_file]);
         let hooks = self.hooks.values().map(|hook| &hook.secret_file);
         agents.chain(hooks).chain([&self.file]).flatten().cloned().collect()
     }

@@ -1,4 +1,5 @@
-//! Secrets, from a variable or a file. They are read when they are needed, and are never part of a [`Config`](super::Config).
+//! Secrets, from a variable or a file. They are read when they are needed, and are never part of a
+//! [`Config`](super::Config).
 
 use std::path::Path;
 
@@ -9,11 +10,14 @@ pub fn read(key: &str, variable: Option<&str>, file: Option<&Path>) -> Result<Op
     if let Some(variable) = variable {
         let value = std::env::var(variable).ok().filter(|value| !value.is_empty());
         let message = format!("`{key}_env` names the variable {variable}, which is not set.");
-        return value.map(Some).ok_or_else(|| missing(message, format!("Export {variable}, or use `{key}_file`.")));
+        return value
+            .map(Some)
+            .ok_or_else(|| missing(message, format!("Export {variable}, or use `{key}_file`.")));
     }
     let Some(file) = file else { return Ok(None) };
     let fix = format!("Put the secret in that file, alone on one line, or correct `{key}_file`.");
-    let text = read_text(file).map_err(|error| missing(format!("{}: {error}", file.display()), fix.clone()))?;
+    let text = read_text(file)
+        .map_err(|error| missing(format!("{}: {error}", file.display()), fix.clone()))?;
     match text.trim() {
         "" => Err(missing(format!("{} is empty.", file.display()), fix)),
         secret => Ok(Some(secret.to_owned())),

@@ -29,8 +29,10 @@ pub struct Schedule {
     pub agent: String,
     /// The task.
     pub prompt: String,
-    /// Who is told when its task fails or asks for changes. The default is the approvers in the room.
-    // A schedule's stored timer is named by a digest of its keys, which one that is left out must not change.
+    /// Who is told when its task fails or asks for changes. The default is the approvers in the
+    /// room.
+    // A schedule's stored timer is named by a digest of its keys, which one that is left out must
+    // not change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mention: Option<Vec<String>>,
 }
@@ -69,14 +71,19 @@ pub struct Hook {
     pub agent: String,
     /// The task. The payload follows it as untrusted content.
     pub prompt: String,
-    /// Who is told when its task fails or asks for changes. The default is the approvers in the room.
+    /// Who is told when its task fails or asks for changes. The default is the approvers in the
+    /// room.
     pub mention: Option<Vec<String>>,
 }
 
 impl Hook {
     /// The signing secret of the hook called `name`.
     pub fn secret(&self, name: &str) -> Result<Option<String>> {
-        secret::read(&format!("hooks.{name}.secret"), self.secret_env.as_deref(), self.secret_file.as_deref())
+        secret::read(
+            &format!("hooks.{name}.secret"),
+            self.secret_env.as_deref(),
+            self.secret_file.as_deref(),
+        )
     }
 }
 
@@ -105,12 +112,17 @@ impl Schedule {
         }
     }
 
-    /// The first time after `after` that a cron expression names in a time zone, or what is wrong with the two.
+    /// The first time after `after` that a cron expression names in a time zone, or what is wrong
+    /// with the two.
     pub(crate) fn next(cron: &str, time_zone: &str, after: Timestamp) -> Result<Timestamp, String> {
-        let zone = TimeZone::get(time_zone.trim()).map_err(|_| format!("\"{time_zone}\" is no IANA time zone"))?;
+        let zone = TimeZone::get(time_zone.trim())
+            .map_err(|_| format!("\"{time_zone}\" is no IANA time zone"))?;
         let wrong = |error| format!("\"{cron}\" is no usable cron expression: {error}");
         let whole_seconds = Timestamp::from_second(after.as_second()).unwrap_or(after);
         let pattern = cron.trim().parse::<Cron>().map_err(wrong)?;
-        Ok(pattern.find_next_occurrence(&whole_seconds.to_zoned_datetime(zone), false).map_err(wrong)?.timestamp())
+        Ok(pattern
+            .find_next_occurrence(&whole_seconds.to_zoned_datetime(zone), false)
+            .map_err(wrong)?
+            .timestamp())
     }
 }

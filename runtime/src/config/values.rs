@@ -12,7 +12,8 @@ pub mod duration {
 
     use serde::{Deserialize, Deserializer, Serializer, de::Error};
 
-    const HINT: &str = "write a duration in quotes and with its unit, as in \"90s\", \"10m\" or \"4h\"";
+    const HINT: &str =
+        "write a duration in quotes and with its unit, as in \"90s\", \"10m\" or \"4h\"";
 
     pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&humantime::format_duration(*duration))
@@ -20,12 +21,15 @@ pub mod duration {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
         let text = String::deserialize(deserializer).map_err(|_| Error::custom(HINT))?;
-        humantime::parse_duration(text.trim()).map_err(|_| Error::custom(format!("\"{text}\" is no duration: {HINT}")))
+        humantime::parse_duration(text.trim())
+            .map_err(|_| Error::custom(format!("\"{text}\" is no duration: {HINT}")))
     }
 }
 
 /// A list of words, or one string that is split as a shell would split it. No shell runs it.
-pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+pub fn command<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
     struct Words;
 
     impl<'de> Visitor<'de> for Words {
@@ -37,8 +41,12 @@ pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<
 
         fn visit_str<E: de::Error>(self, line: &str) -> Result<Self::Value, E> {
             let words = shell_words::split(line).map_err(E::custom)?;
-            match words.iter().find(|word| ["&&", "||", "|", ";", ">", ">>", "<", "2>&1"].contains(&word.as_str())) {
-                Some(operator) => Err(E::custom(format!("`{operator}` needs a shell: write [\"sh\", \"-c\", \"…\"]"))),
+            match words.iter().find(|word| {
+                ["&&", "||", "|", ";", ">", ">>", "<", "2>&1"].contains(&word.as_str())
+            }) {
+                Some(operator) => Err(E::custom(format!(
+                    "`{operator}` needs a shell: write [\"sh\", \"-c\", \"…\"]"
+                ))),
                 None => Ok(words),
             }
         }

@@ -17,7 +17,8 @@ pub struct Address<'a> {
 
 impl<'a> Address<'a> {
     pub fn parse(text: &'a str) -> Self {
-        let (all, rest) = text.trim().strip_prefix("all:").map_or((false, text.trim()), |rest| (true, rest));
+        let (all, rest) =
+            text.trim().strip_prefix("all:").map_or((false, text.trim()), |rest| (true, rest));
         match rest.rsplit_once('@').filter(|(target, _)| !target.is_empty()) {
             Some((target, room)) => Self { all, target, room: Some(room.trim_start_matches('#')) },
             None => Self { all, target: rest, room: None },
@@ -42,27 +43,43 @@ pub struct Asker<'a> {
 /// Refuses work that `assignee` does not take from this asker.
 pub fn check_accepts(config: &Config, assignee: &str, asker: &Asker<'_>) -> Result<()> {
     let refusal = |whom: &dyn std::fmt::Display, key| {
-        let fix = format!("Choose another agent, or ask an operator to change `agents.{assignee}.{key}`.");
+        let fix = format!(
+            "Choose another agent, or ask an operator to change `agents.{assignee}.{key}`."
+        );
         Err(Error::new(Code::NotAccepted, format!("{assignee} takes no work from {whom}."), fix))
     };
     let callers = config.agents.get(assignee).and_then(|agent| agent.accepts_from.as_ref());
-    if let Some(caller) = asker.agent.filter(|caller| callers.is_some_and(|all| !all.iter().any(|it| it == caller))) {
+    if let Some(caller) =
+        asker.agent.filter(|caller| callers.is_some_and(|all| !all.iter().any(|it| it == caller)))
+    {
         return refusal(&caller, "accepts_from");
     }
-    match asker.thread.into_iter().flat_map(Thread::people).find(|person| !config.narrowed_to(person, assignee)) {
+    match asker
+        .thread
+        .into_iter()
+        .flat_map(Thread::people)
+        .find(|person| !config.narrowed_to(person, assignee))
+    {
         Some(person) => refusal(person, "users"),
         None => Ok(()),
     }
 }
 
 /// The names that an address reaches. They may still refuse: a role prefers a holder who won't.
-pub fn resolve(config: &Config, address: &Address<'_>, live: &[Candidate], asker: &Asker<'_>) -> Vec<String> {
+pub fn resolve(
+    config: &Config,
+    address: &Address<'_>,
+    live: &[Candidate],
+    asker: &Asker<'_>,
+) -> Vec<String> {
     let target = address.target;
     let is_named = |name: &str| {
         name.eq_ignore_ascii_case(target.trim_start_matches('@'))
             || config.user_of(name).is_some_and(|it| it.as_str() == target)
     };
-    let holds = |it: &&Candidate| config.roles_of(&it.name).iter().any(|role| role.eq_ignore_ascii_case(target));
+    let holds = |it: &&Candidate| {
+        config.roles_of(&it.name).iter().any(|role| role.eq_ignore_ascii_case(target))
+    };
     let name = |it: &Candidate| it.name.clone();
     if address.all {
         return live.iter().filter(|it| holds(it) || is_named(&it.name)).map(name).collect();
@@ -99,7 +116,11 @@ impl Crossing {
         } else {
             return Ok(());
         };
-        Err(Error::new(Code::RoomNotAllowed, why, "Stay in this room, or ask a person to carry it over."))
+        Err(Error::new(
+            Code::RoomNotAllowed,
+            why,
+            "Stay in this room, or ask a person to carry it over.",
+        ))
     }
 }
 

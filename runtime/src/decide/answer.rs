@@ -5,7 +5,8 @@ const NUMBER_BYTES: usize = 80;
 
 /// `2`, `2.` or `2)`, also after a mention.
 pub fn by_number<'a>(reply: &str, options: &'a [String]) -> Option<&'a String> {
-    let number: usize = reply.trim().rsplit(": ").next()?.trim_end_matches(['.', ')']).parse().ok()?;
+    let number: usize =
+        reply.trim().rsplit(": ").next()?.trim_end_matches(['.', ')']).parse().ok()?;
     options.get(number.checked_sub(1)?).filter(|_| reply.len() < NUMBER_BYTES)
 }
 

@@ -68,7 +68,8 @@ impl Request {
         FILE_KINDS.contains(&self.kind.as_str()) && !self.paths.is_empty()
     }
 
-    /// What `always` remembers: the same command, the same kind of change to the same files, or else the same call.
+    /// What `always` remembers: the same command, the same kind of change to the same files, or
+    /// else the same call.
     pub fn action(&self, agent: &str) -> String {
         let what = match (&self.command, &self.folder) {
             (Some(command), Some(Folder::Chosen(folder))) => serde_json::json!([command, folder]),
@@ -92,8 +93,8 @@ pub fn rule(agent: &Agent, reads_only: bool, request: &Request) -> Ruling {
     }
 }
 
-/// Claude and Gemini are made to ask about every command, since their own settings could allow any. A reviewer must
-/// still be able to read its change, as it can with Codex.
+/// Claude and Gemini are made to ask about every command, since their own settings could allow any.
+/// A reviewer must still be able to read its change, as it can with Codex.
 fn only_looks(agent: &Agent, request: &Request) -> bool {
     let asks_about_all = matches!(agent.preset, Some(Preset::Claude | Preset::Gemini));
     let is_here = !matches!(request.folder, Some(Folder::Chosen(_))) && request.input.is_none();
@@ -102,12 +103,20 @@ fn only_looks(agent: &Agent, request: &Request) -> bool {
     }
     let words = request.command.as_deref().and_then(simple_words).unwrap_or_default();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
-    let ["git", "status" | "diff" | "log" | "show", arguments @ ..] = &words[..] else { return false };
-    // Other options write files or run programs, and a path outside the repository has `git diff` read any file.
+    let ["git", "status" | "diff" | "log" | "show", arguments @ ..] = &words[..] else {
+        return false;
+    };
+    // Other options write files or run programs, and a path outside the repository has `git diff`
+    // read any file.
     let is_harmless = |word: &&str| match word.strip_prefix('-') {
-        Some(option) => LOOKING_OPTIONS.contains(word) || option.trim_start_matches(['U', 'n']).parse::<u32>().is_ok(),
+        Some(option) => {
+            LOOKING_OPTIONS.contains(word)
+                || option.trim_start_matches(['U', 'n']).parse::<u32>().is_ok()
+        }
         None => {
-            !word.starts_with(['/', '~']) && !word.contains(['*', '?', '[']) && word.split('/').all(|it| it != "..")
+            !word.starts_with(['/', '~'])
+                && !word.contains(['*', '?', '['])
+                && word.split('/').all(|it| it != "..")
         }
     };
     arguments.iter().all(is_harmless)
@@ -116,11 +125,14 @@ fn only_looks(agent: &Agent, request: &Request) -> bool {
 fn covers(rule: &str, request: &Request) -> bool {
     match rule.strip_prefix("execute:") {
         Some(start) => {
-            let (words, start) = (request.command.as_deref().and_then(simple_words), simple_words(start));
-            request.kind == "execute" && words.zip(start).is_some_and(|(words, start)| words.starts_with(&start))
+            let (words, start) =
+                (request.command.as_deref().and_then(simple_words), simple_words(start));
+            request.kind == "execute"
+                && words.zip(start).is_some_and(|(words, start)| words.starts_with(&start))
         }
         None if FILE_KINDS.contains(&rule) => {
-            let simple = request.command.as_deref().is_none_or(|command| simple_words(command).is_some());
+            let simple =
+                request.command.as_deref().is_none_or(|command| simple_words(command).is_some());
             rule == request.kind && !request.paths.is_empty() && request.paths_are_own && simple
         }
         None => rule == request.kind,
@@ -145,8 +157,11 @@ mod tests {
 
     #[test]
     fn a_command_rule_covers_simple_commands_alone() {
-        let run =
-            |command: &str| Request { kind: "execute".into(), command: Some(command.into()), ..Request::default() };
+        let run = |command: &str| Request {
+            kind: "execute".into(),
+            command: Some(command.into()),
+            ..Request::default()
+        };
         assert!(allows("execute:cargo test", run("cargo  test -p 'my crate'\n")));
         for command in [
             "cargo testify",
@@ -163,13 +178,25 @@ mod tests {
     #[test]
     fn a_preset_that_asks_about_every_command_may_still_look_at_its_change() {
         let ruling = |command: &str| {
-            let request = Request { kind: "execute".into(), command: Some(command.into()), ..Request::default() };
+            let request = Request {
+                kind: "execute".into(),
+                command: Some(command.into()),
+                ..Request::default()
+            };
             rule(&Agent::preset(Preset::Claude), false, &request)
         };
-        for command in ["git status", "git diff 1a2b 3c4d -- src/lib.rs", "git log --oneline -5 main..HEAD"] {
+        for command in
+            ["git status", "git diff 1a2b 3c4d -- src/lib.rs", "git log --oneline -5 main..HEAD"]
+        {
             assert_eq!(ruling(command), Ruling::Allow, "{command}");
         }
-        for command in ["git diff --output=x", "git diff ../a /etc/b", "git -c a=b diff", "git diff *", "git push"] {
+        for command in [
+            "git diff --output=x",
+            "git diff ../a /etc/b",
+            "git -c a=b diff",
+            "git diff *",
+            "git push",
+        ] {
             assert_eq!(ruling(command), Ruling::Ask, "{command}");
         }
     }

@@ -12,7 +12,8 @@ pub fn zone_of(person: &Person) -> TimeZone {
     person.time_zone.as_deref().and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC)
 }
 
-/// The next time that the person's clock shows the brief's time, on a later day than the last brief's.
+/// The next time that the person's clock shows the brief's time, on a later day than the last
+/// brief's.
 pub fn next_brief(brief: &DailyBrief, zone: &TimeZone, now: Time) -> Option<Time> {
     let date_of = |time: Time| time.timestamp().to_zoned_datetime(zone.clone()).date();
     let days = std::iter::successors(Some(date_of(now)), |day| day.tomorrow().ok());
@@ -48,10 +49,19 @@ mod tests {
     fn a_brief_comes_once_a_day_when_the_clocks_change() {
         let next = |hour, last: &str| {
             let at = civil::Time::new(hour, 30, 0, 0).unwrap();
-            let brief = DailyBrief { room: "!r".into(), agent: "lead".into(), at, last: Some(time(last)) };
+            let brief =
+                DailyBrief { room: "!r".into(), agent: "lead".into(), at, last: Some(time(last)) };
             next_brief(&brief, &TimeZone::get("America/Toronto").unwrap(), time(last)).unwrap()
         };
-        assert_eq!(next(1, "2026-11-01T05:30:00Z"), time("2026-11-02T06:30:00Z"), "01:30 comes twice that night");
-        assert_eq!(next(2, "2026-03-07T07:30:00Z"), time("2026-03-08T07:30:00Z"), "02:30 is skipped that night");
+        assert_eq!(
+            next(1, "2026-11-01T05:30:00Z"),
+            time("2026-11-02T06:30:00Z"),
+            "01:30 comes twice that night"
+        );
+        assert_eq!(
+            next(2, "2026-03-07T07:30:00Z"),
+            time("2026-03-08T07:30:00Z"),
+            "02:30 is skipped that night"
+        );
     }
 }

@@ -21,7 +21,8 @@ pub fn urgency(claim: &Claim, now: Time) -> u64 {
 
 /// The queued claims, first in line first.
 pub fn queue(claims: &[Claim], now: Time) -> Vec<&Claim> {
-    let mut queued: Vec<_> = claims.iter().filter(|claim| claim.state == ClaimState::Queued).collect();
+    let mut queued: Vec<_> =
+        claims.iter().filter(|claim| claim.state == ClaimState::Queued).collect();
     queued.sort_by_key(|claim| (Reverse(urgency(claim, now)), claim.since));
     queued
 }
@@ -39,16 +40,23 @@ impl Calendar {
         let mut calendar = Self { slots: resource.slots, taken: Vec::new() };
         for window in &resource.windows {
             let length = Duration::from_mins(window.minutes.into());
-            let next =
-                |after: &Time| Schedule::next(&window.cron, &window.time_zone, after.timestamp()).ok().map(Time::from);
-            let starts = std::iter::successors(next(&(now - length)), next).take_while(|start| *start < until);
-            calendar.taken.extend(starts.take(MAX_WINDOWS).map(|start| (start, start + length, resource.slots)));
+            let next = |after: &Time| {
+                Schedule::next(&window.cron, &window.time_zone, after.timestamp())
+                    .ok()
+                    .map(Time::from)
+            };
+            let starts = std::iter::successors(next(&(now - length)), next)
+                .take_while(|start| *start < until);
+            calendar.taken.extend(
+                starts.take(MAX_WINDOWS).map(|start| (start, start + length, resource.slots)),
+            );
         }
         for claim in claims {
             match claim.state {
                 ClaimState::Booked => calendar.take(claim.since, claim.length()),
                 ClaimState::Offered | ClaimState::Granted => {
-                    calendar.take(now, claim.until.map_or(claim.length(), |until| until.since(now)));
+                    calendar
+                        .take(now, claim.until.map_or(claim.length(), |until| until.since(now)));
                 }
                 ClaimState::Queued | ClaimState::Ended => {}
             }
@@ -61,18 +69,31 @@ impl Calendar {
     }
 
     pub fn is_free(&self, from: Time, length: Duration) -> bool {
-        let overlapping: Vec<_> =
-            self.taken.iter().filter(|(start, end, _)| *start < from + length && from < *end).collect();
-        let used_at = |at: Time| overlapping.iter().filter(|it| it.0 <= at && at < it.1).map(|it| it.2).sum::<usize>();
+        let overlapping: Vec<_> = self
+            .taken
+            .iter()
+            .filter(|(start, end, _)| *start < from + length && from < *end)
+            .collect();
+        let used_at = |at: Time| {
+            overlapping.iter().filter(|it| it.0 <= at && at < it.1).map(|it| it.2).sum::<usize>()
+        };
         overlapping.iter().all(|(start, ..)| used_at(from.max(*start)) < self.slots)
     }
 
     /// A free stretch starts now, or when something ends.
     pub fn earliest(&self, now: Time, length: Duration) -> Option<Time> {
-        let mut starts: Vec<_> =
-            self.taken.iter().map(|(_, end, _)| *end).filter(|end| *end > now).chain([now]).collect();
+        let mut starts: Vec<_> = self
+            .taken
+            .iter()
+            .map(|(_, end, _)| *end)
+            .filter(|end| *end > now)
+            .chain([now])
+            .collect();
         starts.sort();
-        starts.into_iter().take_while(|start| *start <= now + HORIZON).find(|start| self.is_free(*start, length))
+        starts
+            .into_iter()
+            .take_while(|start| *start <= now + HORIZON)
+            .find(|start| self.is_free(*start, length))
     }
 
     /// The next time that something ends.
@@ -81,7 +102,8 @@ impl Calendar {
     }
 }
 
-/// The queued claims that get a slot now. One that can't start, or doesn't fit before a window, keeps its place.
+/// The queued claims that get a slot now. One that can't start, or doesn't fit before a window,
+/// keeps its place.
 pub fn grants<'a>(
     calendar: &mut Calendar,
     claims: &'a [Claim],
@@ -128,6 +150,9 @@ mod tests {
         let booking = Claim { state: ClaimState::Booked, ..claim("booked", Priority::Pr, 220) };
         let calendar = Calendar::new(&resource, &[booking], minute(100), minute(2000) + HORIZON);
         let earliest = |minutes| calendar.earliest(minute(100), Duration::from_mins(minutes));
-        assert_eq!([earliest(20), earliest(21), earliest(1400)], [Some(minute(100)), Some(minute(250)), None]);
+        assert_eq!(
+            [earliest(20), earliest(21), earliest(1400)],
+            [Some(minute(100)), Some(minute(250)), None]
+        );
     }
 }

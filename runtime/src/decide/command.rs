@@ -44,17 +44,21 @@ pub enum Command {
     Mistyped(String, &'static str),
 }
 
-/// Whether one of an agent's own commands changes its login or its permissions, for every thread and with no approval.
+/// Whether one of an agent's own commands changes its login or its permissions, for every thread
+/// and with no approval.
 pub fn is_barred(known: Option<Preset>, name: &str) -> bool {
     let of_agent = match known {
-        Some(Preset::Claude) => "auto-mode-setup config fewer-permission-prompts remote-control update-config",
+        Some(Preset::Claude) => {
+            "auto-mode-setup config fewer-permission-prompts remote-control update-config"
+        }
         Some(Preset::Gemini) => "extensions",
         _ => "",
     };
     is_among(name, "login logout") || is_among(name, of_agent)
 }
 
-/// Whether `!help` leaves one out: it is barred, is the agent's plumbing, or means nothing in a chat.
+/// Whether `!help` leaves one out: it is barred, is the agent's plumbing, or means nothing in a
+/// chat.
 pub fn is_internal(known: Option<Preset>, name: &str) -> bool {
     let of_agent = match known {
         Some(Preset::Claude) => {
@@ -86,10 +90,13 @@ pub fn parse(text: &str, names: &[String]) -> Option<Command> {
         return Some(Command::Slash(rest.trim_end().to_owned()));
     }
     let (word, argument) = rest.split_once(is_space).unwrap_or((rest, ""));
-    let (word, argument) = (word.trim_end_matches(['.', '!', ',', ':']).to_lowercase(), argument.trim().to_owned());
+    let (word, argument) =
+        (word.trim_end_matches(['.', '!', ',', ':']).to_lowercase(), argument.trim().to_owned());
     Some(match word.as_str() {
         "stop" => Command::Stop,
-        "approve" => Command::Approve { always: argument.trim_end_matches('.').eq_ignore_ascii_case("always") },
+        "approve" => Command::Approve {
+            always: argument.trim_end_matches('.').eq_ignore_ascii_case("always"),
+        },
         "deny" => Command::Deny(argument),
         "status" => Command::Status,
         "retry" => Command::Retry,
@@ -102,12 +109,19 @@ pub fn parse(text: &str, names: &[String]) -> Option<Command> {
         "me" => Command::Me(argument),
         "help" => Command::Help,
         _ if is_spaced => return None,
-        _ if word.is_empty() || word.len() > 20 || !word.chars().all(|it| it.is_ascii_alphabetic()) => return None,
+        _ if word.is_empty()
+            || word.len() > 20
+            || !word.chars().all(|it| it.is_ascii_alphabetic()) =>
+        {
+            return None;
+        }
         _ => {
-            let distances = COMMANDS.iter().map(|(name, ..)| (strsim::damerau_levenshtein(&word, name), *name));
+            let distances =
+                COMMANDS.iter().map(|(name, ..)| (strsim::damerau_levenshtein(&word, name), *name));
             let (distance, nearest) = distances.min()?;
             // "!important: the build is red" is a message.
-            return (distance <= 1 || argument.is_empty()).then_some(Command::Mistyped(word, nearest));
+            return (distance <= 1 || argument.is_empty())
+                .then_some(Command::Mistyped(word, nearest));
         }
     })
 }
@@ -122,7 +136,13 @@ mod tests {
 
     #[test]
     fn a_command_may_follow_a_mention_and_be_typed_on_a_phone() {
-        for text in ["!stop", " !Stop. ", "lead: !stop", "@lead:x.org !STOP\r\n", "Team Lead,\u{a0}!stop now"] {
+        for text in [
+            "!stop",
+            " !Stop. ",
+            "lead: !stop",
+            "@lead:x.org !STOP\r\n",
+            "Team Lead,\u{a0}!stop now",
+        ] {
             assert_eq!(parsed(text), Some(Command::Stop), "{text}");
         }
         assert_eq!(parsed("! Deny: too slow"), Some(Command::Deny("too slow".into())));

@@ -30,14 +30,21 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The numbers of the lines that hold a credential in a well-known form, from 1.
 pub fn credential_lines(text: &str) -> Vec<usize> {
-    text.lines().zip(1..).filter(|(line, _)| CREDENTIAL.is_match(line)).map(|(_, number)| number).collect()
+    text.lines()
+        .zip(1..)
+        .filter(|(line, _)| CREDENTIAL.is_match(line))
+        .map(|(_, number)| number)
+        .collect()
 }
 
 /// `text` without the credentials that it holds in a well-known form.
 pub fn masked(text: &str) -> Cow<'_, str> {
     // The form of a private key covers its first line alone.
     match text.find("PRIVATE KEY-----") {
-        Some(at) => format!("{}[a private key]", CREDENTIAL.replace_all(&text[..at], "[a credential]")).into(),
+        Some(at) => {
+            format!("{}[a private key]", CREDENTIAL.replace_all(&text[..at], "[a credential]"))
+                .into()
+        }
         None => CREDENTIAL.replace_all(text, "[a credential]"),
     }
 }
@@ -48,11 +55,17 @@ mod tests {
 
     #[test]
     fn keys_are_found_by_line_and_talk_of_keys_is_not() {
-        let (github, key) = (format!("ghp_{}", "a1".repeat(18)), ["-----BEGIN RSA", "PRIVATE KEY-----"].join(" "));
-        let text =
-            format!("set GITHUB_TOKEN=ghp_…\r\nTOKEN={github}\r\nrisk-assessment-for-the-next-release-cycle\r\n{key}");
+        let (github, key) =
+            (format!("ghp_{}", "a1".repeat(18)), ["-----BEGIN RSA", "PRIVATE KEY-----"].join(" "));
+        let text = format!(
+            "set GITHUB_TOKEN=ghp_…\r\nTOKEN={github}\r\nrisk-assessment-for-the-next-release-cycle\r\n{key}"
+        );
         assert_eq!(credential_lines(&text), [2, 4]);
         let masked = masked(&format!("{text}\nMIIEow")).into_owned();
-        assert!(masked.contains("TOKEN=[a credential]") && !masked.contains("a1a1") && !masked.contains("MIIE"));
+        assert!(
+            masked.contains("TOKEN=[a credential]")
+                && !masked.contains("a1a1")
+                && !masked.contains("MIIE")
+        );
     }
 }

@@ -1,7 +1,8 @@
 //! Whether this daemon may take an account's lease.
 //!
-//! The holder changes the lease every half minute. Another daemon takes it once it has watched it stay the same for
-//! three times that, with the server in reach throughout, so neither a skewed clock nor an outage moves a lease.
+//! The holder changes the lease every half minute. Another daemon takes it once it has watched it
+//! stay the same for three times that, with the server in reach throughout, so neither a skewed
+//! clock nor an outage moves a lease.
 
 use std::time::Duration;
 
@@ -33,7 +34,8 @@ pub struct Claimant<'a> {
 }
 
 pub fn may_take(found: &Lease, claimant: &Claimant<'_>, now: Time) -> bool {
-    let is_own = claimant.run.map_or(found.store.as_deref() == Some(claimant.store), |run| found.run == run);
+    let is_own =
+        claimant.run.map_or(found.store.as_deref() == Some(claimant.store), |run| found.run == run);
     let long_dead = found.at.is_some_and(|at| now.since(at) > LONG_DEAD) && !claimant.had_outage;
     is_own || long_dead || claimant.watched >= ABANDONED
 }
@@ -46,7 +48,8 @@ mod tests {
     fn a_lease_passes_to_its_own_store_at_a_start_and_to_another_only_when_abandoned() {
         let found = Lease { store: Some("one".into()), run: "first".into(), at: Some(Time(0)) };
         let (soon, days_later) = (Time(1_000), Time(0) + LONG_DEAD * 2);
-        let starting = |store| Claimant { store, run: None, watched: Duration::ZERO, had_outage: false };
+        let starting =
+            |store| Claimant { store, run: None, watched: Duration::ZERO, had_outage: false };
         assert!(may_take(&found, &starting("one"), soon));
         assert!(!may_take(&found, &Claimant { run: Some("replaced"), ..starting("one") }, soon));
         assert!(!may_take(&found, &starting("two"), soon));

@@ -10,10 +10,12 @@ use taskloom_transports::{Message, UserId};
 use super::pattern;
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)<(/?)([a-z-]+)([^>]*)>"));
-static PILL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?i)href\s*=\s*["']?(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^"'?\s>]+)"#));
+static PILL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?i)href\s*=\s*["']?(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^"'?\s>]+)"#)
+});
 
-/// A pill as clients write it into a plain body: as a Markdown link (Element X), or as HTML (Element Web's rich editor).
+/// A pill as clients write it into a plain body: as a Markdown link (Element X), or as HTML
+/// (Element Web's rich editor).
 static PILL_IN_BODY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)^(?:\[.{0,300}?\]\(<?(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^?>)\s]+)[^)]*\)",
@@ -36,7 +38,8 @@ pub enum Mention {
 pub struct Mentions<'a> {
     listed: &'a [UserId],
     pills: Vec<UserId>,
-    /// Whether a pill would be no more than a name, as with Markdown turned off, and no reply explains `listed`.
+    /// Whether a pill would be no more than a name, as with Markdown turned off, and no reply
+    /// explains `listed`.
     has_bare_pills: bool,
     /// In lower case, without quotes and code.
     text: String,
@@ -46,12 +49,18 @@ impl<'a> Mentions<'a> {
     pub fn of(message: &'a Message) -> Self {
         let pills = message.html.as_deref().map(pills).unwrap_or_default();
         let has_bare_pills = message.html.is_none() && message.reply_to.is_none();
-        Self { listed: &message.mentions, pills, has_bare_pills, text: prose(&message.text).to_lowercase() }
+        Self {
+            listed: &message.mentions,
+            pills,
+            has_bare_pills,
+            text: prose(&message.text).to_lowercase(),
+        }
     }
 
     /// `names` are what the user is called beside the id and its local part.
     pub fn find(&self, user: &UserId, names: &[&str]) -> Option<Mention> {
-        let names = names.iter().copied().chain([user.local_part()]).map(|name| name.trim().to_lowercase());
+        let names =
+            names.iter().copied().chain([user.local_part()]).map(|name| name.trim().to_lowercase());
         let is_listed = self.listed.contains(user);
         let is_typed = |name: String| {
             self.has_word(&format!("@{name}"))
@@ -72,7 +81,11 @@ impl<'a> Mentions<'a> {
     }
 
     fn starts_with(&self, name: &str) -> bool {
-        let rest = self.text.trim_start().strip_prefix(name).and_then(|rest| rest.strip_prefix([':', ',', '：', '，']));
+        let rest = self
+            .text
+            .trim_start()
+            .strip_prefix(name)
+            .and_then(|rest| rest.strip_prefix([':', ',', '：', '，']));
         rest.is_some_and(|rest| !rest.starts_with([':', '/']))
     }
 
@@ -100,7 +113,8 @@ fn is_filler(character: char) -> bool {
     is_space(character) || ":,：，".contains(character)
 }
 
-/// `text` after the mentions that it starts with, in any client's spelling. `names` are the ids and names that count.
+/// `text` after the mentions that it starts with, in any client's spelling. `names` are the ids and
+/// names that count.
 pub fn without_leading<'t>(text: &'t str, names: &[String]) -> &'t str {
     let mut rest = text.trim_start_matches(is_filler);
     while let Some(after) = after_pill(rest, names).or_else(|| after_name(rest, names)) {
@@ -126,7 +140,8 @@ fn after_name<'t>(text: &'t str, names: &[String]) -> Option<&'t str> {
         (stands_apart || (spelling.starts_with('@') && rest.starts_with('!'))).then_some(rest)
     };
     let names = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
-    let spellings = names.flat_map(|name| [name.to_owned(), format!("@{name}"), format!("@[{name}]")]);
+    let spellings =
+        names.flat_map(|name| [name.to_owned(), format!("@{name}"), format!("@[{name}]")]);
     spellings.filter_map(after).min_by_key(|rest| rest.len())
 }
 
@@ -140,21 +155,28 @@ fn pills(html: &str) -> Vec<UserId> {
         match name.to_lowercase().as_str() {
             "mx-reply" | "blockquote" | "code" | "pre" if closing.is_empty() => quoted += 1,
             "mx-reply" | "blockquote" | "code" | "pre" => quoted = quoted.saturating_sub(1),
-            "a" if quoted == 0 => found.extend(PILL.captures(attributes).map(|pill| user_in_link(&pill[1]))),
+            "a" if quoted == 0 => {
+                found.extend(PILL.captures(attributes).map(|pill| user_in_link(&pill[1])))
+            }
             _ => {}
         }
     }
     found
 }
 
-/// The text without quoted lines and code. Markdown would count the line after a quote as part of it; people don't.
+/// The text without quoted lines and code. Markdown would count the line after a quote as part of
+/// it; people don't.
 fn prose(text: &str) -> String {
     let visible = text.replace(['\u{feff}', '\u{200b}', '\u{2068}', '\u{2069}'], "");
-    let lines = visible.trim_start().lines().map(|line| if line.trim_start().starts_with('>') { "" } else { line });
+    let lines = visible
+        .trim_start()
+        .lines()
+        .map(|line| if line.trim_start().starts_with('>') { "" } else { line });
     let unquoted = lines.collect::<Vec<_>>().join("\n");
     let (mut kept, mut from) = (String::new(), 0);
     for (event, range) in Parser::new(&unquoted).into_offset_iter() {
-        if matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))) && range.start >= from {
+        if matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))) && range.start >= from
+        {
             kept += &unquoted[from..range.start];
             kept += "` ";
             from = range.end;
@@ -209,7 +231,13 @@ mod tests {
     #[test]
     fn a_pill_counts_outside_quotes() {
         let pill = r#"<a href="https://matrix.to/#/%40bot-1%3Ax.org?via=x.org">boss</a>"#;
-        assert!(finds("boss", Some(pill)) && finds("boss", Some("<a href='matrix:u/bot-1:x.org'>boss</a>")));
-        assert!(!finds("ok", Some(&format!("<mx-reply><blockquote>{pill}</blockquote></mx-reply>ok"))));
+        assert!(
+            finds("boss", Some(pill))
+                && finds("boss", Some("<a href='matrix:u/bot-1:x.org'>boss</a>"))
+        );
+        assert!(!finds(
+            "ok",
+            Some(&format!("<mx-reply><blockquote>{pill}</blockquote></mx-reply>ok"))
+        ));
     }
 }

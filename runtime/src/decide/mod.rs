@@ -1,5 +1,5 @@
-//! The rules, as plain functions: state and an input go in, a decision comes out. Nothing here has a clock, a socket,
-//! SQL or an `await`.
+//! The rules, as plain functions: state and an input go in, a decision comes out. Nothing here has
+//! a clock, a socket, SQL or an `await`.
 
 pub mod address;
 pub mod answer;

@@ -62,7 +62,9 @@ impl Recipient {
 pub fn recipients(addressed: &Addressed, spot: &Spot<'_>) -> Vec<Recipient> {
     match spot {
         Spot::Private(agent) => vec![here(agent)],
-        Spot::Main { default_agent } if addressed.is_nobody() => default_agent.map(here).into_iter().collect(),
+        Spot::Main { default_agent } if addressed.is_nobody() => {
+            default_agent.map(here).into_iter().collect()
+        }
         Spot::Main { .. } => addressed.agents.iter().map(|(agent, _)| here(agent)).collect(),
         Spot::Thread(thread) => in_thread(addressed, thread),
     }
@@ -72,7 +74,8 @@ fn here(agent: &str) -> Recipient {
     Recipient::Here(agent.to_owned())
 }
 
-/// Clients list the author of what a message replies to, and some also all whom that message mentioned.
+/// Clients list the author of what a message replies to, and some also all whom that message
+/// mentioned.
 fn in_thread(addressed: &Addressed, thread: &InThread<'_>) -> Vec<Recipient> {
     let names_people = addressed.people == Some(Mention::Written);
     let names_agents = addressed.agents.iter().any(|(_, how)| *how == Mention::Written);
@@ -108,30 +111,48 @@ mod tests {
     use super::*;
 
     fn in_review(addressed: &Addressed, follow_ups: FollowUps) -> Vec<Recipient> {
-        let thread = InThread { current: Some("reviewer"), caller: Some("lead"), follow_ups, ..InThread::default() };
+        let thread = InThread {
+            current: Some("reviewer"),
+            caller: Some("lead"),
+            follow_ups,
+            ..InThread::default()
+        };
         recipients(addressed, &Spot::Thread(thread))
     }
 
     #[test]
     fn a_caller_is_reached_only_by_a_mention_that_was_meant() {
         let lead = |how| Addressed { agents: vec![("lead".into(), how)], ..Addressed::default() };
-        assert_eq!(in_review(&lead(Mention::Written), FollowUps::Anyone), [Recipient::Caller("lead".into())]);
-        assert_eq!(in_review(&lead(Mention::Listed), FollowUps::Anyone), [Recipient::Here("reviewer".into())]);
+        assert_eq!(
+            in_review(&lead(Mention::Written), FollowUps::Anyone),
+            [Recipient::Caller("lead".into())]
+        );
+        assert_eq!(
+            in_review(&lead(Mention::Listed), FollowUps::Anyone),
+            [Recipient::Here("reviewer".into())]
+        );
     }
 
     #[test]
-    fn mentions_that_a_client_adds_neither_silence_a_follow_up_nor_wake_an_agent_for_a_persons_message() {
+    fn mentions_that_a_client_adds_neither_silence_a_follow_up_nor_wake_an_agent_for_a_persons_message()
+     {
         let listed = Addressed { people: Some(Mention::Listed), ..Addressed::default() };
         assert_eq!(in_review(&listed, FollowUps::Anyone), [here("reviewer")]);
         let agents = vec![("reviewer".into(), Mention::Listed)];
         let for_bob = Addressed { agents, people: Some(Mention::Written), peers: false };
-        assert_eq!(recipients(&for_bob, &Spot::Thread(InThread { is_reply: true, ..InThread::default() })), []);
+        assert_eq!(
+            recipients(&for_bob, &Spot::Thread(InThread { is_reply: true, ..InThread::default() })),
+            []
+        );
     }
 
     #[test]
     fn a_reply_for_people_or_against_the_rooms_rule_wakes_nobody() {
         assert_eq!(
-            in_review(&Addressed { people: Some(Mention::Written), ..Addressed::default() }, FollowUps::Anyone),
+            in_review(
+                &Addressed { people: Some(Mention::Written), ..Addressed::default() },
+                FollowUps::Anyone
+            ),
             []
         );
         assert_eq!(in_review(&Addressed::default(), FollowUps::Requester), []);

@@ -51,12 +51,15 @@ pub fn step(mut task: Task, change: Move, now: Time) -> Task {
         Move::Begun => task.begun = true,
         // A deadline counts only the time in which the task's own turn runs with no person awaited.
         Move::Worked(worker) if task.begun && worker.runs && !worker.awaits_person => {
-            (task.status, task.ticking_since) = (TaskStatus::Running, task.ticking_since.or(Some(now)));
+            (task.status, task.ticking_since) =
+                (TaskStatus::Running, task.ticking_since.or(Some(now)));
         }
         Move::Worked(worker) => {
             stop_clock(&mut task, now);
-            let lacks_only_a_process = !worker.blocked && (!task.begun || (worker.has_work && !worker.runs));
-            task.status = if lacks_only_a_process { TaskStatus::Queued } else { TaskStatus::Waiting };
+            let lacks_only_a_process =
+                !worker.blocked && (!task.begun || (worker.has_work && !worker.runs));
+            task.status =
+                if lacks_only_a_process { TaskStatus::Queued } else { TaskStatus::Waiting };
         }
         Move::DaemonLeft(at) => stop_clock(&mut task, at),
         Move::Said(text) => task.last_text = Some(text),
@@ -86,7 +89,8 @@ pub fn lacks_verdict(task: &Task, outcome: &Outcome) -> bool {
     task.brief.needs_verdict && outcome.status == TaskStatus::Complete && outcome.verdict.is_none()
 }
 
-/// Whether the assignee gets one more turn, to say its verdict, before the task ends with `outcome`.
+/// Whether the assignee gets one more turn, to say its verdict, before the task ends with
+/// `outcome`.
 pub fn needs_reminder(task: &Task, outcome: &Outcome) -> bool {
     let said_nothing = task.brief.needs_verdict && outcome.reason == Some(Reason::NoResult);
     (lacks_verdict(task, outcome) || said_nothing) && !task.reminded
@@ -110,14 +114,23 @@ mod tests {
     use super::*;
     use crate::model::{Caller, Thread, ThreadKind};
 
-    const RUNS: Worker = Worker { runs: true, awaits_person: false, blocked: false, has_work: true };
+    const RUNS: Worker =
+        Worker { runs: true, awaits_person: false, blocked: false, has_work: true };
 
     /// A task of 100 s, after these moves at these seconds.
     fn after(moves: impl IntoIterator<Item = (i64, Move)>) -> Task {
         let thread = Thread::new("thread".into(), "!room".into(), ThreadKind::InRoom, Time(0));
-        let task = Task::new("task".into(), &thread, Caller::Lost, Assignee::Agent("reviewer".into()), Time(0));
+        let task = Task::new(
+            "task".into(),
+            &thread,
+            Caller::Lost,
+            Assignee::Agent("reviewer".into()),
+            Time(0),
+        );
         let task = Task { time_left: Duration::from_secs(100), ..task };
-        moves.into_iter().fold(task, |task, (second, change)| step(task, change, Time(second * 1000)))
+        moves
+            .into_iter()
+            .fold(task, |task, (second, change)| step(task, change, Time(second * 1000)))
     }
 
     #[test]
@@ -139,14 +152,22 @@ mod tests {
     fn a_task_that_needs_a_verdict_is_not_complete_without_one_whoever_says_so() {
         let mut task = after([]);
         task.brief.needs_verdict = true;
-        let ended = step(task, Move::Ended(Outcome::new(TaskStatus::Complete, None, "Fine.".to_owned())), Time(0));
+        let ended = step(
+            task,
+            Move::Ended(Outcome::new(TaskStatus::Complete, None, "Fine.".to_owned())),
+            Time(0),
+        );
         assert_eq!(ended.outcome, Some(Outcome::failed(Reason::NoResult, "Fine.")));
     }
 
     #[test]
     fn a_task_ends_once() {
         let stop = (1, Move::Ended(Outcome::cancelled(Reason::HumanStopped)));
-        let late = [(2, Move::Begun), (3, Move::Worked(RUNS)), (4, Move::Ended(Outcome::failed(Reason::Deadline, "")))];
+        let late = [
+            (2, Move::Begun),
+            (3, Move::Worked(RUNS)),
+            (4, Move::Ended(Outcome::failed(Reason::Deadline, ""))),
+        ];
         assert_eq!(after([stop.clone()].into_iter().chain(late)), after([stop]));
     }
 }

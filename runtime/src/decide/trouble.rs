@@ -1,7 +1,9 @@
-//! Whether an agent's error is its model's passing trouble, a missing login, or a failure of the work.
+//! Whether an agent's error is its model's passing trouble, a missing login, or a failure of the
+//! work.
 //!
-//! An agent's own type for an error counts first. The words here are for those that have none, and are the phrases of
-//! the models' APIs: a word like "quota" alone also stands in a full disk's error, and in file names.
+//! An agent's own type for an error counts first. The words here are for those that have none, and
+//! are the phrases of the models' APIs: a word like "quota" alone also stands in a full disk's
+//! error, and in file names.
 
 use std::sync::LazyLock;
 
@@ -45,7 +47,8 @@ static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     ];
     pattern(&format!("(?i){}", phrases.join("|")))
 });
-static OF_THE_MACHINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)disk quota|\bEDQUOT\b|\bENOSPC\b"));
+static OF_THE_MACHINE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)disk quota|\bEDQUOT\b|\bENOSPC\b"));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {
@@ -89,18 +92,27 @@ impl Trouble {
     pub fn ending(self, agent: &str, message: &str) -> Ending {
         match self {
             Self::Passing => {
-                let message = format!("The model of {agent} is overloaded, failing or out of quota: {message}");
-                Ending::Blocked(Error::new(Code::AgentRateLimited, message, "Wait, or raise the model's quota."))
+                let message = format!(
+                    "The model of {agent} is overloaded, failing or out of quota: {message}"
+                );
+                Ending::Blocked(Error::new(
+                    Code::AgentRateLimited,
+                    message,
+                    "Wait, or raise the model's quota.",
+                ))
             }
             Self::Login => {
                 let message = format!("{agent} is not logged in to its model: {message}");
-                let fix =
-                    "Log in with the agent's own program as the daemon's user, or give it its key with `pass_env`.";
+                let fix = "Log in with the agent's own program as the daemon's user, or give it its key with `pass_env`.";
                 Ending::Blocked(Error::new(Code::AgentAuthRequired, message, fix))
             }
             Self::Lasting => {
                 let message = format!("{agent} answered with an error: {message}");
-                Ending::Failed(Error::new(Code::AgentError, message, "Correct the cause, then type `!retry`."))
+                Ending::Failed(Error::new(
+                    Code::AgentError,
+                    message,
+                    "Correct the cause, then type `!retry`.",
+                ))
             }
         }
     }
@@ -152,6 +164,9 @@ mod tests {
 
     #[test]
     fn a_login_that_has_run_out_is_known_without_its_code() {
-        all_are(Trouble::Login, &["401 authentication_error: no longer valid", "Incorrect API key provided: x"]);
+        all_are(
+            Trouble::Login,
+            &["401 authentication_error: no longer valid", "Incorrect API key provided: x"],
+        );
     }
 }

@@ -8,7 +8,8 @@ use crate::{
     model::{Decision, Outcome, Reason, Task, TaskStatus},
 };
 
-/// How often in a row an agent is asked to go on that has stopped at a rejection, or with a command still running.
+/// How often in a row an agent is asked to go on that has stopped at a rejection, or with a command
+/// still running.
 const MAX_SEQUELS: u32 = 3;
 
 /// How an attempt at a turn ended.
@@ -37,7 +38,8 @@ pub struct Rejection {
     /// What the agent asked to do.
     pub gist: String,
     pub decision: Decision,
-    /// Whether the agent has started a tool call since. That may be its next step, or one from the same step.
+    /// Whether the agent has started a tool call since. That may be its next step, or one from the
+    /// same step.
     pub may_have_gone_on: bool,
 }
 
@@ -82,10 +84,14 @@ pub struct Over {
 }
 
 impl Over {
-    /// Whether the turn itself went wrong, which an assignee's own word that its task has failed is not.
+    /// Whether the turn itself went wrong, which an assignee's own word that its task has failed is
+    /// not.
     pub fn is_failure(&self) -> bool {
         matches!(self.notice, Some(Notice::Failure(_) | Notice::Silence))
-            || self.outcome.as_ref().is_some_and(|it| it.status == TaskStatus::Failed && it.reason.is_some())
+            || self
+                .outcome
+                .as_ref()
+                .is_some_and(|it| it.status == TaskStatus::Failed && it.reason.is_some())
     }
 }
 
@@ -119,8 +125,8 @@ pub fn next(ending: Ending, text: &str, at: &Situation<'_>) -> Next {
     let settled = recorded.is_some() && !at.carries_message && !at.awaited;
     let end_as = |outcome: Outcome| at.task.map(|_| recorded.cloned().unwrap_or(outcome));
     // Where the summary is the turn's text, no answer repeats it.
-    let answer =
-        !text.is_empty() && at.task.is_none_or(|_| recorded.is_some_and(|it| it.summary.as_deref() != Some(text)));
+    let answer = !text.is_empty()
+        && at.task.is_none_or(|_| recorded.is_some_and(|it| it.summary.as_deref() != Some(text)));
     let failure = |reason, error: Error| {
         // Some agents send their model's error as text too.
         let text = if error.message.contains(text) { "" } else { text };
@@ -130,35 +136,56 @@ pub fn next(ending: Ending, text: &str, at: &Situation<'_>) -> Next {
         Over { answer: answer && !text.is_empty(), outcome, notice, sequel: None }
     };
     let partial = || end_as(Outcome::new(TaskStatus::Partial, Reason::Limit, text.to_owned()));
-    let followed_by = |sequel| Over { answer: !text.is_empty(), sequel: Some(sequel), ..Over::default() };
+    let followed_by =
+        |sequel| Over { answer: !text.is_empty(), sequel: Some(sequel), ..Over::default() };
     Next::Over(match ending {
         Ending::Interrupted => return Next::Resume,
-        Ending::Crashed(_) | Ending::Blocked(_) if settled => Over { outcome: recorded.cloned(), ..Over::default() },
+        Ending::Crashed(_) | Ending::Blocked(_) if settled => {
+            Over { outcome: recorded.cloned(), ..Over::default() }
+        }
         Ending::Crashed(_) if at.crashes < at.max_restarts => {
-            return Next::Restart(back_off(Duration::from_millis(250), at.crashes, Duration::from_secs(30)));
+            return Next::Restart(back_off(
+                Duration::from_millis(250),
+                at.crashes,
+                Duration::from_secs(30),
+            ));
         }
         Ending::Crashed(how) => {
-            let error =
-                Error::new(Code::AgentCrashed, how, "Check the agent with `taskloom doctor`, then type `!retry`.");
+            let error = Error::new(
+                Code::AgentCrashed,
+                how,
+                "Check the agent with `taskloom doctor`, then type `!retry`.",
+            );
             Over { answer: false, ..failure(Reason::AgentCrashed, error) }
         }
         Ending::Blocked(error) if !at.too_old => return Next::Wait(error),
         Ending::Blocked(error) => failure(Reason::Deadline, error),
         Ending::Failed(error) => failure(Reason::AgentError, error),
-        Ending::Rejected(_) if settled => Over { answer, outcome: recorded.cloned(), ..Over::default() },
+        Ending::Rejected(_) if settled => {
+            Over { answer, outcome: recorded.cloned(), ..Over::default() }
+        }
         // It has ended its turn to wait, as the tools ask of it.
-        Ending::Rejected(rejection) if at.has_handed_off || (at.awaited && rejection.may_have_gone_on) => {
+        Ending::Rejected(rejection)
+            if at.has_handed_off || (at.awaited && rejection.may_have_gone_on) =>
+        {
             return next(Ending::Finished, text, at);
         }
-        Ending::Rejected(rejection) if at.sequels < MAX_SEQUELS => followed_by(Sequel::Rejection(rejection)),
+        Ending::Rejected(rejection) if at.sequels < MAX_SEQUELS => {
+            followed_by(Sequel::Rejection(rejection))
+        }
         Ending::Rejected(Rejection { gist, .. }) => {
-            let message = format!("The agent keeps stopping at requests that are rejected. The last was to {gist}.");
+            let message = format!(
+                "The agent keeps stopping at requests that are rejected. The last was to {gist}."
+            );
             let fix = "Allow what it needs, with `allow` or an approval, or tell it another way.";
             failure(Reason::AgentError, Error::new(Code::AgentError, message, fix))
         }
-        Ending::Limit => {
-            Over { answer, outcome: partial(), notice: at.task.is_none().then_some(Notice::Limit), sequel: None }
-        }
+        Ending::Limit => Over {
+            answer,
+            outcome: partial(),
+            notice: at.task.is_none().then_some(Notice::Limit),
+            sequel: None,
+        },
         Ending::TooLong => {
             let message = "The turn's text passed the limit of 1 MiB, so the turn was cancelled.";
             let error = Error::new(Code::TooLarge, message, "Ask for less, or for a file.");
@@ -170,8 +197,14 @@ pub fn next(ending: Ending, text: &str, at: &Situation<'_>) -> Next {
                 if at.sequels < MAX_SEQUELS {
                     return Next::Over(followed_by(Sequel::Background(at.background.to_vec())));
                 }
-                let message = format!("The agent keeps ending its turn while this runs: {}.", at.background.join("; "));
-                failure(Reason::NoResult, Error::new(Code::AgentError, message, "Give the task again."))
+                let message = format!(
+                    "The agent keeps ending its turn while this runs: {}.",
+                    at.background.join("; ")
+                );
+                failure(
+                    Reason::NoResult,
+                    Error::new(Code::AgentError, message, "Give the task again."),
+                )
             }
             Some(task) => {
                 let earlier = task.last_text.as_deref().filter(|_| at.is_slash);
@@ -183,8 +216,13 @@ pub fn next(ending: Ending, text: &str, at: &Situation<'_>) -> Next {
                 Over { answer, outcome: Some(outcome), ..Over::default() }
             }
             None => {
-                let silent = text.is_empty() && !at.had_effect && (at.carries_message || !at.awaited);
-                Over { answer: !text.is_empty(), notice: silent.then_some(Notice::Silence), ..Over::default() }
+                let silent =
+                    text.is_empty() && !at.had_effect && (at.carries_message || !at.awaited);
+                Over {
+                    answer: !text.is_empty(),
+                    notice: silent.then_some(Notice::Silence),
+                    ..Over::default()
+                }
             }
         },
     })

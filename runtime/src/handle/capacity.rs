@@ -92,7 +92,13 @@ impl Hold {
     /// A new claim, of the default priority.
     pub fn new(resource: impl Into<String>, reason: impl Into<String>, minutes: u32) -> Self {
         let claim_id = format!("claim-{:.16}", uuid::Uuid::new_v4().simple().to_string());
-        Self { claim_id, resource: resource.into(), reason: reason.into(), minutes, priority: Priority::default() }
+        Self {
+            claim_id,
+            resource: resource.into(),
+            reason: reason.into(),
+            minutes,
+            priority: Priority::default(),
+        }
     }
 }
 
@@ -129,8 +135,16 @@ impl Capacity<'_> {
         let describe = |(name, resource): (&String, &crate::config::Resource)| {
             let claims = self.0.hub.read(|db| db.claims_on(name))?;
             let booked = claims.iter().filter(|claim| claim.state == ClaimState::Booked);
-            let in_order = claims.iter().filter(|claim| claim.has_slot()).chain(queue(&claims, now())).chain(booked);
-            Ok(Resource { name: name.clone(), slots: resource.slots, claims: in_order.map(Claim::from).collect() })
+            let in_order = claims
+                .iter()
+                .filter(|claim| claim.has_slot())
+                .chain(queue(&claims, now()))
+                .chain(booked);
+            Ok(Resource {
+                name: name.clone(),
+                slots: resource.slots,
+                claims: in_order.map(Claim::from).collect(),
+            })
         };
         self.0.config().resources.iter().map(describe).collect()
     }
@@ -138,7 +152,13 @@ impl Capacity<'_> {
     /// Makes or renews a claim. It ends a minute after the last call, unless it is released first.
     pub async fn hold(&self, hold: &Hold) -> Result<Claim> {
         let reason = crate::render::one_line(&hold.reason, 200);
-        let wanted = model::Claim::new(hold.claim_id.as_str().into(), &hold.resource, &reason, hold.minutes, now());
+        let wanted = model::Claim::new(
+            hold.claim_id.as_str().into(),
+            &hold.resource,
+            &reason,
+            hold.minutes,
+            now(),
+        );
         let wanted = model::Claim { priority: hold.priority, ..wanted };
         Ok(Claim::from(&self.0.hub.apply(move |cx| cx.hold(wanted)).await?))
     }
@@ -171,25 +191,50 @@ impl Capacity<'_> {
     }
 
     /// Reserves a slot from `start`, or for the earliest free stretch.
-    pub async fn book(&self, resource: &str, reason: &str, minutes: u32, start: Option<Timestamp>) -> Result<Claim> {
+    pub async fn book(
+        &self,
+        resource: &str,
+        reason: &str,
+        minutes: u32,
+        start: Option<Timestamp>,
+    ) -> Result<Claim> {
         let (resource, reason) = (resource.to_owned(), crate::render::one_line(reason, 200));
-        Ok(Claim::from(&self.0.hub.apply(move |cx| cx.book(&resource, &reason, minutes, start.map(Time::from))).await?))
+        Ok(Claim::from(
+            &self
+                .0
+                .hub
+                .apply(move |cx| cx.book(&resource, &reason, minutes, start.map(Time::from)))
+                .await?,
+        ))
     }
 
     /// Waits, holds and expiries over 24 hours and over 7 days.
     pub fn stats(&self) -> Result<Vec<Figures>> {
         let mut all = Vec::new();
-        for (resource, hours) in
-            self.0.config().resources.keys().flat_map(|resource| [(resource, 24), (resource, 7 * 24)])
+        for (resource, hours) in self
+            .0
+            .config()
+            .resources
+            .keys()
+            .flat_map(|resource| [(resource, 24), (resource, 7 * 24)])
         {
-            let claims = self.0.hub.read(|db| db.claims_ended_since(resource, now() - Duration::from_hours(hours)))?;
+            let claims = self
+                .0
+                .hub
+                .read(|db| db.claims_ended_since(resource, now() - Duration::from_hours(hours)))?;
             let spans = |span: fn(&model::Claim) -> Option<Duration>| {
-                let mut seconds: Vec<_> = claims.iter().filter_map(span).map(|span| span.as_secs()).collect();
+                let mut seconds: Vec<_> =
+                    claims.iter().filter_map(span).map(|span| span.as_secs()).collect();
                 seconds.sort_unstable();
-                (seconds.get(seconds.len() / 2).copied().unwrap_or(0), seconds.last().copied().unwrap_or(0))
+                (
+                    seconds.get(seconds.len() / 2).copied().unwrap_or(0),
+                    seconds.last().copied().unwrap_or(0),
+                )
             };
-            let (median_wait_seconds, longest_wait_seconds) = spans(|claim| Some(claim.granted?.since(claim.since)));
-            let (median_hold_seconds, longest_hold_seconds) = spans(|claim| Some(claim.ended?.since(claim.granted?)));
+            let (median_wait_seconds, longest_wait_seconds) =
+                spans(|claim| Some(claim.granted?.since(claim.since)));
+            let (median_hold_seconds, longest_hold_seconds) =
+                spans(|claim| Some(claim.ended?.since(claim.granted?)));
             all.push(Figures {
                 resource: resource.clone(),
                 hours,

@@ -14,9 +14,15 @@ use crate::{Code, Error, Result, config::Config, disk, leftovers::entries, lock}
 pub async fn claim(config: &Config) -> Result<File> {
     disk::make_untracked_folder(&config.data_dir)?;
     // A process that the last daemon was just starting holds the lock for a moment more.
-    let Some(lock) = lock::acquire(&config.data_dir.join("daemon.lock"), Duration::from_millis(500)).await? else {
+    let Some(lock) =
+        lock::acquire(&config.data_dir.join("daemon.lock"), Duration::from_millis(500)).await?
+    else {
         let message = format!("Another taskloom uses {}.", config.data_dir.display());
-        return Err(Error::new(Code::AlreadyRunning, message, "Stop that one, or give this one another `data_dir`."));
+        return Err(Error::new(
+            Code::AlreadyRunning,
+            message,
+            "Stop that one, or give this one another `data_dir`.",
+        ));
     };
     if config.run_dir.is_none() {
         let root = Config::socket_root();
@@ -30,9 +36,17 @@ pub async fn claim(config: &Config) -> Result<File> {
     }
     let folder = config.socket_dir();
     let is_open = folder.metadata().is_ok_and(|it| it.mode() & 0o077 != 0);
-    if is_open && entries(&folder).iter().any(|path| path.extension().is_none_or(|it| it != "sock")) {
-        let message = format!("`run_dir` must have mode 0700, and {} holds other files too.", folder.display());
-        return Err(Error::new(Code::InvalidConfig, message, "Name a folder for the sockets alone, or leave it out."));
+    if is_open && entries(&folder).iter().any(|path| path.extension().is_none_or(|it| it != "sock"))
+    {
+        let message = format!(
+            "`run_dir` must have mode 0700, and {} holds other files too.",
+            folder.display()
+        );
+        return Err(Error::new(
+            Code::InvalidConfig,
+            message,
+            "Name a folder for the sockets alone, or leave it out.",
+        ));
     }
     disk::make_folder(&folder)?;
     for path in entries(&folder).iter().filter(|path| is_dead_socket(path)) {
@@ -41,7 +55,8 @@ pub async fn claim(config: &Config) -> Result<File> {
     Ok(lock)
 }
 
-/// Whether a daemon that was killed left it. Another daemon's, in a shared `run_dir`, still answers.
+/// Whether a daemon that was killed left it. Another daemon's, in a shared `run_dir`, still
+/// answers.
 fn is_dead_socket(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.starts_with("context-")

@@ -17,9 +17,13 @@ pub use self::{
     status::{AgentStatus, Blocker, Metric, Status, ThreadState, ThreadStatus},
     upkeep::Collected,
 };
-use crate::{Assignment, Code, Error, JournalEvent, JournalPage, Records, Result, Task, config::Config, hub::Hub};
+use crate::{
+    Assignment, Code, Error, JournalEvent, JournalPage, Records, Result, Task, config::Config,
+    hub::Hub,
+};
 
-/// A running team. Clones share it; when the last is dropped, it ends as in a crash, which loses nothing.
+/// A running team. Clones share it; when the last is dropped, it ends as in a crash, which loses
+/// nothing.
 #[derive(Clone)]
 pub struct Handle {
     hub: Arc<Hub>,
@@ -63,7 +67,12 @@ impl Handle {
             if task.status.has_ended() {
                 return Ok(task);
             }
-            self.hub.stopping.run_until_cancelled(journal.changed()).await.ok_or_else(Error::shutting_down)?.ok();
+            self.hub
+                .stopping
+                .run_until_cancelled(journal.changed())
+                .await
+                .ok_or_else(Error::shutting_down)?
+                .ok();
         }
     }
 
@@ -74,11 +83,16 @@ impl Handle {
         self.records().task(task_id)
     }
 
-    /// The journal's rows after a cursor, or from the oldest, and then each new one. It ends with the shutdown.
+    /// The journal's rows after a cursor, or from the oldest, and then each new one. It ends with
+    /// the shutdown.
     ///
-    /// Keep the [`cursor`](JournalEvent::cursor) of the last row to go on from there another time. If the rows after it
-    /// have expired by then, the stream starts at the oldest that is left, and `seq` shows the gap.
-    pub fn follow(&self, after: Option<String>) -> impl Stream<Item = Result<JournalEvent>> + Send + use<> {
+    /// Keep the [`cursor`](JournalEvent::cursor) of the last row to go on from there another time.
+    /// If the rows after it have expired by then, the stream starts at the oldest that is left, and
+    /// `seq` shows the gap.
+    pub fn follow(
+        &self,
+        after: Option<String>,
+    ) -> impl Stream<Item = Result<JournalEvent>> + Send + use<> {
         use futures::{StreamExt, TryStreamExt, stream};
         let start = (self.hub.clone(), self.hub.journal.subscribe(), after);
         let pages = stream::try_unfold(start, async |(hub, mut journal, mut after)| {
@@ -86,9 +100,14 @@ impl Handle {
                 match hub.read(|db| db.journal(after.as_deref(), None, None))? {
                     JournalPage::CursorTooOld { resume_cursor } => after = Some(resume_cursor),
                     JournalPage::Ok { events, next_cursor, .. } if !events.is_empty() => {
-                        return Ok::<_, Error>(Some((stream::iter(events).map(Ok), (hub, journal, Some(next_cursor)))));
+                        return Ok::<_, Error>(Some((
+                            stream::iter(events).map(Ok),
+                            (hub, journal, Some(next_cursor)),
+                        )));
                     }
-                    JournalPage::Ok { .. } if hub.stopping.run_until_cancelled(journal.changed()).await.is_none() => {
+                    JournalPage::Ok { .. }
+                        if hub.stopping.run_until_cancelled(journal.changed()).await.is_none() =>
+                    {
                         return Ok(None);
                     }
                     JournalPage::Ok { .. } => {}
@@ -102,19 +121,31 @@ impl Handle {
     pub async fn person(&self, user: impl Into<UserId>) -> Result<Arc<dyn Account>> {
         let user = user.into();
         if !self.hub.transport.is_in_process() || self.config().name_of(&user).is_some() {
-            let message =
-                format!("Nobody can write as {user} from here: that works for people on the embedded transport alone.");
-            return Err(Error::new(Code::InvalidArguments, message, "Use a Matrix client, or another name."));
+            let message = format!(
+                "Nobody can write as {user} from here: that works for people on the embedded transport alone."
+            );
+            return Err(Error::new(
+                Code::InvalidArguments,
+                message,
+                "Use a Matrix client, or another name.",
+            ));
         }
         Ok(self.hub.transport.connect(&Login::new(user, Credential::None)).await?)
     }
 
     /// Posts as a person, who joins the room if need be. See [`person`](Self::person).
-    pub async fn post(&self, user: impl Into<UserId>, room: &str, message: Message) -> Result<EventId> {
+    pub async fn post(
+        &self,
+        user: impl Into<UserId>,
+        room: &str,
+        message: Message,
+    ) -> Result<EventId> {
         self.ready().await;
         let account = self.person(user).await?;
         let room = account.join(room).await?;
-        Ok(account.send(&room, &uuid::Uuid::new_v4().to_string(), &Content::Message(message)).await?)
+        Ok(account
+            .send(&room, &uuid::Uuid::new_v4().to_string(), &Content::Message(message))
+            .await?)
     }
 
     /// A link that opens an event in a person's client.

@@ -24,7 +24,8 @@ use crate::{
 /// How long the outbox may go on after the turns have ended.
 const FLUSH_TIME: Duration = Duration::from_secs(1);
 const DRAIN_FLUSH_TIME: Duration = Duration::from_secs(30);
-/// The built-in tools that came after the first release. A host's own tool of such a name takes its place.
+/// The built-in tools that came after the first release. A host's own tool of such a name takes its
+/// place.
 const LATER_TOOLS: [&str; 1] = ["get_file"];
 
 type Task = AbortOnDropHandle<()>;
@@ -54,7 +55,9 @@ fn spawn(task: impl Future<Output = ()> + Send + 'static) -> Task {
 }
 
 fn absolute(config: Config) -> Result<Config> {
-    config.settled(&std::env::current_dir().map_err(|error| Error::io("finding the current folder", error))?)
+    config.settled(
+        &std::env::current_dir().map_err(|error| Error::io("finding the current folder", error))?,
+    )
 }
 
 fn settle(config: Config) -> Result<Config> {
@@ -85,7 +88,8 @@ impl Parts {
         let host = Arc::new(Host::new(hub.clone(), Arc::default()));
         let mut tools = standard_tools(host.clone(), host.clone());
         tools.retain(|tool| {
-            !LATER_TOOLS.contains(&tool.name()) || self.tools.iter().all(|own| own.name() != tool.name())
+            !LATER_TOOLS.contains(&tool.name())
+                || self.tools.iter().all(|own| own.name() != tool.name())
         });
         for tool in self.tools {
             if tools.iter().any(|known| known.name() == tool.name()) {
@@ -95,19 +99,39 @@ impl Parts {
             tools.push(tool);
         }
         hub.apply(|cx| cx.started()).await?;
-        let (registry, spares, desks) = (Registry::default(), Default::default(), host.desks.clone());
-        let stage = Stage { hub: hub.clone(), spawner, registry, tools, policy: self.policy, desks, spares };
-        let loops =
-            vec![spawn(outbox::run(hub.clone())), spawn(timers::run(hub.clone())), spawn(hub.clone().watch_store())];
+        let (registry, spares, desks) =
+            (Registry::default(), Default::default(), host.desks.clone());
+        let stage = Stage {
+            hub: hub.clone(),
+            spawner,
+            registry,
+            tools,
+            policy: self.policy,
+            desks,
+            spares,
+        };
+        let loops = vec![
+            spawn(outbox::run(hub.clone())),
+            spawn(timers::run(hub.clone())),
+            spawn(hub.clone().watch_store()),
+        ];
         let supervision = Supervision::start(Arc::new(stage)).await?;
-        let running = Running { supervision, accounts: Mutex::default(), rest: Mutex::new(Some((loops, lock))) };
+        let running = Running {
+            supervision,
+            accounts: Mutex::default(),
+            rest: Mutex::new(Some((loops, lock))),
+        };
         let handle = Handle { hub, running: Arc::new(running) };
         handle.hub.config().agents.keys().for_each(|agent| handle.connect(agent));
         Ok(handle)
     }
 
     /// Tries one agent's program, and starts no team.
-    pub fn check_agent(&self, helper: Vec<String>, agent: &str) -> impl Future<Output = Result<()>> + use<> {
+    pub fn check_agent(
+        &self,
+        helper: Vec<String>,
+        agent: &str,
+    ) -> impl Future<Output = Result<()>> + use<> {
         let (config, agent) = (self.config.clone(), agent.to_owned());
         async move { check_agent(&absolute(config)?, &helper, &agent).await }
     }
@@ -121,14 +145,17 @@ impl Handle {
         self.running.accounts.lock().entry(agent.to_owned()).or_insert_with(|| spawn(reading));
     }
 
-    /// Takes a new config, and interrupts no turn. If it is bad, or changes what only a restart can, the old one stays.
+    /// Takes a new config, and interrupts no turn. If it is bad, or changes what only a restart
+    /// can, the old one stays.
     pub async fn reload(&self, config: Config) -> Result<()> {
         if self.hub.stopping.is_cancelled() {
             return Err(Error::shutting_down());
         }
         let (old, new) = (self.config(), settle(config)?);
         check_access(&new, &*self.hub.transport)?;
-        let user = |(name, agent): (&String, &Agent)| new.agents.get(name).is_none_or(|it| it.user == agent.user);
+        let user = |(name, agent): (&String, &Agent)| {
+            new.agents.get(name).is_none_or(|it| it.user == agent.user)
+        };
         let fixed = [
             ("data_dir", old.data_dir == new.data_dir),
             ("run_dir", old.run_dir == new.run_dir),
@@ -138,7 +165,11 @@ impl Handle {
         ];
         if let Some((key, _)) = fixed.iter().find(|(_, same)| !same) {
             let message = format!("A change of `{key}` needs a restart, so the old config stays.");
-            return Err(Error::new(Code::InvalidConfig, message, "Run `taskloom drain`, and start it again."));
+            return Err(Error::new(
+                Code::InvalidConfig,
+                message,
+                "Run `taskloom drain`, and start it again.",
+            ));
         }
         self.hub.config.send_replace(Arc::new(new));
         let new = self.config();
@@ -160,7 +191,8 @@ impl Handle {
         self.shutdown().await;
     }
 
-    /// Interrupts the running turns, and returns when every process is gone. The next start resumes them.
+    /// Interrupts the running turns, and returns when every process is gone. The next start resumes
+    /// them.
     pub async fn shutdown(&self) {
         self.hub.stopping.cancel();
         self.running.supervision.stop().await;
@@ -172,7 +204,9 @@ impl Handle {
             task.await.ok();
         }
         self.hub.close().await;
-        self.hub.health.send_modify(|health| (health.links, health.ready) = (BTreeMap::new(), true));
+        self.hub
+            .health
+            .send_modify(|health| (health.links, health.ready) = (BTreeMap::new(), true));
         drop(lock);
     }
 
@@ -205,7 +239,9 @@ async fn turns_ended(hub: &Hub, of: impl Fn(&str) -> bool) {
 async fn flush(hub: &Hub, patience: Duration) {
     let mut commits = hub.commits.subscribe();
     let emptied = async {
-        while hub.read(|db| db.outbox_depth()).is_ok_and(|depth| depth > 0) && !hub.health.borrow().links.is_empty() {
+        while hub.read(|db| db.outbox_depth()).is_ok_and(|depth| depth > 0)
+            && !hub.health.borrow().links.is_empty()
+        {
             commits.changed().await.ok();
         }
     };

@@ -108,17 +108,22 @@ pub struct Metric {
 impl Handle {
     /// What the team is doing.
     pub fn status(&self) -> Result<Status> {
-        let (config, live, health) = (self.config(), self.hub.live.borrow().clone(), self.hub.health.borrow().clone());
+        let (config, live, health) =
+            (self.config(), self.hub.live.borrow().clone(), self.hub.health.borrow().clone());
         let blocker = |agent: Option<&String>, Error { code, message, fix }| Blocker {
             code,
             message,
             fix,
             agent: agent.cloned(),
         };
-        let mut blockers: Vec<_> = health.unwritable.into_iter().map(|error| blocker(None, error)).collect();
+        let mut blockers: Vec<_> =
+            health.unwritable.into_iter().map(|error| blocker(None, error)).collect();
         for (agent, link) in health.links {
             blockers.extend(
-                link.blocker.into_iter().chain(link.faults.into_values()).map(|error| blocker(Some(&agent), error)),
+                link.blocker
+                    .into_iter()
+                    .chain(link.faults.into_values())
+                    .map(|error| blocker(Some(&agent), error)),
             );
         }
         let agents = config.agents.iter().map(|(name, agent)| AgentStatus {
@@ -133,7 +138,10 @@ impl Handle {
             }
             let mut threads = Vec::new();
             for Actor { key, state } in actors {
-                let (thread, error) = (db.get::<Thread>(&key.thread)?, state.blocked.and_then(|blocked| blocked.error));
+                let (thread, error) = (
+                    db.get::<Thread>(&key.thread)?,
+                    state.blocked.and_then(|blocked| blocked.error),
+                );
                 let runs = state.turn.is_some_and(|turn| turn.run.is_some());
                 let doing = match live.get(&key) {
                     Some(Use::AwaitingPerson) => ThreadState::Waiting,
@@ -144,10 +152,13 @@ impl Handle {
                     _ => ThreadState::Idle,
                 };
                 let is_new = |error: &Error| {
-                    !blockers.iter().any(|it| it.code == error.code && it.agent.as_ref() == Some(&key.agent))
+                    !blockers
+                        .iter()
+                        .any(|it| it.code == error.code && it.agent.as_ref() == Some(&key.agent))
                 };
                 blockers.extend(error.filter(is_new).map(|error| blocker(Some(&key.agent), error)));
-                let (received, delivered, answered) = (state.received, state.delivered, state.answered);
+                let (received, delivered, answered) =
+                    (state.received, state.delivered, state.answered);
                 threads.push(ThreadStatus {
                     agent: key.agent,
                     room: thread.room,
@@ -158,7 +169,13 @@ impl Handle {
                     answered,
                 });
             }
-            Ok(Status { ready: health.ready, agents: agents.collect(), threads, blockers, outbox: db.outbox_depth()? })
+            Ok(Status {
+                ready: health.ready,
+                agents: agents.collect(),
+                threads,
+                blockers,
+                outbox: db.outbox_depth()?,
+            })
         })
     }
 
@@ -170,6 +187,8 @@ impl Handle {
             .into_iter()
             .map(|(status, count)| ((Measure::OpenTasks, status), (count, 0.0)));
         let counts = self.hub.counts.lock().clone().into_iter().chain(open);
-        Ok(counts.map(|((measure, label), (times, sum))| Metric { measure, label, times, sum }).collect())
+        Ok(counts
+            .map(|((measure, label), (times, sum))| Metric { measure, label, times, sum })
+            .collect())
     }
 }

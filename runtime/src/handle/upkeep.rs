@@ -24,8 +24,9 @@ pub struct Collected {
 }
 
 impl Handle {
-    /// Writes a consistent copy of the store, the rooms of the embedded transport, the recovery keys and the files that
-    /// wait to be sent into a new or empty folder, which then works as a `data_dir`.
+    /// Writes a consistent copy of the store, the rooms of the embedded transport, the recovery
+    /// keys and the files that wait to be sent into a new or empty folder, which then works as a
+    /// `data_dir`.
     pub async fn backup(&self, folder: impl Into<PathBuf>) -> Result<()> {
         let (folder, readers) = (folder.into(), self.hub.readers.clone());
         if !entries(&folder).is_empty() {
@@ -40,10 +41,14 @@ impl Handle {
         let write = move || {
             readers.copy_to(&copy).map_err(|error| Error::io(copy.display(), error.message))?;
             // One that has gone meanwhile has been sent.
-            for (path, data) in
-                entries(&outgoing).into_iter().filter_map(|path| std::fs::read(&path).ok().map(|data| (path, data)))
+            for (path, data) in entries(&outgoing)
+                .into_iter()
+                .filter_map(|path| std::fs::read(&path).ok().map(|data| (path, data)))
             {
-                disk::write(&copy.join(files::OUTGOING).join(path.file_name().unwrap_or_default()), &data)?;
+                disk::write(
+                    &copy.join(files::OUTGOING).join(path.file_name().unwrap_or_default()),
+                    &data,
+                )?;
             }
             Ok::<_, Error>(())
         };
@@ -56,28 +61,32 @@ impl Handle {
     pub async fn gc(&self) -> Result<Collected> {
         let (hub, mut collected) = (&self.hub, Collected::default());
         let is_finished = |thread: &ThreadKey| -> Result<bool> {
-            let is_live = hub
-                .live
-                .borrow()
-                .iter()
-                .any(|(key, doing)| key.thread == *thread && *doing != crate::decide::slots::Use::Idle);
-            Ok(!is_live && hub.read(|db| db.actors_in(thread))?.iter().all(|actor| !actor.state.busy))
+            let is_live = hub.live.borrow().iter().any(|(key, doing)| {
+                key.thread == *thread && *doing != crate::decide::slots::Use::Idle
+            });
+            Ok(!is_live
+                && hub.read(|db| db.actors_in(thread))?.iter().all(|actor| !actor.state.busy))
         };
         for (path, thread) in thread_folders(hub, worktree::FOLDER) {
             if is_finished(&thread)? {
-                let removed =
-                    worktree::remove(&path).await.inspect_err(|error| tracing::warn!(%error, "a worktree stays"));
-                if removed == Ok(true) { &mut collected.removed } else { &mut collected.unsaved }.push(path);
+                let removed = worktree::remove(&path)
+                    .await
+                    .inspect_err(|error| tracing::warn!(%error, "a worktree stays"));
+                if removed == Ok(true) { &mut collected.removed } else { &mut collected.unsaved }
+                    .push(path);
             }
         }
         for (path, thread) in thread_folders(hub, files::DOWNLOADS) {
             if !is_finished(&thread)? {
                 continue;
             }
-            // An idle process in a sandbox has the folder itself mounted, and would not see a new one.
+            // An idle process in a sandbox has the folder itself mounted, and would not see a new
+            // one.
             let has_process = hub.live.borrow().keys().any(|key| key.thread == thread);
             for folder in if has_process { entries(&path) } else { vec![path] } {
-                collected.removed.extend(tokio::fs::remove_dir_all(&folder).await.is_ok().then_some(folder));
+                collected
+                    .removed
+                    .extend(tokio::fs::remove_dir_all(&folder).await.is_ok().then_some(folder));
             }
         }
         Ok(collected)

@@ -1,5 +1,5 @@
-//! Tries undecryptable events again: whenever keys arrive, and in between with back-off, since key backup announces
-//! nothing.
+//! Tries undecryptable events again: whenever keys arrive, and in between with back-off, since key
+//! backup announces nothing.
 
 use std::{convert::Infallible, time::Duration};
 
@@ -43,20 +43,27 @@ async fn try_page(reader: &Reader<'_>, page: Vec<Deferred>) -> Result<usize, Fai
     let mut left = 0;
     for deferred in page.into_iter().rev() {
         let (room, id) = (deferred.incoming.event.room, deferred.incoming.event.id);
-        if !reader.hub.read(|db| db.find::<Room>(&room))?.is_some_and(|room| room.agents.contains(reader.agent)) {
+        if !reader
+            .hub
+            .read(|db| db.find::<Room>(&room))?
+            .is_some_and(|room| room.agents.contains(reader.agent))
+        {
             continue;
         }
         match reader.account.event(&room, &id).await {
             Ok(event) if matches!(event.content, Content::Undecryptable { .. }) => left += 1,
             Ok(event) => {
-                let (agent, incoming) = (reader.agent.to_owned(), lookup::incoming(reader, &[event]).await?.pop());
+                let (agent, incoming) =
+                    (reader.agent.to_owned(), lookup::incoming(reader, &[event]).await?.pop());
                 let input = move |cx: &mut crate::apply::Cx<'_>| match incoming {
                     Some(incoming) => cx.take_event(&agent, incoming, true),
                     None => cx.forget_deferred(&id),
                 };
                 reader.hub.apply(input).await?;
             }
-            Err(chat::Error::NotFound(_)) => reader.hub.apply(move |cx| cx.forget_deferred(&id)).await?,
+            Err(chat::Error::NotFound(_)) => {
+                reader.hub.apply(move |cx| cx.forget_deferred(&id)).await?
+            }
             Err(error) => return Err(error.into()),
         }
     }

@@ -1,7 +1,8 @@
-//! One loop for each account: log in, take the lease, and feed every batch to `apply` with its cursor.
+//! One loop for each account: log in, take the lease, and feed every batch to `apply` with its
+//! cursor.
 //!
-//! The loop never ends by itself. Whatever fails is shown as the agent's blocker and tried again with back-off, from
-//! the last cursor that was applied, so no failure skips an event.
+//! The loop never ends by itself. Whatever fails is shown as the agent's blocker and tried again
+//! with back-off, from the last cursor that was applied, so no failure skips an event.
 
 mod late_keys;
 mod lease;
@@ -23,7 +24,8 @@ use crate::{
 };
 
 const LONG_POLL: Duration = Duration::from_secs(30);
-/// A cursor with no news behind it is stored this seldom. An older one only means reading some events again.
+/// A cursor with no news behind it is stored this seldom. An older one only means reading some
+/// events again.
 const CURSOR_SAVES: Duration = Duration::from_mins(10);
 
 /// One account, as its loop uses it.
@@ -45,20 +47,24 @@ pub async fn run(hub: Arc<Hub>, agent: String) {
         settings = hub.config().agents.get(&agent).cloned().unwrap_or(settings);
         let Err(failure) = serve(&hub, &agent, &settings, &mut lease, &mut account).await;
         let (pause, error) = match failure {
-            Failure::Chat(chat::Error::RateLimited(pause)) => (Some(pause), chat::Error::RateLimited(pause).into()),
+            Failure::Chat(chat::Error::RateLimited(pause)) => {
+                (Some(pause), chat::Error::RateLimited(pause).into())
+            }
             Failure::Chat(error) => (None, Error::from(error)),
             Failure::Other(error) => (None, error),
         };
         let error = Error { message: format!("{agent}: {}", error.message), ..error };
         lease.note_failure(error.code);
         let is_login = error.code == Code::LoginFailed;
-        // A token that has expired, also in an outage, is no blocker unless logging in again fails too.
+        // A token that has expired, also in an outage, is no blocker unless logging in again fails
+        // too.
         let has_expired = is_login && account.take().is_some() && failed_logins == 0;
         let (mut was_online, mut is_news) = (false, false);
         hub.change_link(&agent, |link| {
             was_online = std::mem::take(&mut link.online);
             if !(has_expired || (is_login && was_online)) {
-                is_news = link.blocker.replace(error.clone()).is_none_or(|old| old.code != error.code);
+                is_news =
+                    link.blocker.replace(error.clone()).is_none_or(|old| old.code != error.code);
             }
             link.caught_up &= error.code != Code::AgentOccupied;
         });
@@ -69,9 +75,12 @@ pub async fn run(hub: Arc<Hub>, agent: String) {
         if was_online {
             failed_logins = 0;
         }
-        // Synapse allows few logins, and counts the failed ones. An outage's tries are not among those.
+        // Synapse allows few logins, and counts the failed ones. An outage's tries are not among
+        // those.
         let usual = match failed_logins {
-            1.. if is_login => back_off(Duration::from_secs(5), failed_logins - 1, Duration::from_mins(5)),
+            1.. if is_login => {
+                back_off(Duration::from_secs(5), failed_logins - 1, Duration::from_mins(5))
+            }
             _ if is_login && !has_expired && !was_online => Duration::from_secs(5),
             _ if is_login => Duration::from_millis(250),
             _ => back_off(Duration::from_millis(250), failures, Duration::from_secs(10)),
@@ -111,7 +120,9 @@ async fn serve(
     let account = match kept {
         Some(account) => account.clone(),
         None => {
-            let login = settings.login(agent).map_err(|error| Error { code: Code::LoginFailed, ..error })?;
+            let login = settings
+                .login(agent)
+                .map_err(|error| Error { code: Code::LoginFailed, ..error })?;
             kept.insert(hub.transport.connect(&login).await?).clone()
         }
     };
@@ -151,8 +162,10 @@ impl Reader<'_> {
             let mut synced = self.describe(&batch, &mut joined);
             synced.events = lookup::incoming(self, &batch.events).await?;
             (synced.cursor, synced.missed) = (Some(batch.cursor.clone()), !online);
-            let lacks_keys =
-                synced.events.iter().any(|it| matches!(it.event.content, chat::Content::Undecryptable { .. }));
+            let lacks_keys = synced
+                .events
+                .iter()
+                .any(|it| matches!(it.event.content, chat::Content::Undecryptable { .. }));
             if !synced.events.is_empty()
                 || !synced.rooms.is_empty()
                 || synced.joined.is_some()
@@ -168,21 +181,24 @@ impl Reader<'_> {
             (cursor, wait) = (batch.cursor, if more { Duration::ZERO } else { LONG_POLL });
             if !more && !std::mem::replace(&mut online, true) {
                 tracing::info!("the agent has caught up");
-                self.hub
-                    .change_link(self.agent, |link| (link.caught_up, link.online, link.blocker) = (true, true, None));
+                self.hub.change_link(self.agent, |link| {
+                    (link.caught_up, link.online, link.blocker) = (true, true, None)
+                });
                 self.hub.report(|cx| cx.serve_queues()).await?;
             }
         }
     }
 
-    /// A first start: joins the agent's rooms, and stores the cursor after all that was said until then.
+    /// A first start: joins the agent's rooms, and stores the cursor after all that was said until
+    /// then.
     async fn find_place(&self, joiner: &mut Joiner) -> Result<String, Failure> {
         let (mut cursor, mut joined) = (None, None);
         loop {
             let batch = self.account.sync(cursor.as_deref(), Duration::ZERO).await?;
             self.apply(self.describe(&batch, &mut joined)).await?;
             if !batch.more && !joiner.join(self, &batch).await? {
-                self.apply(Synced { cursor: Some(batch.cursor.clone()), ..Synced::default() }).await?;
+                self.apply(Synced { cursor: Some(batch.cursor.clone()), ..Synced::default() })
+                    .await?;
                 return Ok(batch.cursor);
             }
             cursor = Some(batch.cursor);
@@ -191,8 +207,13 @@ impl Reader<'_> {
 
     /// A batch's rooms. `joined` is the list of rooms that was last applied.
     fn describe(&self, batch: &Batch, joined: &mut Option<Vec<RoomId>>) -> Synced {
-        let changed = joined.replace(batch.joined.clone()).is_none_or(|before| before != batch.joined);
-        Synced { rooms: batch.rooms.clone(), joined: changed.then(|| batch.joined.clone()), ..Synced::default() }
+        let changed =
+            joined.replace(batch.joined.clone()).is_none_or(|before| before != batch.joined);
+        Synced {
+            rooms: batch.rooms.clone(),
+            joined: changed.then(|| batch.joined.clone()),
+            ..Synced::default()
+        }
     }
 
     async fn apply(&self, synced: Synced) -> Result<()> {
@@ -200,18 +221,30 @@ impl Reader<'_> {
         self.hub.report(move |cx| cx.sync(&agent, &user, synced)).await
     }
 
-    /// Sets up cross-signing and key backup beside the real work, once the device has published its keys.
+    /// Sets up cross-signing and key backup beside the real work, once the device has published its
+    /// keys.
     async fn prepare(&self) -> Infallible {
         self.hub.until(|health| health.links.get(self.agent).is_some_and(|link| link.online)).await;
         for tries in 0.. {
             match self.account.prepare().await {
                 Err(error) if error.is_temporary() => {
                     tracing::debug!(%error, "encryption is not set up yet");
-                    tokio::time::sleep(back_off(Duration::from_secs(2), tries, Duration::from_mins(10))).await;
+                    tokio::time::sleep(back_off(
+                        Duration::from_secs(2),
+                        tries,
+                        Duration::from_mins(10),
+                    ))
+                    .await;
                 }
                 result => {
                     let fix = "Encrypted rooms still work, but this device shows as unverified: see docs/security.md.";
-                    let fault = |error| Error::new(Code::EncryptionIncomplete, format!("{}: {error}", self.agent), fix);
+                    let fault = |error| {
+                        Error::new(
+                            Code::EncryptionIncomplete,
+                            format!("{}: {error}", self.agent),
+                            fix,
+                        )
+                    };
                     self.hub.set_fault(self.agent, "encryption", result.err().map(fault));
                     break;
                 }

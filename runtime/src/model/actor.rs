@@ -53,7 +53,8 @@ pub struct ActorState {
     pub failed_turn: Option<Turn>,
     /// How many turns in a row have failed in this session.
     pub failures: u32,
-    /// How often in a row it has been asked to go on, after a rejection or with a command still running.
+    /// How often in a row it has been asked to go on, after a rejection or with a command still
+    /// running.
     pub sequels: u32,
     /// The messages of those turns that no post has answered yet.
     pub unanswered: Vec<Letter>,
@@ -84,11 +85,13 @@ impl ActorState {
         (std::mem::take(&mut self.failed), self.failed_turn.take())
     }
 
-    /// Whether its turn is held up before it has done anything, so that what it carries can still change.
+    /// Whether its turn is held up before it has done anything, so that what it carries can still
+    /// change.
     pub fn is_held_at_start(&self) -> bool {
         let is_blocked = self.blocked.as_ref().is_some_and(|blocked| blocked.error.is_some());
-        let did_nothing =
-            |turn: &Turn| !turn.prompted || (is_blocked && turn.effects.is_empty() && turn.steps.is_empty());
+        let did_nothing = |turn: &Turn| {
+            !turn.prompted || (is_blocked && turn.effects.is_empty() && turn.steps.is_empty())
+        };
         self.turn.as_ref().is_some_and(|turn| turn.run.is_none() && did_nothing(turn))
     }
 }
@@ -176,8 +179,9 @@ pub struct Choices {
 impl Choices {
     /// The id of the choice with this id or name, in any letter case.
     pub fn find(&self, wanted: &str) -> Option<&str> {
-        let same =
-            |(id, name): &&(String, String)| id.eq_ignore_ascii_case(wanted) || name.eq_ignore_ascii_case(wanted);
+        let same = |(id, name): &&(String, String)| {
+            id.eq_ignore_ascii_case(wanted) || name.eq_ignore_ascii_case(wanted)
+        };
         self.all.iter().find(same).map(|(id, _)| id.as_str())
     }
 }

@@ -1,5 +1,5 @@
-//! The records that the store keeps. Each is stored as JSON, so a change to one is a change of format: add fields with
-//! a default, or write a migration.
+//! The records that the store keeps. Each is stored as JSON, so a change to one is a change of
+//! format: add fields with a default, or write a migration.
 
 mod actor;
 mod capacity;

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use taskloom_transports::{Attachment, EventId, RoomId, UserId};
 
-use super::{ActorKey, Outcome, PostId, Reason, TaskId, TaskStatus, ThreadKey, Time, Verdict, Worktree};
+use super::{
+    ActorKey, Outcome, PostId, Reason, TaskId, TaskStatus, ThreadKey, Time, Verdict, Worktree,
+};
 
 /// The version of the peer protocol.
 pub const MARK_VERSION: u32 = 1;
@@ -164,14 +166,23 @@ impl Mark {
 
     pub fn to_json(&self) -> Value {
         let mut json = serde_json::json!(self);
-        json.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        json.as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.retain(|_, value| !value.is_null()));
         json
     }
 }
 
 impl Draft {
     pub fn new(mark: Mark, text: impl Into<String>) -> Self {
-        Self { mark, text: text.into(), mentions: Vec::new(), file: None, link: None, work: Vec::new() }
+        Self {
+            mark,
+            text: text.into(),
+            mentions: Vec::new(),
+            file: None,
+            link: None,
+            work: Vec::new(),
+        }
     }
 
     pub fn notice(code: impl ToString, text: impl Into<String>) -> Self {
@@ -191,8 +202,16 @@ mod tests {
     use super::*;
 
     fn any_json() -> impl Strategy<Value = Value> {
-        let plain = prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), ".{0,12}".prop_map(Value::from)];
-        prop_oneof![plain.clone(), prop::collection::vec(plain, 0..3).prop_map(Value::from), Just(json!(1.5))]
+        let plain = prop_oneof![
+            Just(Value::Null),
+            any::<i64>().prop_map(Value::from),
+            ".{0,12}".prop_map(Value::from)
+        ];
+        prop_oneof![
+            plain.clone(),
+            prop::collection::vec(plain, 0..3).prop_map(Value::from),
+            Just(json!(1.5))
+        ]
     }
 
     proptest! {

@@ -43,7 +43,10 @@ impl Room {
     }
 
     pub fn title(&self) -> &str {
-        self.name.as_deref().or(self.aliases.first().map(String::as_str)).unwrap_or(self.id.as_str())
+        self.name
+            .as_deref()
+            .or(self.aliases.first().map(String::as_str))
+            .unwrap_or(self.id.as_str())
     }
 
     pub fn rules<'a>(&self, config: &'a Config) -> Option<&'a RoomRules> {
@@ -51,7 +54,8 @@ impl Room {
     }
 }
 
-/// An event that has been routed, so that it acts once, and so that replies to it and edits of it find their place.
+/// An event that has been routed, so that it acts once, and so that replies to it and edits of it
+/// find their place.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Seen {
     pub id: EventId,
@@ -98,7 +102,8 @@ pub struct Deferred {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Incoming {
     pub event: Event,
-    /// The event that it replies or reacts to, or the root of its thread, where the store might not know that.
+    /// The event that it replies or reacts to, or the root of its thread, where the store might not
+    /// know that.
     pub target: Option<Seen>,
     /// The text of a peer's `text_file`.
     pub text: Option<String>,

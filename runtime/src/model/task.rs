@@ -76,7 +76,8 @@ pub struct Snapshot {
     /// The commit of the round before.
     #[serde(default)]
     pub previous: Option<String>,
-    /// Whether the files are those of a worktree, which an assignee in a shared folder does not have.
+    /// Whether the files are those of a worktree, which an assignee in a shared folder does not
+    /// have.
     #[serde(default)]
     pub of_worktree: bool,
 }
@@ -88,7 +89,10 @@ impl Snapshot {
 
     /// Whether there is a change that the assignee's folder lacks.
     pub fn is_missed_by(&self, assignee: &Agent) -> bool {
-        self.has_change() && self.of_worktree && assignee.workspace == Workspace::Shared && assignee.dispatch.is_none()
+        self.has_change()
+            && self.of_worktree
+            && assignee.workspace == Workspace::Shared
+            && assignee.dispatch.is_none()
     }
 }
 
@@ -198,8 +202,17 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(status: TaskStatus, reason: impl Into<Option<Reason>>, summary: impl Into<Option<String>>) -> Self {
-        Self { status, reason: reason.into(), verdict: None, summary: summary.into().filter(|it| !it.is_empty()) }
+    pub fn new(
+        status: TaskStatus,
+        reason: impl Into<Option<Reason>>,
+        summary: impl Into<Option<String>>,
+    ) -> Self {
+        Self {
+            status,
+            reason: reason.into(),
+            verdict: None,
+            summary: summary.into().filter(|it| !it.is_empty()),
+        }
     }
 
     /// The same with a verdict. Only work that is complete can pass.
@@ -227,7 +240,13 @@ impl Outcome {
 
 impl Task {
     /// A task of the thread's depth, that waits to be started.
-    pub fn new(id: TaskId, thread: &super::Thread, caller: Caller, assignee: Assignee, now: Time) -> Self {
+    pub fn new(
+        id: TaskId,
+        thread: &super::Thread,
+        caller: Caller,
+        assignee: Assignee,
+        now: Time,
+    ) -> Self {
         Self {
             call: id.clone(),
             id,

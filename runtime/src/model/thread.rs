@@ -35,9 +35,11 @@ pub struct Thread {
     pub handed_to: Option<String>,
     pub depth: u32,
     pub stopped: bool,
-    /// The place of the last stop among routed events. It covers an earlier one that is decrypted late.
+    /// The place of the last stop among routed events. It covers an earlier one that is decrypted
+    /// late.
     pub stopped_at: i64,
-    /// When the last stop was given, if that was not in this room, whose order of events then says nothing about it.
+    /// When the last stop was given, if that was not in this room, whose order of events then says
+    /// nothing about it.
     pub stopped_from_outside: Option<Time>,
     /// Its turns of the last hour, counted a minute at a time, so that the record stays small.
     pub turns: Vec<(Time, u32)>,
@@ -99,7 +101,11 @@ impl Thread {
     }
 
     pub fn turns_this_hour(&self, now: Time) -> u32 {
-        self.turns.iter().filter(|(since, _)| now.since(*since) < HOUR).map(|(_, count)| count).sum()
+        self.turns
+            .iter()
+            .filter(|(since, _)| now.since(*since) < HOUR)
+            .map(|(_, count)| count)
+            .sum()
     }
 
     pub fn count_turn(&mut self, now: Time) {

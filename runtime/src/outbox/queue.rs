@@ -1,4 +1,5 @@
-//! Which posts leave next. It is told what happened and then asked; it has no clock and does no I/O.
+//! Which posts leave next. It is told what happened and then asked; it has no clock and does no
+//! I/O.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
@@ -77,12 +78,14 @@ impl Queue {
         self.lanes.entry(entry.lane.clone()).or_default().entries.push_back(entry);
     }
 
-    /// The posts to send now. An agent that is not `online` holds up nobody else's, unless they need its post.
+    /// The posts to send now. An agent that is not `online` holds up nobody else's, unless they
+    /// need its post.
     pub fn take(&mut self, now: Duration, online: impl Fn(&str) -> bool) -> Vec<Entry> {
         let free = self.lanes.values().filter(|lane| !lane.busy && lane.not_before <= now);
         let heads = free.filter_map(|lane| lane.entries.iter().find(|entry| online(&entry.agent)));
-        let mut heads: Vec<_> =
-            heads.filter(|it| it.after.as_ref().is_none_or(|after| !self.pending.contains(after))).collect();
+        let mut heads: Vec<_> = heads
+            .filter(|it| it.after.as_ref().is_none_or(|after| !self.pending.contains(after)))
+            .collect();
         heads.sort_by_key(|entry| (entry.quiet, entry.seq));
         let mut taken = Vec::new();
         for entry in heads {
@@ -104,7 +107,8 @@ impl Queue {
         taken
     }
 
-    /// The server has answered, so the agent may send in other threads. This one waits for `finish`.
+    /// The server has answered, so the agent may send in other threads. This one waits for
+    /// `finish`.
     pub fn answered(&mut self, entry: &Entry) {
         self.senders
             .entry(entry.agent.clone())
@@ -113,8 +117,10 @@ impl Queue {
 
     /// The store knows what became of a send that was `answered`.
     pub fn finish(&mut self, entry: Entry, sent: Sent, now: Duration) {
-        let (sender, lane) =
-            (self.senders.entry(entry.agent).or_default(), self.lanes.entry(entry.lane.clone()).or_default());
+        let (sender, lane) = (
+            self.senders.entry(entry.agent).or_default(),
+            self.lanes.entry(entry.lane.clone()).or_default(),
+        );
         lane.busy = false;
         match sent {
             Sent::Done => {
@@ -122,10 +128,16 @@ impl Queue {
                 self.pending.remove(&entry.id);
             }
             Sent::Later => {
-                lane.not_before = now + back_off(Duration::from_millis(250), entry.failures, Duration::from_secs(30));
-                lane.entries.iter_mut().filter(|it| it.id == entry.id).for_each(|it| it.failures += 1);
+                lane.not_before = now
+                    + back_off(Duration::from_millis(250), entry.failures, Duration::from_secs(30));
+                lane.entries
+                    .iter_mut()
+                    .filter(|it| it.id == entry.id)
+                    .for_each(|it| it.failures += 1);
             }
-            Sent::RateLimited(pause) => sender.limited_until = Some(now + pause.min(Duration::from_mins(10))),
+            Sent::RateLimited(pause) => {
+                sender.limited_until = Some(now + pause.min(Duration::from_mins(10)))
+            }
         }
         if lane.entries.is_empty() {
             self.lanes.remove(&entry.lane);
@@ -158,7 +170,8 @@ mod tests {
     fn queue(entries: &[(&str, &str, &str)]) -> Queue {
         let mut queue = Queue::default();
         for (seq, (id, agent, lane)) in (0..).zip(entries) {
-            let (agent, lane, quiet) = (agent.to_string(), lane.to_string(), id.starts_with("progress"));
+            let (agent, lane, quiet) =
+                (agent.to_string(), lane.to_string(), id.starts_with("progress"));
             queue.push(Entry {
                 seq,
                 id: (*id).into(),
@@ -184,7 +197,8 @@ mod tests {
 
     #[test]
     fn a_thread_keeps_its_order_and_holds_up_no_other() {
-        let mut queue = queue(&[("one", "lead", "a"), ("two", "reviewer", "a"), ("other", "lead", "b")]);
+        let mut queue =
+            queue(&[("one", "lead", "a"), ("two", "reviewer", "a"), ("other", "lead", "b")]);
         let taken = queue.take(Duration::ZERO, |_| true);
         assert_eq!(ids(&taken), ["one", "other"]);
         finish(&mut queue, taken[0].clone(), Sent::Later, Duration::ZERO);

@@ -32,9 +32,10 @@ pub fn address(db: Db<'_>, post: &Post) -> Result<Addressed> {
     Ok(match &post.place {
         Place::Root(_) => Addressed::Room(None),
         Place::Room(root) => Addressed::Room(root.clone()),
-        Place::Edit(original) => {
-            db.find::<Post>(original)?.and_then(|it| it.event).map_or(Addressed::Nowhere, Addressed::Edit)
-        }
+        Place::Edit(original) => db
+            .find::<Post>(original)?
+            .and_then(|it| it.event)
+            .map_or(Addressed::Nowhere, Addressed::Edit),
         Place::Thread(thread) => match db.get::<Thread>(thread)? {
             Thread { kind: ThreadKind::Catchup(person), .. } => Addressed::Direct(person),
             thread => Addressed::Room(thread.root),
@@ -71,15 +72,23 @@ fn forbidden_in(room: &RoomId) -> String {
     format!("post in {room}")
 }
 
-/// Whether somebody could still let the agent post. A room that an upgrade has replaced stays closed.
+/// Whether somebody could still let the agent post. A room that an upgrade has replaced stays
+/// closed.
 fn may_yet_be_allowed(hub: &Hub, post: &Post) -> Result<bool> {
     let room = hub.read(|db| db.find::<Room>(&post.room))?;
-    let is_open = room.is_some_and(|room| room.successor.is_none() && room.agents.contains(&post.agent));
+    let is_open =
+        room.is_some_and(|room| room.successor.is_none() && room.agents.contains(&post.agent));
     Ok(is_open && now().since(post.created) < hub.config().limits.max_backlog_age)
 }
 
 /// Tells the store of an event, and then removes the copy of the file that it carried.
-pub async fn record(hub: &Arc<Hub>, id: PostId, room: RoomId, event: EventId, copy: Option<PathBuf>) -> Sent {
+pub async fn record(
+    hub: &Arc<Hub>,
+    id: PostId,
+    room: RoomId,
+    event: EventId,
+    copy: Option<PathBuf>,
+) -> Sent {
     if let Err(error) = hub.report(move |cx| cx.posted(&id, &room, &event)).await {
         return later(error);
     }
@@ -103,7 +112,12 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
     let Some((addressed, mut draft, post)) = pending else { return Ok(Reply::Settled(Sent::Done)) };
     let (id, account) = (post.id.clone(), hub.account(&post.agent)?);
     let room = match &addressed {
-        Addressed::Nowhere => return hub.apply(move |cx| cx.drop_post(&id)).await.map(|()| Reply::Settled(Sent::Done)),
+        Addressed::Nowhere => {
+            return hub
+                .apply(move |cx| cx.drop_post(&id))
+                .await
+                .map(|()| Reply::Settled(Sent::Done));
+        }
         Addressed::Direct(person) => direct_room(hub, &*account, &post, person).await?,
         _ => Ok(post.room.clone()),
     };
@@ -112,7 +126,12 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
     if let Some(File::Copy { path, .. }) = &mut draft.file {
         *path = copy.insert(hub.config().data_dir.join(&*path)).clone();
     }
-    let link = draft.link.as_ref().map(|thread| hub.read(|db| db.find::<Thread>(thread))).transpose()?.flatten();
+    let link = draft
+        .link
+        .as_ref()
+        .map(|thread| hub.read(|db| db.find::<Thread>(thread)))
+        .transpose()?
+        .flatten();
     let link = link.and_then(|thread| hub.transport.link(&thread.room, &thread.root?));
     let sending = async {
         let room = room?;
@@ -132,11 +151,15 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
         }
         Err(error @ chat::Error::Forbidden(_)) if may_yet_be_allowed(hub, &post)? => {
             let error = Error::from(error);
-            let message = format!("{} may not post in {}: {}", post.agent, post.room, error.message);
+            let message =
+                format!("{} may not post in {}: {}", post.agent, post.room, error.message);
             hub.set_fault(&post.agent, &forbidden_in(&post.room), Some(Error { message, ..error }));
             Sent::Later
         }
-        Err(error) if error.is_temporary() || (entry.failures < JOINING_TRIES && is_joining(hub, &post)?) => {
+        Err(error)
+            if error.is_temporary()
+                || (entry.failures < JOINING_TRIES && is_joining(hub, &post)?) =>
+        {
             tracing::debug!(%error, "a send failed, and will be tried again");
             Sent::Later
         }
@@ -149,25 +172,37 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
     }))
 }
 
-/// Whether the agent is invited to the post's room, and its own account has not seen itself there yet.
+/// Whether the agent is invited to the post's room, and its own account has not seen itself there
+/// yet.
 fn is_joining(hub: &Hub, post: &Post) -> Result<bool> {
     let user = hub.config().user_of(&post.agent);
     hub.read(|db| {
-        let has_joined = db.find::<Room>(&post.room)?.is_some_and(|room| room.agents.contains(&post.agent));
-        Ok(!has_joined && db.members(&post.room)?.iter().any(|member| Some(&member.id) == user.as_ref()))
+        let has_joined =
+            db.find::<Room>(&post.room)?.is_some_and(|room| room.agents.contains(&post.agent));
+        Ok(!has_joined
+            && db.members(&post.room)?.iter().any(|member| Some(&member.id) == user.as_ref()))
     })
 }
 
-async fn message(account: &dyn Account, room: &RoomId, draft: Draft, link: Option<String>) -> chat::Result<Message> {
+async fn message(
+    account: &dyn Account,
+    room: &RoomId,
+    draft: Draft,
+    link: Option<String>,
+) -> chat::Result<Message> {
     let Draft { mut mark, mut text, mentions, file, .. } = draft;
-    if let Some(long) = mark.text.take_if(|text| serde_json::json!(text).to_string().len() > MARK_TEXT_BYTES) {
-        mark.text_file = Some(account.upload(room, "text.md", "text/markdown", long.into_bytes()).await?);
+    if let Some(long) =
+        mark.text.take_if(|text| serde_json::json!(text).to_string().len() > MARK_TEXT_BYTES)
+    {
+        mark.text_file =
+            Some(account.upload(room, "text.md", "text/markdown", long.into_bytes()).await?);
     }
     if let Some(url) = link {
         text.push_str(&format!("\n\n{}", markdown::link("See the request", Some(&url))));
     }
     let mut message = Message::default();
-    (message.notice, message.mentions) = (matches!(mark.kind, Kind::Notice | Kind::Progress), mentions);
+    (message.notice, message.mentions) =
+        (matches!(mark.kind, Kind::Notice | Kind::Progress), mentions);
     message.mark = Some(mark.to_json());
     let (name, data) = match file {
         None => {
@@ -176,7 +211,8 @@ async fn message(account: &dyn Account, room: &RoomId, draft: Draft, link: Optio
         }
         Some(File::Text { name, text }) => (name, text.into_bytes()),
         Some(File::Copy { name, path }) => {
-            let gone = |error| chat::Error::NotFound(format!("the copy of {name} is gone: {error}"));
+            let gone =
+                |error| chat::Error::NotFound(format!("the copy of {name} is gone: {error}"));
             let data = tokio::fs::read(path).await.map_err(gone)?;
             (name, data)
         }
@@ -203,7 +239,8 @@ async fn direct_room(
             .rev()
             .filter(|it| it.direct && it.successor.is_none() && (it.encrypted || !encrypted))
         {
-            let members: Vec<_> = db.members(&room.id)?.into_iter().map(|member| member.id).collect();
+            let members: Vec<_> =
+                db.members(&room.id)?.into_iter().map(|member| member.id).collect();
             if members.len() == 2
                 && members.contains(person)
                 && user.as_ref().is_some_and(|user| members.contains(user))

@@ -40,7 +40,9 @@ pub async fn name_branches(hub: &Hub, sender: &str, draft: &mut Draft) {
 
 async fn has_stopped(hub: &Hub, work: &Work) {
     let mut live = hub.live.subscribe();
-    let rests = live.wait_for(|live| !matches!(live.get(&work.actor), Some(Use::Working | Use::AwaitingPerson)));
+    let rests = live.wait_for(|live| {
+        !matches!(live.get(&work.actor), Some(Use::Working | Use::AwaitingPerson))
+    });
     timeout(hub.config().limits.stop_grace + KILL_TIME, rests).await.ok();
 }
 
@@ -50,5 +52,7 @@ async fn save(hub: &Hub, work: &Work) -> crate::Result<Option<String>> {
     if let Ok(saved) = work_branch::save(&config, &work.worktree).await {
         return Ok(saved);
     }
-    work_branch::save(&config, &work.worktree).await.inspect_err(|error| tracing::warn!(%error, "work is not saved"))
+    work_branch::save(&config, &work.worktree)
+        .await
+        .inspect_err(|error| tracing::warn!(%error, "work is not saved"))
 }

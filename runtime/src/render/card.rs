@@ -1,4 +1,5 @@
-//! Approvals and questions. What an agent supplies stands in code, where it can't pass for the card's own words.
+//! Approvals and questions. What an agent supplies stands in code, where it can't pass for the
+//! card's own words.
 
 use taskloom_transports::UserId;
 
@@ -37,7 +38,12 @@ pub fn permission(agent: &str, request: &Request) -> (String, Option<String>) {
         (Some(command), _) => (
             "run a command",
             "",
-            Some(request.input.as_ref().map_or(command.clone(), |rest| format!("{command}\n\nwith {rest}"))),
+            Some(
+                request
+                    .input
+                    .as_ref()
+                    .map_or(command.clone(), |rest| format!("{command}\n\nwith {rest}")),
+            ),
         ),
         (None, Some(diff)) => ("change files", "diff", Some(diff.clone())),
         (None, None) => ("use a tool", "", request.input.clone()),
@@ -50,7 +56,8 @@ pub fn permission(agent: &str, request: &Request) -> (String, Option<String>) {
         text.push_str(&format!("\n\nFolder: {}", code(&clip(folder, SHOWN_FOLDER_BYTES))));
     }
     if !request.paths.is_empty() {
-        let shown: Vec<_> = request.paths.iter().take(5).map(|path| code(&clip(path, 150))).collect();
+        let shown: Vec<_> =
+            request.paths.iter().take(5).map(|path| code(&clip(path, 150))).collect();
         let more = request.paths.len() - shown.len();
         text.push_str(&format!(
             "\n\nIn {}{}",
@@ -64,11 +71,16 @@ pub fn permission(agent: &str, request: &Request) -> (String, Option<String>) {
     if shown == whole {
         return (text, None);
     }
-    let size = format!("{}, {}", counted(whole.lines().count(), "line"), counted(whole.len(), "byte"));
-    (format!("{text}\n\n⚠️ **This is only the start** ({size}). The file below has all of it."), Some(whole))
+    let size =
+        format!("{}, {}", counted(whole.lines().count(), "line"), counted(whole.len(), "byte"));
+    (
+        format!("{text}\n\n⚠️ **This is only the start** ({size}). The file below has all of it."),
+        Some(whole),
+    )
 }
 
-/// A request in one line, to follow "asks to". An agent's title for a command may be no more than "Terminal".
+/// A request in one line, to follow "asks to". An agent's title for a command may be no more than
+/// "Terminal".
 pub fn gist(request: &Request) -> String {
     let paths = request.paths.join(" ");
     let (verb, object) = match &request.command {
@@ -86,21 +98,31 @@ pub fn denial_context(gist: Option<&str>) -> String {
 }
 
 pub fn handoff(agent: &str, to: &str, prompt: &str) -> String {
-    format!("🔐 **{agent} asks to hand this thread to {to}**\n\n{}", fenced("", &clip(&visible(prompt), SHOWN_BYTES)))
+    format!(
+        "🔐 **{agent} asks to hand this thread to {to}**\n\n{}",
+        fenced("", &clip(&visible(prompt), SHOWN_BYTES))
+    )
 }
 
 pub fn question(agent: &str, question: &str, options: &[String]) -> String {
-    let options =
-        options.iter().zip(1..).map(|(option, number)| format!("\n{number}. {}", plain(&one_line(option, 200))));
-    format!("❓ **{agent} asks**\n\n{}\n{}", clip(question, 8 << 10), options.collect::<String>()).trim_end().to_owned()
+    let options = options
+        .iter()
+        .zip(1..)
+        .map(|(option, number)| format!("\n{number}. {}", plain(&one_line(option, 200))));
+    format!("❓ **{agent} asks**\n\n{}\n{}", clip(question, 8 << 10), options.collect::<String>())
+        .trim_end()
+        .to_owned()
 }
 
-/// An open card: its text, and how to answer. `reactions` is false where only signed messages count.
+/// An open card: its text, and how to answer. `reactions` is false where only signed messages
+/// count.
 pub fn open(text: &str, subject: &Subject, reactions: bool) -> String {
     let how = match (subject.options(), reactions) {
         (Some([]), _) => "Reply in this thread.",
         (Some(_), _) => "Reply with a number or in your own words.",
-        (None, true) => "React with ✅ or ❌, or reply `!approve`, `!approve always` or `!deny` with your reason.",
+        (None, true) => {
+            "React with ✅ or ❌, or reply `!approve`, `!approve always` or `!deny` with your reason."
+        }
         (None, false) => "Reply `!approve`, `!approve always` or `!deny` with your reason.",
     };
     format!("{text}\n\n{how}")
@@ -112,7 +134,9 @@ pub fn closed(text: &str, decision: &Decision, by: Option<&UserId>) -> String {
         Decision::Approved => format!("✅ **Approved**{by}"),
         Decision::ApprovedAlways => format!("✅ **Approved for this whole request**{by}"),
         Decision::Denied(_) => format!("❌ **Denied**{by}"),
-        Decision::Answered(answer) => format!("✅ **Answered**{by}: {}", plain(&one_line(answer, 200))),
+        Decision::Answered(answer) => {
+            format!("✅ **Answered**{by}: {}", plain(&one_line(answer, 200)))
+        }
         Decision::TimedOut => "⌛ **Nobody answered in time**".into(),
         Decision::Withdrawn => "**Closed**: the work that asked has ended".into(),
     };
@@ -127,7 +151,12 @@ mod tests {
     fn a_gist_reads_as_words_for_every_kind_of_request() {
         let of = |kind: &str, paths: &[&str]| {
             let paths = paths.iter().map(|path| path.to_string()).collect();
-            gist(&Request { kind: kind.into(), title: "webfetch".into(), paths, ..Request::default() })
+            gist(&Request {
+                kind: kind.into(),
+                title: "webfetch".into(),
+                paths,
+                ..Request::default()
+            })
         };
         assert_eq!(of("edit", &["a.rs"]), "edit `a.rs`");
         assert_eq!(of("other", &["/srv"]), "use a tool on `/srv`");

@@ -4,7 +4,8 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html::push_html};
 
 const SCHEMES: [&str; 4] = ["https://", "http://", "mailto:", "matrix:"];
 
-/// Raw HTML stays text, a line break stays one, and an image becomes a link, so that nothing is fetched unasked.
+/// Raw HTML stays text, a line break stays one, and an image becomes a link, so that nothing is
+/// fetched unasked.
 pub fn html(markdown: &str) -> String {
     let mut links = Vec::new();
     let mut html = String::new();
@@ -15,10 +16,18 @@ pub fn html(markdown: &str) -> String {
         Event::Start(Tag::HtmlBlock) => vec![Event::Start(Tag::Paragraph)],
         Event::End(TagEnd::HtmlBlock) => vec![Event::End(TagEnd::Paragraph)],
         Event::SoftBreak => vec![Event::HardBreak],
-        Event::Start(Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id }) => {
+        Event::Start(
+            Tag::Link { link_type, dest_url, title, id }
+            | Tag::Image { link_type, dest_url, title, id },
+        ) => {
             let opens = SCHEMES.iter().any(|scheme| dest_url.starts_with(scheme));
             links.push(opens);
-            Vec::from_iter(opens.then_some(Event::Start(Tag::Link { link_type, dest_url, title, id })))
+            Vec::from_iter(opens.then_some(Event::Start(Tag::Link {
+                link_type,
+                dest_url,
+                title,
+                id,
+            })))
         }
         Event::End(TagEnd::Link | TagEnd::Image) => {
             Vec::from_iter((links.pop() == Some(true)).then_some(Event::End(TagEnd::Link)))
@@ -27,8 +36,10 @@ pub fn html(markdown: &str) -> String {
     });
     push_html(&mut html, safe);
     let html = html.trim_end();
-    let one_paragraph =
-        html.strip_prefix("<p>").and_then(|it| it.strip_suffix("</p>")).filter(|it| !it.contains("<p>"));
+    let one_paragraph = html
+        .strip_prefix("<p>")
+        .and_then(|it| it.strip_suffix("</p>"))
+        .filter(|it| !it.contains("<p>"));
     one_paragraph.unwrap_or(html).to_owned()
 }
 
@@ -52,7 +63,8 @@ pub fn visible(text: &str) -> String {
 /// One line as code.
 pub fn code(text: &str) -> String {
     let text = visible(text).replace('\n', " ");
-    let (fence, pad) = (fence_for(&text, 1), if text.contains('`') || text.is_empty() { " " } else { "" });
+    let (fence, pad) =
+        (fence_for(&text, 1), if text.contains('`') || text.is_empty() { " " } else { "" });
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
@@ -80,7 +92,10 @@ mod tests {
     #[test]
     fn html_and_odd_links_stay_text() {
         assert_eq!(html("**a** Vec<T>\nb"), "<strong>a</strong> Vec&lt;T&gt;<br />\nb");
-        assert_eq!(html("[a](javascript:x) ![b](https://x.org/b)"), "a <a href=\"https://x.org/b\">b</a>");
+        assert_eq!(
+            html("[a](javascript:x) ![b](https://x.org/b)"),
+            "a <a href=\"https://x.org/b\">b</a>"
+        );
         assert!(!html("<script>\nalert(1)\n</script>").contains("<script"));
     }
 

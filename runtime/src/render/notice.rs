@@ -34,9 +34,10 @@ pub fn turn_over(agent: &str, notice: &Notice, failures: u32) -> Draft {
             "no_answer",
             format!("{agent} ended its turn without an answer. Type `!retry`, or ask again."),
         ),
-        Notice::Limit => {
-            Draft::notice("limit", format!("{agent} hit a token or step limit. Reply here to have it go on."))
-        }
+        Notice::Limit => Draft::notice(
+            "limit",
+            format!("{agent} hit a token or step limit. Reply here to have it go on."),
+        ),
     };
     if failures > 1 {
         draft.text += " It keeps failing, so something in its session may be the cause: `!new` starts a fresh one.";
@@ -57,10 +58,14 @@ pub struct Stopped {
 }
 
 pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
-    let by = by.map_or("from the command line".into(), |user| format!("by {}", plain(user.as_str())));
+    let by =
+        by.map_or("from the command line".into(), |user| format!("by {}", plain(user.as_str())));
     let counts = [(what.turns, "turn"), (what.messages, "waiting message"), (what.tasks, "task")];
-    let counts: Vec<_> =
-        counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count, noun)).collect();
+    let counts: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, noun)| counted(*count, noun))
+        .collect();
     let mut text = format!(
         "🛑 Stopped {by}: {}.",
         if counts.is_empty() { "nothing was running".into() } else { counts.join(", ") }
@@ -69,7 +74,10 @@ pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
         let places: Vec<_> = what.places.iter().take(10).map(|place| code(place)).collect();
         text.push_str(&format!(" Unfinished changes stay in {}.", places.join(", ")));
     }
-    Draft { work: what.work.clone(), ..Draft::notice(Code::Stopped, text + " Write here to go on.") }
+    Draft {
+        work: what.work.clone(),
+        ..Draft::notice(Code::Stopped, text + " Write here to go on.")
+    }
 }
 
 pub fn before_the_stop() -> Draft {
@@ -80,9 +88,12 @@ pub fn before_the_stop() -> Draft {
 }
 
 pub fn help(own_commands: &[String]) -> Draft {
-    let lines = COMMANDS.iter().map(|(name, arguments, does)| format!("\n- `!{name}{arguments}`: {does}"));
-    let mut text =
-        format!("Mention an agent to start a thread, and reply there to go on.\n{}", lines.collect::<String>());
+    let lines =
+        COMMANDS.iter().map(|(name, arguments, does)| format!("\n- `!{name}{arguments}`: {does}"));
+    let mut text = format!(
+        "Mention an agent to start a thread, and reply there to go on.\n{}",
+        lines.collect::<String>()
+    );
     if !own_commands.is_empty() {
         let names: Vec<_> = own_commands.iter().map(|name| code(&format!("!/{name}"))).collect();
         text.push_str(&format!("\n\nThis agent's own commands: {}", names.join(", ")));
@@ -105,10 +116,18 @@ pub fn mistyped(typed: &str, nearest: &str) -> Draft {
 /// `what` is `model` or `mode`.
 pub fn choices(what: &str, agent: &str, offered: &Choices, current: Option<&str>) -> Draft {
     if offered.all.is_empty() {
-        return Draft::notice(what, format!("{agent} has offered no choice of {what} in this thread."));
+        return Draft::notice(
+            what,
+            format!("{agent} has offered no choice of {what} in this thread."),
+        );
     }
     let line = |(id, name): &(String, String)| {
-        format!("\n- {} {}{}", code(id), plain(name), if Some(id.as_str()) == current { " (in use)" } else { "" })
+        format!(
+            "\n- {} {}{}",
+            code(id),
+            plain(name),
+            if Some(id.as_str()) == current { " (in use)" } else { "" }
+        )
     };
     Draft::notice(
         what,
@@ -123,7 +142,14 @@ pub fn choices(what: &str, agent: &str, offered: &Choices, current: Option<&str>
 pub fn list(code: &str, heading: &str, lines: &[String], empty: &str) -> Draft {
     let more = (lines.len() > 30).then(|| format!("- and {} more", lines.len() - 30));
     let shown: Vec<_> = lines.iter().take(30).cloned().chain(more).collect();
-    Draft::notice(code, if lines.is_empty() { empty.to_owned() } else { format!("{heading}\n\n{}", shown.join("\n")) })
+    Draft::notice(
+        code,
+        if lines.is_empty() {
+            empty.to_owned()
+        } else {
+            format!("{heading}\n\n{}", shown.join("\n"))
+        },
+    )
 }
 
 pub fn too_old(limit: Duration) -> Draft {
@@ -156,7 +182,10 @@ pub fn not_signed() -> Draft {
 }
 
 pub fn no_summarist() -> Draft {
-    Draft::notice("no_model", "No agent here can write a summary: that takes one with a model, such as a `preset`.")
+    Draft::notice(
+        "no_model",
+        "No agent here can write a summary: that takes one with a model, such as a `preset`.",
+    )
 }
 
 pub fn no_approver(agent: &str) -> Draft {

@@ -33,7 +33,11 @@ pub fn running(activity: &Activity, tasks: &[String], elapsed: Duration) -> Stri
     let percent = activity.percent.map(|percent| format!(", {percent}%")).unwrap_or_default();
     let mut lines = vec![format!("⏳ Working for {}{percent}", span(elapsed))];
     lines.extend(activity.remark.iter().map(|remark| plain(&one_line(remark, 300))));
-    let first_open = activity.plan.iter().position(|(step, _)| *step != Step::Done).unwrap_or(activity.plan.len());
+    let first_open = activity
+        .plan
+        .iter()
+        .position(|(step, _)| *step != Step::Done)
+        .unwrap_or(activity.plan.len());
     let skip = first_open.saturating_sub(2).min(activity.plan.len().saturating_sub(PLAN_LINES));
     for (step, title) in activity.plan.iter().skip(skip).take(PLAN_LINES) {
         let mark = match step {
@@ -51,7 +55,9 @@ pub fn running(activity: &Activity, tasks: &[String], elapsed: Duration) -> Stri
 /// `verb` says how it ended, as in `Worked`.
 pub fn over(verb: &str, spent: &Spent) -> String {
     let tokens = spent.tokens.map(|tokens| format!(" · {tokens} tokens")).unwrap_or_default();
-    let cost =
-        spent.cost.as_ref().map(|(amount, currency)| format!(" · {amount:.2} {}", plain(&one_line(currency, 8))));
+    let cost = spent
+        .cost
+        .as_ref()
+        .map(|(amount, currency)| format!(" · {amount:.2} {}", plain(&one_line(currency, 8))));
     format!("{verb} {}{tokens}{}", span(spent.time), cost.unwrap_or_default())
 }

@@ -2,7 +2,8 @@
 
 use super::markdown;
 
-/// An event may have 65,536 bytes. Encryption takes a third more than its content, and ids and signatures some more.
+/// An event may have 65,536 bytes. Encryption takes a third more than its content, and ids and
+/// signatures some more.
 pub const EVENT_BUDGET: usize = 44_000;
 pub const MAX_PARTS: usize = 5;
 
@@ -14,24 +15,33 @@ fn event_size(text: &str) -> usize {
     json_size(text) + json_size(&markdown::html(text))
 }
 
-/// The opening line of the code block that is open at the end of `text`, and the line that closes it.
+/// The opening line of the code block that is open at the end of `text`, and the line that closes
+/// it.
 fn open_fence(text: &str) -> Option<(&str, String)> {
     let mut open: Option<(&str, &str)> = None;
     for line in text.lines() {
         let content = line.trim();
-        let Some(mark) = content.chars().next().filter(|it| matches!(it, '`' | '~')) else { continue };
-        let (fence, info) = content.split_at(content.len() - content.trim_start_matches(mark).len());
+        let Some(mark) = content.chars().next().filter(|it| matches!(it, '`' | '~')) else {
+            continue;
+        };
+        let (fence, info) =
+            content.split_at(content.len() - content.trim_start_matches(mark).len());
         match open {
-            None if fence.len() >= 3 && !info.contains('`') && line.len() < 200 => open = Some((line, fence)),
+            None if fence.len() >= 3 && !info.contains('`') && line.len() < 200 => {
+                open = Some((line, fence))
+            }
             Some((_, opening)) if info.is_empty() && fence.starts_with(opening) => open = None,
             _ => {}
         }
     }
-    open.map(|(line, fence)| (line, format!("{}{fence}", &line[..line.len() - line.trim_start().len()])))
+    open.map(|(line, fence)| {
+        (line, format!("{}{fence}", &line[..line.len() - line.trim_start().len()]))
+    })
 }
 
-/// Parts that each fit `budget` as text and HTML together. They end at line ends where there are any, and a code
-/// block that is cut is closed and opened again. It gives up after one part more than [`MAX_PARTS`].
+/// Parts that each fit `budget` as text and HTML together. They end at line ends where there are
+/// any, and a code block that is cut is closed and opened again. It gives up after one part more
+/// than [`MAX_PARTS`].
 pub fn split(text: &str, budget: usize) -> Vec<String> {
     // No character grows to more than this, in both forms together.
     if text.len() * 40 < budget {
@@ -48,7 +58,9 @@ pub fn split(text: &str, budget: usize) -> Vec<String> {
             let body = format!("{reopening}{}", &rest[..end]);
             let open = open_fence(&body).filter(|_| end < rest.len());
             let lines = body.strip_suffix('\n').unwrap_or(&body);
-            let part = open.as_ref().map_or_else(|| lines.to_owned(), |(_, closing)| format!("{lines}\n{closing}"));
+            let part = open
+                .as_ref()
+                .map_or_else(|| lines.to_owned(), |(_, closing)| format!("{lines}\n{closing}"));
             let size = event_size(&part);
             if size <= budget || length <= 4 {
                 reopening = open.map(|(opening, _)| format!("{opening}\n")).unwrap_or_default();

@@ -26,7 +26,9 @@ pub fn prompt(task: &Task) -> String {
 /// The other way: a peer's text as a prompt and an outcome.
 pub fn brief_of(text: &str) -> Brief {
     match text.rsplit_once(DONE_WHEN) {
-        Some((prompt, outcome)) => Brief { prompt: prompt.into(), outcome: Some(outcome.into()), ..Brief::default() },
+        Some((prompt, outcome)) => {
+            Brief { prompt: prompt.into(), outcome: Some(outcome.into()), ..Brief::default() }
+        }
         None => Brief { prompt: text.into(), ..Brief::default() },
     }
 }
@@ -64,7 +66,8 @@ pub fn result(outcome: &Outcome) -> String {
         _ => "❌ **Failed**",
     };
     let reason = outcome.reason.map(|reason| format!(": {}", why(reason))).unwrap_or_default();
-    let summary = outcome.summary.as_ref().map(|summary| format!("\n\n{summary}")).unwrap_or_default();
+    let summary =
+        outcome.summary.as_ref().map(|summary| format!("\n\n{summary}")).unwrap_or_default();
     format!("{headline}{reason}{summary}")
 }
 
@@ -93,14 +96,19 @@ pub fn work(agent: Option<&str>, saved: &Result<String, PathBuf>) -> String {
     let whose = agent.map_or("The work".into(), |agent| format!("The work of {agent}"));
     match saved {
         Ok(branch) => format!("{whose} is on the branch {}.", code(branch)),
-        Err(folder) => format!("{whose} could not be saved to a branch. It is in {}.", code(&folder.to_string_lossy())),
+        Err(folder) => format!(
+            "{whose} could not be saved to a branch. It is in {}.",
+            code(&folder.to_string_lossy())
+        ),
     }
 }
 
 /// A task as an item of a list.
 pub fn line(task: &Task, url: Option<&str>) -> String {
     let verdict = task.outcome.as_ref().and_then(|outcome| outcome.verdict);
-    let state = verdict.map_or_else(|| task.status.to_string(), |verdict| verdict.to_string()).replace('_', " ");
+    let state = verdict
+        .map_or_else(|| task.status.to_string(), |verdict| verdict.to_string())
+        .replace('_', " ");
     let title = super::markdown::link(&plain(&one_line(&task.brief.prompt, TITLE_BYTES)), url);
     format!("- {}, {state}: {title}", task.assignee.name())
 }

@@ -35,12 +35,16 @@ impl Daemon {
             self.speak_late(world, &stale);
         }
         let agents: Vec<_> = self.config.agents.keys().cloned().collect();
-        let has_slot = self.is_ready() && self.memory.attempts.iter().filter(|it| it.card.is_none()).count() < 4;
+        let has_slot = self.is_ready()
+            && self.memory.attempts.iter().filter(|it| it.card.is_none()).count() < 4;
         let ready = self.read(|db| db.ready_actors(&agents, 1)).pop().filter(|_| has_slot);
-        let free: Vec<_> =
-            (0..self.memory.attempts.len()).filter(|at| self.memory.attempts[*at].card.is_none()).collect();
+        let free: Vec<_> = (0..self.memory.attempts.len())
+            .filter(|at| self.memory.attempts[*at].card.is_none())
+            .collect();
         match (ready, world.rng.choice(free)) {
-            (Some((actor, _)), other) if other.is_none() || world.rng.bool() => self.begin(world, actor),
+            (Some((actor, _)), other) if other.is_none() || world.rng.bool() => {
+                self.begin(world, actor)
+            }
             (_, Some(at)) => self.step(world, at),
             _ => return false,
         }
@@ -51,12 +55,14 @@ impl Daemon {
         let Some(plan) = self.apply(world, |cx| cx.begin_turn(&key, None)).unwrap() else { return };
         promises::a_stopped_thread_sleeps(world, self, &plan.thread);
         let turn = self.read(|db| db.get::<Actor>(&key)).state.turn.unwrap().id;
-        let letters = plan
-            .deliveries
-            .iter()
-            .filter(|it| matches!(it, Delivery::Message(_) | Delivery::Task(_) | Delivery::Result(_)));
+        let letters = plan.deliveries.iter().filter(|it| {
+            matches!(it, Delivery::Message(_) | Delivery::Task(_) | Delivery::Result(_))
+        });
         let (carried, prompted) = self.history.turns.entry(turn.clone()).or_default();
-        assert!(std::mem::replace(carried, letters.count()) <= *carried, "a resumed turn holds all that it held");
+        assert!(
+            std::mem::replace(carried, letters.count()) <= *carried,
+            "a resumed turn holds all that it held"
+        );
         assert_eq!(plan.resumed.is_some(), *prompted, "a turn is told if it was interrupted");
         let calling = Calling { actor: key, spawn: SpawnId::from_u128(world.rng.u128(..)) };
         self.memory.attempts.push(Attempt { plan, calling, turn, prompted: false, card: None });
@@ -74,8 +80,12 @@ impl Daemon {
                 mode: None,
                 workdir: ".".into(),
             };
-            assert!(self.apply(world, |cx| cx.session_ready(key, plan, &warm, Offers::default(), None)).unwrap());
-            (self.memory.attempts[at].prompted, self.history.turns.get_mut(turn).unwrap().1) = (true, true);
+            assert!(
+                self.apply(world, |cx| cx.session_ready(key, plan, &warm, Offers::default(), None))
+                    .unwrap()
+            );
+            (self.memory.attempts[at].prompted, self.history.turns.get_mut(turn).unwrap().1) =
+                (true, true);
             return;
         }
         let colleague = ["lead", "reviewer", "reviewer", "auditor", "fixer"][world.rng.usize(..5)];
@@ -84,7 +94,9 @@ impl Daemon {
             0..25 if plan.role.can_start_task_threads => self.delegate(world, &attempt, colleague),
             25..32 => self.post(world, &attempt).unwrap(),
             32..40 if plan.role.is_task_assignee => {
-                let call = arguments(json!({"summary": "done", "verdict": world.rng.bool().then_some("pass")}));
+                let call = arguments(
+                    json!({"summary": "done", "verdict": world.rng.bool().then_some("pass")}),
+                );
                 self.apply(world, |cx| cx.complete_task(calling, call)).unwrap();
             }
             40..44 if plan.role.can_start_task_threads => {
@@ -93,8 +105,9 @@ impl Daemon {
             44..52 => _ = self.apply(world, |cx| cx.claim_capacity(calling, &claim)).unwrap(),
             52..54 => _ = self.apply(world, |cx| cx.ask(calling, "which?", Vec::new())).unwrap(),
             54..59 => {
-                if let Asked::Card(card) =
-                    self.apply(world, |cx| cx.ask_permission(key, &plan.run, &Request::default())).unwrap()
+                if let Asked::Card(card) = self
+                    .apply(world, |cx| cx.ask_permission(key, &plan.run, &Request::default()))
+                    .unwrap()
                 {
                     self.memory.attempts[at].card = Some(card);
                 }
@@ -110,7 +123,9 @@ impl Daemon {
                     self.apply(world, |cx| cx.unsteer(key, &items)).unwrap();
                 }
             }
-            67..70 => self.apply(world, |cx| cx.show_progress(key, &plan.run, &Activity::default())).unwrap(),
+            67..70 => self
+                .apply(world, |cx| cx.show_progress(key, &plan.run, &Activity::default()))
+                .unwrap(),
             70..75 => self.end(world, at, Ending::Crashed("It crashed.".into())),
             75..77 => self.end(world, at, Trouble::Passing.ending("agent", "overloaded")),
             77 => self.end(world, at, Trouble::Lasting.ending("agent", "unknown model")),
@@ -142,8 +157,9 @@ impl Daemon {
     }
 
     fn post(&mut self, world: &World, attempt: &Attempt) -> Result<()> {
-        let call: SendMessage =
-            arguments(json!({"room": ROOM, "text": attempt.turn, "thread_id": attempt.plan.thread.root}));
+        let call: SendMessage = arguments(
+            json!({"room": ROOM, "text": attempt.turn, "thread_id": attempt.plan.thread.root}),
+        );
         let outgoing = Outgoing { room: ROOM.into(), files: Vec::new() };
         let result = self.apply(world, |cx| cx.send_message(&attempt.calling, &call, outgoing))?;
         self.expect_first_result(format!("{} {:?}", call.text, call.thread_id), result);
@@ -153,7 +169,9 @@ impl Daemon {
     fn expect_first_result(&mut self, call: String, mut result: Value) {
         let replayed = result.as_object_mut().unwrap().remove("replayed").is_some();
         match self.history.calls.get(&call) {
-            Some(first) => assert!(replayed && *first == result, "a repeated call returns its first result"),
+            Some(first) => {
+                assert!(replayed && *first == result, "a repeated call returns its first result")
+            }
             None => drop(self.history.calls.insert(call, result)),
         }
     }
@@ -161,12 +179,16 @@ impl Daemon {
     fn end(&mut self, world: &mut World, at: usize, ending: Ending) {
         let attempt = self.memory.attempts.remove(at);
         let key = &attempt.calling.actor;
-        // Codex says nothing as it breaks off, and the message is then answered by the turn that follows.
-        let goes_on =
-            |it: &Rejection| !it.may_have_gone_on && self.read(|db| db.get::<Actor>(key)).state.handoff.is_none();
+        // Codex says nothing as it breaks off, and the message is then answered by the turn that
+        // follows.
+        let goes_on = |it: &Rejection| {
+            !it.may_have_gone_on && self.read(|db| db.get::<Actor>(key)).state.handoff.is_none()
+        };
         let text = if matches!(&ending, Ending::Rejected(it) if goes_on(it)) { "" } else { "text" };
-        self.apply(world, |cx| cx.end_turn(key, &attempt.plan.run, Report { text: text.into(), ..ending.into() }))
-            .unwrap();
+        self.apply(world, |cx| {
+            cx.end_turn(key, &attempt.plan.run, Report { text: text.into(), ..ending.into() })
+        })
+        .unwrap();
         if self.read(|db| db.get::<Actor>(key)).state.turn.is_none() {
             for delivery in &attempt.plan.deliveries {
                 if let Delivery::Result(task) = delivery {
@@ -177,7 +199,8 @@ impl Daemon {
         self.history.stale.push(attempt);
     }
 
-    /// A process that was stopped, replaced or is done calls a tool and reports an end. Neither may have an effect.
+    /// A process that was stopped, replaced or is done calls a tool and reports an end. Neither may
+    /// have an effect.
     fn speak_late(&mut self, world: &World, stale: &Attempt) {
         let before = self.read(|db| Ok((db.journal_end()?, db.outbox_depth()?)));
         assert_eq!(self.post(world, stale).unwrap_err().code, Code::Stopped);

@@ -60,17 +60,24 @@ impl Daemon {
             ..Agent::command(["agent"])
         };
         config.agents = agents.iter().map(|name| (name.to_string(), agent(name))).collect();
-        config.peers =
-            peers.iter().map(|name| (name.to_string(), Peer { user: user(name), ..Peer::default() })).collect();
+        config.peers = peers
+            .iter()
+            .map(|name| (name.to_string(), Peer { user: user(name), ..Peer::default() }))
+            .collect();
         config.resources.insert("build".into(), Resource::default());
         config.limits.max_tasks_per_request = 6;
-        let (store, ids) =
-            (open_for_writing(":memory:".as_ref()).unwrap(), Cell::new(u64::from(agents[0].as_bytes()[0]) << 32));
-        let mut daemon = Self { store, ids, config, memory: Memory::default(), history: History::default() };
+        let (store, ids) = (
+            open_for_writing(":memory:".as_ref()).unwrap(),
+            Cell::new(u64::from(agents[0].as_bytes()[0]) << 32),
+        );
+        let mut daemon =
+            Self { store, ids, config, memory: Memory::default(), history: History::default() };
         let members = agents.iter().chain(peers).map(|name| user(name)).chain([ANA.into()]);
-        let room = chat::Room::new(ROOM.into(), members.map(|id| Member::new(id.into(), true)).collect());
+        let room =
+            chat::Room::new(ROOM.into(), members.map(|id| Member::new(id.into(), true)).collect());
         for name in agents {
-            let first = Synced { rooms: vec![room.clone()], cursor: Some("0".into()), ..Synced::default() };
+            let first =
+                Synced { rooms: vec![room.clone()], cursor: Some("0".into()), ..Synced::default() };
             daemon.apply(world, |cx| cx.sync(name, &user(name).into(), first)).unwrap();
         }
         daemon
@@ -80,10 +87,20 @@ impl Daemon {
         in_savepoint(&self.store, job).unwrap()
     }
 
-    pub fn apply<T>(&mut self, world: &World, input: impl FnOnce(&mut Cx<'_>) -> Result<T>) -> Result<T> {
+    pub fn apply<T>(
+        &mut self,
+        world: &World,
+        input: impl FnOnce(&mut Cx<'_>) -> Result<T>,
+    ) -> Result<T> {
         let new_id = || format!("{:016x}{:016x}", self.ids.replace(self.ids.get() + 1), 0);
         let (config, unavailable) = (&self.config, &BTreeMap::new());
-        let facts = apply::World { config, now: world.now, new_id: &new_id, link: &|_, _| None, unavailable };
+        let facts = apply::World {
+            config,
+            now: world.now,
+            new_id: &new_id,
+            link: &|_, _| None,
+            unavailable,
+        };
         let result = in_savepoint(&self.store, |db| apply::run(db, &facts, input));
         assert!(
             !result.as_ref().is_err_and(|error| error.code == crate::Code::Internal),
@@ -93,12 +110,15 @@ impl Daemon {
         let (value, nudges) = result?;
         for nudge in nudges {
             match nudge {
-                Nudge::Cancel(_, run) => {
-                    self.history.stale.extend(self.memory.attempts.extract_if(.., |it| it.plan.run == run))
-                }
-                Nudge::CardClosed(_, card, _) => {
-                    self.memory.attempts.iter_mut().for_each(|it| _ = it.card.take_if(|it| *it == card))
-                }
+                Nudge::Cancel(_, run) => self
+                    .history
+                    .stale
+                    .extend(self.memory.attempts.extract_if(.., |it| it.plan.run == run)),
+                Nudge::CardClosed(_, card, _) => self
+                    .memory
+                    .attempts
+                    .iter_mut()
+                    .for_each(|it| _ = it.card.take_if(|it| *it == card)),
                 _ => {}
             }
         }
@@ -114,24 +134,39 @@ impl Daemon {
         self.memory.caught_up.len() == self.config.agents.len()
     }
 
-    /// One account reads some events, perhaps again. Each of these steps returns whether anything happened.
+    /// One account reads some events, perhaps again. Each of these steps returns whether anything
+    /// happened.
     pub fn sync(&mut self, world: &mut World) -> bool {
         let mut agents: Vec<_> = self.config.agents.keys().cloned().collect();
         world.rng.shuffle(&mut agents);
         let mut moved = false;
         for agent in agents.iter().take(if world.stormy { 1 } else { usize::MAX }) {
             let user = self.config.user_of(agent).unwrap();
-            let cursor: usize = self.read(|db| db.setting(&format!("cursor {user}"))).unwrap().parse().unwrap();
-            let from = if world.chance(15) { cursor.saturating_sub(world.rng.usize(..10)) } else { cursor };
-            let to = if world.chance(30) { world.rng.usize(cursor..=world.events.len()) } else { world.events.len() };
+            let cursor: usize =
+                self.read(|db| db.setting(&format!("cursor {user}"))).unwrap().parse().unwrap();
+            let from = if world.chance(15) {
+                cursor.saturating_sub(world.rng.usize(..10))
+            } else {
+                cursor
+            };
+            let to = if world.chance(30) {
+                world.rng.usize(cursor..=world.events.len())
+            } else {
+                world.events.len()
+            };
             let events = world.events[from..to].iter().cloned().map(Into::into).collect();
             self.apply(world, |cx| {
-                cx.sync(agent, &user, Synced { events, cursor: Some(to.to_string()), ..Synced::default() })
+                cx.sync(
+                    agent,
+                    &user,
+                    Synced { events, cursor: Some(to.to_string()), ..Synced::default() },
+                )
             })
             .unwrap();
             moved |= to > cursor;
             if to == world.events.len() {
-                moved |= self.memory.caught_up.insert(agent.clone()) | self.memory.online.insert(agent.clone());
+                moved |= self.memory.caught_up.insert(agent.clone())
+                    | self.memory.online.insert(agent.clone());
             }
         }
         moved
@@ -158,7 +193,9 @@ impl Daemon {
     }
 
     fn send_one(&mut self, world: &mut World, id: &PostId) -> Sent {
-        let Some(post) = self.read(|db| db.find::<Post>(id)).filter(|post| post.state == PostState::Pending) else {
+        let Some(post) =
+            self.read(|db| db.find::<Post>(id)).filter(|post| post.state == PostState::Pending)
+        else {
             return Sent::Done;
         };
         if world.chance(8) {
@@ -172,8 +209,10 @@ impl Daemon {
             Addressed::Edit(target) => Content::Edit { target, message },
             _ => return self.apply(world, |cx| cx.drop_post(id)).map(|()| Sent::Done).unwrap(),
         };
-        let known = world.sent.iter().find(|(sent, _)| sent == id.as_str()).map(|(_, event)| event.clone());
-        let event = known.unwrap_or_else(|| world.append(self.config.user_of(&post.agent).unwrap(), content));
+        let known =
+            world.sent.iter().find(|(sent, _)| sent == id.as_str()).map(|(_, event)| event.clone());
+        let event = known
+            .unwrap_or_else(|| world.append(self.config.user_of(&post.agent).unwrap(), content));
         world.sent.push((id.to_string(), event.clone()));
         if world.chance(15) {
             return Sent::Later;
@@ -182,7 +221,8 @@ impl Daemon {
     }
 
     pub fn fire_timers(&mut self, world: &World) -> bool {
-        let due = if self.is_ready() { self.read(|db| db.timers_due(world.now)) } else { Vec::new() };
+        let due =
+            if self.is_ready() { self.read(|db| db.timers_due(world.now)) } else { Vec::new() };
         for timer in &due {
             self.apply(world, |cx| cx.fire(&timer.due)).unwrap();
         }

@@ -1,8 +1,10 @@
-//! A deterministic simulation of two daemons that share a room, on the real `apply` and real SQLite.
+//! A deterministic simulation of two daemons that share a room, on the real `apply` and real
+//! SQLite.
 //!
-//! A seed decides every step: what people and agents do, and which deliveries are repeated, late or lost. A daemon can
-//! crash between any two steps. Then the faults end, the work runs out, and the promises are checked against the room.
-//! `SEEDS` sets how many runs there are, and `FIRST_SEED` where they start.
+//! A seed decides every step: what people and agents do, and which deliveries are repeated, late or
+//! lost. A daemon can crash between any two steps. Then the faults end, the work runs out, and the
+//! promises are checked against the room. `SEEDS` sets how many runs there are, and `FIRST_SEED`
+//! where they start.
 
 mod agents;
 mod daemon;
@@ -38,7 +40,13 @@ impl World {
 
     fn append(&mut self, sender: UserId, content: Content) -> EventId {
         let id = EventId::from(format!("${}", self.events.len()));
-        self.events.push(Event::new(id.clone(), ROOM.into(), sender, self.now.timestamp(), content));
+        self.events.push(Event::new(
+            id.clone(),
+            ROOM.into(),
+            sender,
+            self.now.timestamp(),
+            content,
+        ));
         id
     }
 
@@ -48,8 +56,9 @@ impl World {
 
     fn person_acts(&mut self) {
         let roots = |from_ana: bool| -> Vec<EventId> {
-            let wanted =
-                self.messages().filter(|(event, it)| it.thread.is_none() && (event.sender.as_str() == ANA) == from_ana);
+            let wanted = self.messages().filter(|(event, it)| {
+                it.thread.is_none() && (event.sender.as_str() == ANA) == from_ana
+            });
             wanted.map(|(event, _)| event.id.clone()).collect()
         };
         let (requests, tasks) = (roots(true), roots(false));
@@ -119,7 +128,9 @@ fn simulate(seed: u64) {
 
 #[test]
 fn nothing_is_lost_or_doubled_whatever_fails() {
-    let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let setting = |name: &str, default: u64| {
+        std::env::var(name).map_or(default, |value| value.parse().unwrap())
+    };
     let (first, count) = (setting("FIRST_SEED", 0), setting("SEEDS", 300));
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {

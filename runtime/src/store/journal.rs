@@ -106,7 +106,10 @@ impl Db<'_> {
 
     /// The cursor after the newest row.
     pub fn journal_end(self) -> Result<String> {
-        Ok(cursor(&self.store_id()?, self.value("SELECT coalesce(max(seq), 0) FROM journal", [])?.unwrap_or(0)))
+        Ok(cursor(
+            &self.store_id()?,
+            self.value("SELECT coalesce(max(seq), 0) FROM journal", [])?.unwrap_or(0),
+        ))
     }
 
     /// The page after a cursor. With a `reader`, only its room's rows, and not its own doings.
@@ -117,13 +120,17 @@ impl Db<'_> {
         reader: Option<(&RoomId, &ActorKey)>,
     ) -> Result<JournalPage> {
         let store = self.store_id()?;
-        let end = |which: &str| self.value(&format!("SELECT coalesce({which}(seq), 0) FROM journal"), []);
-        let (start, newest): (u64, u64) = (end("min")?.unwrap_or(0u64).saturating_sub(1), end("max")?.unwrap_or(0));
+        let end =
+            |which: &str| self.value(&format!("SELECT coalesce({which}(seq), 0) FROM journal"), []);
+        let (start, newest): (u64, u64) =
+            (end("min")?.unwrap_or(0u64).saturating_sub(1), end("max")?.unwrap_or(0));
         let invalid = || {
             let fix = "Pass a `next_cursor` as it was given, or none to start from the oldest row.";
             Error::new(Code::InvalidCursor, "That is no cursor of this journal.", fix)
         };
-        let after = after.map_or(Some(start), |it| position(&store, it.trim())).filter(|seq| *seq <= newest);
+        let after = after
+            .map_or(Some(start), |it| position(&store, it.trim()))
+            .filter(|seq| *seq <= newest);
         let after = after.ok_or_else(invalid)?;
         if after < start {
             return Ok(JournalPage::CursorTooOld { resume_cursor: cursor(&store, start) });
@@ -178,7 +185,16 @@ mod tests {
 
     fn fill(db: Db<'_>, rows: usize, summary: &str) {
         let (at, origin) = (Time(0), Origin::System);
-        let entry = Entry { at, kind: "k", subject: "s", origin, caused_by: None, summary, room: None, actor: None };
+        let entry = Entry {
+            at,
+            kind: "k",
+            subject: "s",
+            origin,
+            caused_by: None,
+            summary,
+            room: None,
+            actor: None,
+        };
         (0..rows).for_each(|_| db.record(&entry).unwrap());
     }
 
@@ -190,7 +206,9 @@ mod tests {
             loop {
                 let page = db.journal(after.as_deref(), None, None).unwrap();
                 assert!(serde_json::to_string(&page).unwrap().len() <= 40_000);
-                let JournalPage::Ok { events, next_cursor, has_more } = page else { panic!("nothing was forgotten") };
+                let JournalPage::Ok { events, next_cursor, has_more } = page else {
+                    panic!("nothing was forgotten")
+                };
                 assert!(events.iter().all(|event| event.summary.chars().count() == 500));
                 seen.extend(events.iter().map(|event| event.seq));
                 after = Some(next_cursor);
@@ -210,10 +228,15 @@ mod tests {
             assert!(!db.forget(Time(0) + Duration::from_hours(13 * 24), Duration::ZERO).unwrap());
             while db.forget(Time(0) + Duration::from_hours(15 * 24), Duration::ZERO).unwrap() {}
 
-            let Ok(JournalPage::CursorTooOld { resume_cursor }) = db.journal(Some(&start), None, None) else {
+            let Ok(JournalPage::CursorTooOld { resume_cursor }) =
+                db.journal(Some(&start), None, None)
+            else {
                 panic!()
             };
-            let Ok(JournalPage::Ok { events, .. }) = db.journal(Some(&resume_cursor), None, None) else { panic!() };
+            let Ok(JournalPage::Ok { events, .. }) = db.journal(Some(&resume_cursor), None, None)
+            else {
+                panic!()
+            };
             assert_eq!(events[0].seq, 701);
         });
     }

@@ -57,10 +57,15 @@ impl From<rusqlite::Error> for Error {
 
 fn damaged(why: impl std::fmt::Display) -> Error {
     let fix = "Point `data_dir` at a backup, or move the file away to start with an empty store.";
-    Error::new(Code::StoreDamaged, format!("The store, {FILE} in `data_dir`, is damaged: {why}."), fix)
+    Error::new(
+        Code::StoreDamaged,
+        format!("The store, {FILE} in `data_dir`, is damaged: {why}."),
+        fix,
+    )
 }
 
-/// Read-only connections. A read goes by index and waits for no writer, so it needs no thread of its own.
+/// Read-only connections. A read goes by index and waits for no writer, so it needs no thread of
+/// its own.
 pub struct Readers {
     file: PathBuf,
     idle: Mutex<Vec<Connection>>,
@@ -89,6 +94,8 @@ impl Readers {
     pub fn copy_to(&self, folder: &Path) -> Result<()> {
         let copy = folder.join(FILE);
         open::open_for_reading(&self.file)?.execute("VACUUM INTO ?", [copy.to_string_lossy()])?;
-        std::fs::File::open(&copy).and_then(|file| file.sync_all()).map_err(|error| Error::io(copy.display(), error))
+        std::fs::File::open(&copy)
+            .and_then(|file| file.sync_all())
+            .map_err(|error| Error::io(copy.display(), error))
     }
 }

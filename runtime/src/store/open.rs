@@ -1,4 +1,5 @@
-//! Opens the store, and brings an older one up to date. One that is newer or damaged is named, and left as it is.
+//! Opens the store, and brings an older one up to date. One that is newer or damaged is named, and
+//! left as it is.
 
 use std::{path::Path, time::Duration};
 
@@ -14,14 +15,24 @@ fn connect(file: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
     let connection = Connection::open_with_flags(file, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(5))?;
     connection.set_prepared_statement_cache_capacity(128);
-    // Otherwise SQLite plans a statement with `LIMIT ?` or a partial index again each time that its values change.
+    // Otherwise SQLite plans a statement with `LIMIT ?` or a partial index again each time that its
+    // values change.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if version > MIGRATIONS.len() {
-        let message = format!("{} has format {version}, and this taskloom knows {}.", file.display(), MIGRATIONS.len());
-        return Err(Error::new(Code::StoreTooNew, message, "Run the newer taskloom that wrote it."));
+        let message = format!(
+            "{} has format {version}, and this taskloom knows {}.",
+            file.display(),
+            MIGRATIONS.len()
+        );
+        return Err(Error::new(
+            Code::StoreTooNew,
+            message,
+            "Run the newer taskloom that wrote it.",
+        ));
     }
-    // In KiB. The system caches the file anyway, and this keeps memory the same for a store of any size.
+    // In KiB. The system caches the file anyway, and this keeps memory the same for a store of any
+    // size.
     connection.pragma_update(None, "cache_size", -512)?;
     Ok((connection, version))
 }
@@ -31,12 +42,15 @@ pub fn open_for_reading(file: &Path) -> Result<Connection> {
 }
 
 pub fn open_for_writing(file: &Path) -> Result<Connection> {
-    let (mut connection, version) = connect(file, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
-    let tables: u32 = connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
+    let (mut connection, version) =
+        connect(file, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+    let tables: u32 =
+        connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
     if version == 0 && tables > 0 {
         return Err(super::damaged("it is some other program's database"));
     }
-    // Each input copies every page that it changes twice, for its savepoint and into the log, and rows are small.
+    // Each input copies every page that it changes twice, for its savepoint and into the log, and
+    // rows are small.
     connection.execute_batch(
         "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
          PRAGMA wal_autocheckpoint = 3000; PRAGMA journal_size_limit = 8388608;",
@@ -62,7 +76,9 @@ mod tests {
         let file = folder.path().join(FILE);
         open_for_writing(&file).unwrap().pragma_update(None, "user_version", 99).unwrap();
         let newer = std::fs::read(&file).unwrap();
-        for (bytes, code) in [(newer, Code::StoreTooNew), (b"not a database".repeat(400), Code::StoreDamaged)] {
+        for (bytes, code) in
+            [(newer, Code::StoreTooNew), (b"not a database".repeat(400), Code::StoreDamaged)]
+        {
             std::fs::write(&file, &bytes).unwrap();
             assert_eq!(open_for_writing(&file).unwrap_err().code, code);
             assert_eq!(std::fs::read(&file).unwrap(), bytes);

@@ -16,18 +16,22 @@ impl Db<'_> {
         self.select("ORDER BY seq", [])
     }
 
-    /// A room with an agent in it, by id or alias. Of an upgraded room and its successor, the newer. A room can
-    /// claim any alias, so the one that the config led to comes first.
+    /// A room with an agent in it, by id or alias. Of an upgraded room and its successor, the
+    /// newer. A room can claim any alias, so the one that the config led to comes first.
     pub fn room_named(self, name: &str) -> Result<Option<Room>> {
-        if let Some(room) = self.find::<Room>(&name.into())?.filter(|room| room.successor.is_none()) {
+        if let Some(room) = self.find::<Room>(&name.into())?.filter(|room| room.successor.is_none())
+        {
             return Ok(Some(room));
         }
         let named = self.rooms()?.into_iter().filter(|room| room.names().any(|it| it == name));
-        Ok(named.max_by_key(|room| (!room.agents.is_empty(), room.configured.contains(name), room.successor.is_none())))
+        Ok(named.max_by_key(|room| {
+            (!room.agents.is_empty(), room.configured.contains(name), room.successor.is_none())
+        }))
     }
 
     pub fn members(self, room: &RoomId) -> Result<Vec<Member>> {
-        let rows = self.rows("SELECT user, name, joined FROM members WHERE room = ?", [room.as_str()])?;
+        let rows =
+            self.rows("SELECT user, name, joined FROM members WHERE room = ?", [room.as_str()])?;
         let member = |(user, name, joined): (String, _, _)| {
             let mut member = Member::new(user.into(), joined);
             member.name = name;
@@ -51,8 +55,11 @@ impl Db<'_> {
     }
 
     pub fn remove_member(self, room: &RoomId, user: &UserId) -> Result<()> {
-        self.execute("DELETE FROM members WHERE room = ? AND user = ? AND joined", [room.as_str(), user.as_str()])
-            .map(drop)
+        self.execute(
+            "DELETE FROM members WHERE room = ? AND user = ? AND joined",
+            [room.as_str(), user.as_str()],
+        )
+        .map(drop)
     }
 
     /// The first event that holds up a room.
@@ -67,7 +74,9 @@ impl Db<'_> {
     }
 
     pub fn thread_at(self, room: &RoomId, root: &EventId) -> Result<Option<Thread>> {
-        Ok(self.select("WHERE root = ? AND +room = ? LIMIT 1", [root.as_str(), room.as_str()])?.pop())
+        Ok(self
+            .select("WHERE root = ? AND +room = ? LIMIT 1", [root.as_str(), room.as_str()])?
+            .pop())
     }
 
     pub fn direct_thread(self, room: &RoomId) -> Result<Option<Thread>> {
@@ -94,7 +103,8 @@ impl Db<'_> {
                 AND room = (SELECT room FROM threads WHERE id = actors.data ->> '$.key.thread'))
             ORDER BY rank, since LIMIT ?";
         let read = |(id, rank, since): (String, String, i64)| {
-            let (thread, agent) = id.split_once('/').ok_or_else(|| super::damaged("an actor's id"))?;
+            let (thread, agent) =
+                id.split_once('/').ok_or_else(|| super::damaged("an actor's id"))?;
             let rank = serde_json::from_value(rank.into()).map_err(super::damaged)?;
             Ok((ActorKey::new(&thread.into(), agent), Ready { rank, since: Time(since) }))
         };
@@ -105,17 +115,15 @@ impl Db<'_> {
         self.select("WHERE actor = ? ORDER BY seq", [actor.id()])
     }
 
-    /// For each kind of item that an actor has: its state, whether a person said it, whether it is a result, and
-    /// how many there are. It reads no item's text.
+    /// For each kind of item that an actor has: its state, whether a person said it, whether it is
+    /// a result, and how many there are. It reads no item's text.
     pub fn inbox_counts(self, actor: &ActorKey) -> Result<Vec<(String, bool, bool, usize)>> {
-        let sql =
-            "SELECT state, said IS NOT NULL, result IS NOT NULL, count(*) FROM inbox WHERE actor = ? GROUP BY 1, 2, 3";
+        let sql = "SELECT state, said IS NOT NULL, result IS NOT NULL, count(*) FROM inbox WHERE actor = ? GROUP BY 1, 2, 3";
         self.rows(sql, [actor.id()])
     }
 
     pub fn messages_waiting_in(self, thread: &ThreadKey) -> Result<usize> {
-        let sql =
-            "SELECT count(*) FROM inbox WHERE actor >= ? AND actor < ? AND state = 'waiting' AND said IS NOT NULL";
+        let sql = "SELECT count(*) FROM inbox WHERE actor >= ? AND actor < ? AND state = 'waiting' AND said IS NOT NULL";
         Ok(self.value(sql, under(thread.as_str()))?.unwrap_or(0))
     }
 
@@ -132,7 +140,8 @@ impl Db<'_> {
     }
 
     pub fn awaits_tasks(self, caller: &ActorKey) -> Result<bool> {
-        let sql = "SELECT 1 FROM tasks WHERE caller = ? AND ended IS NULL AND notify != 'none' LIMIT 1";
+        let sql =
+            "SELECT 1 FROM tasks WHERE caller = ? AND ended IS NULL AND notify != 'none' LIMIT 1";
         Ok(self.value::<i64>(sql, [caller.id()])?.is_some())
     }
 
@@ -148,7 +157,10 @@ impl Db<'_> {
 
     /// The open tasks of an agent or peer or, with `None`, those that wait for an assignee.
     pub fn open_tasks_for(self, assignee: Option<&str>) -> Result<Vec<Task>> {
-        self.select("INDEXED BY tasks_open WHERE ended IS NULL AND assignee IS ? ORDER BY seq", [assignee])
+        self.select(
+            "INDEXED BY tasks_open WHERE ended IS NULL AND assignee IS ? ORDER BY seq",
+            [assignee],
+        )
     }
 
     pub fn open_tasks(self) -> Result<Vec<Task>> {
@@ -156,7 +168,9 @@ impl Db<'_> {
     }
 
     pub fn load_of(self, assignee: &str) -> Result<usize> {
-        Ok(self.value("SELECT count(*) FROM tasks WHERE ended IS NULL AND assignee = ?", [assignee])?.unwrap_or(0))
+        Ok(self
+            .value("SELECT count(*) FROM tasks WHERE ended IS NULL AND assignee = ?", [assignee])?
+            .unwrap_or(0))
     }
 
     pub fn open_task_counts(self) -> Result<Vec<(String, u64)>> {
@@ -216,11 +230,14 @@ impl Db<'_> {
     }
 
     pub fn next_timer(self, after: Time) -> Result<Option<Time>> {
-        Ok(self.value("SELECT at FROM timers WHERE at > ? ORDER BY at LIMIT 1", [after.0])?.map(Time))
+        Ok(self
+            .value("SELECT at FROM timers WHERE at > ? ORDER BY at LIMIT 1", [after.0])?
+            .map(Time))
     }
 
     pub fn turns_on(self, day: &str, person: &str) -> Result<u64> {
-        let rows: Vec<Usage> = self.select("WHERE id >= ? AND id < ?", under(&format!("{day}/{person}")))?;
+        let rows: Vec<Usage> =
+            self.select("WHERE id >= ? AND id < ?", under(&format!("{day}/{person}")))?;
         Ok(rows.iter().filter(|usage| usage.person == person).map(|usage| usage.turns).sum())
     }
 

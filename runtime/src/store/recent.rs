@@ -1,5 +1,6 @@
-//! The actors, threads and rooms that one input has touched. An input reads each of these a dozen times, and changes it
-//! several times, so a record is decoded once and written when its table is next queried, or when the input ends.
+//! The actors, threads and rooms that one input has touched. An input reads each of these a dozen
+//! times, and changes it several times, so a record is decoded once and written when its table is
+//! next queried, or when the input ends.
 
 use std::{
     any::Any,
@@ -51,7 +52,8 @@ impl Recent {
         }
     }
 
-    /// Takes a change, if it knows the record. A new one is written at once, so that rows keep their order of arrival.
+    /// Takes a change, if it knows the record. A new one is written at once, so that rows keep
+    /// their order of arrival.
     pub fn change<T: Record>(&self, id: &str, record: &T) -> bool {
         let mut tables = self.0.borrow_mut();
         let Some(table) = tables.get_mut(T::TABLE) else { return false };
@@ -62,9 +64,19 @@ impl Recent {
     }
 
     /// Gives `write` a statement, an id and a row for each change to the tables that are `wanted`.
-    pub fn flush(&self, wanted: impl Fn(&str) -> bool, write: impl Fn(&str, &str, &str) -> Result<()>) -> Result<()> {
-        for (_, table) in self.0.borrow_mut().iter_mut().filter(|(name, it)| !it.changed.is_empty() && wanted(name)) {
-            while let Some((known, id)) = table.changed.pop_first().and_then(|id| Some((table.known.get_mut(&id)?, id)))
+    pub fn flush(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+        write: impl Fn(&str, &str, &str) -> Result<()>,
+    ) -> Result<()> {
+        for (_, table) in self
+            .0
+            .borrow_mut()
+            .iter_mut()
+            .filter(|(name, it)| !it.changed.is_empty() && wanted(name))
+        {
+            while let Some((known, id)) =
+                table.changed.pop_first().and_then(|id| Some((table.known.get_mut(&id)?, id)))
             {
                 let row = known.record.encode()?;
                 if row != known.row {

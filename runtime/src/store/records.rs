@@ -51,7 +51,13 @@ macro_rules! record {
 record!(Room, "rooms", taskloom_transports::RoomId, |it| it.id, ToString::to_string);
 record!(Person, "people", taskloom_transports::UserId, |it| it.id, ToString::to_string);
 record!(Seen, "seen", taskloom_transports::EventId, |it| it.id, ToString::to_string);
-record!(Deferred, "deferred", taskloom_transports::EventId, |it| it.incoming.event.id, ToString::to_string);
+record!(
+    Deferred,
+    "deferred",
+    taskloom_transports::EventId,
+    |it| it.incoming.event.id,
+    ToString::to_string
+);
 record!(Thread, "threads", ThreadKey, |it| it.key, ToString::to_string);
 record!(Actor, "actors", ActorKey, |it| it.key, ActorKey::id);
 record!(Item, "inbox", str, |it| it.id, ToString::to_string);
@@ -61,15 +67,25 @@ record!(Card, "cards", PostId, |it| it.id, ToString::to_string);
 record!(Claim, "claims", ClaimId, |it| it.id, ToString::to_string);
 record!(Timer, "timers", Due, |it| it.due, |due| serde_json::json!(due).to_string());
 record!(Receipt, "receipts", str, |it| it.id, ToString::to_string);
-record!(Usage, "usage", str, |it| format!("{}/{}/{}", it.day, it.person, it.agent), ToString::to_string);
+record!(
+    Usage,
+    "usage",
+    str,
+    |it| format!("{}/{}/{}", it.day, it.person, it.agent),
+    ToString::to_string
+);
 
 pub(super) fn decode<T: Record>(data: &str) -> Result<T> {
-    serde_json::from_str(data).map_err(|error| super::damaged(format!("a row of `{}`: {error}", T::TABLE)))
+    serde_json::from_str(data)
+        .map_err(|error| super::damaged(format!("a row of `{}`: {error}", T::TABLE)))
 }
 
 impl<'a> Db<'a> {
     /// Runs one input, or one read.
-    pub(super) fn with<T>(connection: &Connection, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
+    pub(super) fn with<T>(
+        connection: &Connection,
+        job: impl FnOnce(Db<'_>) -> Result<T>,
+    ) -> Result<T> {
         let db = Db { connection, recent: &Recent::default() };
         let value = job(db)?;
         db.flush(|_| true).map(|()| value)
@@ -80,7 +96,10 @@ impl<'a> Db<'a> {
         if let Some(record) = self.recent.get(&id) {
             return Ok(Some(record));
         }
-        let row = self.connection.prepare_cached(T::FIND)?.query_row([&id], |row| row.get::<_, String>(0));
+        let row = self
+            .connection
+            .prepare_cached(T::FIND)?
+            .query_row([&id], |row| row.get::<_, String>(0));
         let Some(row) = row.optional()? else { return Ok(None) };
         let record = decode(&row)?;
         self.recent.keep(id, row, &record);
@@ -89,7 +108,8 @@ impl<'a> Db<'a> {
 
     /// A record that another one refers to.
     pub fn get<T: Record>(self, id: &T::Id) -> Result<T> {
-        self.find(id)?.ok_or_else(|| Error::internal(format!("`{}` lacks {}.", T::TABLE, T::text_of(id))))
+        self.find(id)?
+            .ok_or_else(|| Error::internal(format!("`{}` lacks {}.", T::TABLE, T::text_of(id))))
     }
 
     pub fn put<T: Record>(self, record: &T) -> Result<()> {
@@ -153,7 +173,8 @@ impl<'a> Db<'a> {
     }
 
     pub(super) fn select<T: Record>(self, clause: &str, params: impl Params) -> Result<Vec<T>> {
-        let rows: Vec<(String,)> = self.rows(&format!("SELECT data FROM {} {clause}", T::TABLE), params)?;
+        let rows: Vec<(String,)> =
+            self.rows(&format!("SELECT data FROM {} {clause}", T::TABLE), params)?;
         rows.iter().map(|(data,)| decode(data)).collect()
     }
 }
@@ -167,7 +188,8 @@ mod tests {
     fn every_kind_of_read_sees_a_change_and_an_error_undoes_it() {
         let connection = open_for_writing(":memory:".as_ref()).unwrap();
         let key = ActorKey::new(&"thread".into(), "lead");
-        let actor = |busy| Actor { key: key.clone(), state: ActorState { busy, ..ActorState::default() } };
+        let actor =
+            |busy| Actor { key: key.clone(), state: ActorState { busy, ..ActorState::default() } };
         let changed = in_savepoint(&connection, |db| {
             db.put(&actor(false))?;
             db.put(&actor(true))?;

@@ -20,11 +20,13 @@ const CLAIM_AGE: Duration = Duration::from_hours(8 * 24);
 const USAGE_AGE: Duration = Duration::from_hours(400 * 24);
 
 impl Db<'_> {
-    /// Deletes old rows, keeping `memory` of events, receipts and posts. True if there may be more to delete.
+    /// Deletes old rows, keeping `memory` of events, receipts and posts. True if there may be more
+    /// to delete.
     pub fn forget(self, now: Time, memory: Duration) -> Result<bool> {
         let old = |table: &str, condition: &str, before: Time| {
-            let sql =
-                format!("DELETE FROM {table} WHERE seq IN (SELECT seq FROM {table} WHERE {condition} LIMIT {STEP})");
+            let sql = format!(
+                "DELETE FROM {table} WHERE seq IN (SELECT seq FROM {table} WHERE {condition} LIMIT {STEP})"
+            );
             self.execute(&sql, [before.0])
         };
         // Rows are in the order of their times, so the oldest `STEP` are the only ones to look at.
@@ -34,12 +36,17 @@ impl Db<'_> {
              AND seq < coalesce((SELECT seq FROM journal WHERE at >= ? ORDER BY seq LIMIT 1), 1 << 62)",
             first("journal")
         );
-        let newest_old_post = "coalesce((SELECT seq FROM posts WHERE created >= ? ORDER BY seq LIMIT 1), 1 << 62)";
+        let newest_old_post =
+            "coalesce((SELECT seq FROM posts WHERE created >= ? ORDER BY seq LIMIT 1), 1 << 62)";
         let deleted = [
             old("seen", "at < ?", now - memory)?,
             old("receipts", "at < ?", now - memory)?,
             old("deferred", "NOT holds AND data ->> 'since' < ?", now - memory)?,
-            old("posts", &format!("state != 'pending' AND seq < {newest_old_post}"), now - memory.max(JOURNAL_AGE))?,
+            old(
+                "posts",
+                &format!("state != 'pending' AND seq < {newest_old_post}"),
+                now - memory.max(JOURNAL_AGE),
+            )?,
             old("claims", "ended < ?", now - CLAIM_AGE)?,
             old("journal", &journal, now - JOURNAL_AGE)?,
             self.forget_threads(now - memory.max(THREAD_AGE), now)?,

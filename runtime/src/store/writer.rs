@@ -1,5 +1,5 @@
-//! The one writer. It commits whatever has queued up together, so one sync of the disk serves many changes, and it
-//! tells nobody of a change before that.
+//! The one writer. It commits whatever has queued up together, so one sync of the disk serves many
+//! changes, and it tells nobody of a change before that.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -21,7 +21,10 @@ type Job = Box<dyn FnOnce(Result<&Connection>) -> Box<dyn FnOnce(Result<()>)> + 
 pub struct Writer(mpsc::Sender<Job>);
 
 /// Runs `job` so that all of its writes stay, or none.
-pub fn in_savepoint<T>(connection: &Connection, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
+pub fn in_savepoint<T>(
+    connection: &Connection,
+    job: impl FnOnce(Db<'_>) -> Result<T>,
+) -> Result<T> {
     let run = |sql| connection.prepare_cached(sql).and_then(|mut statement| statement.execute([]));
     run("SAVEPOINT input")?;
     let result = catch_unwind(AssertUnwindSafe(|| Db::with(connection, job)));
@@ -49,8 +52,8 @@ impl Writer {
         thread.map(|_| Self(jobs)).map_err(|error| Error::io("starting the store's thread", error))
     }
 
-    /// Runs `job`, and after the commit gives its result to `then`. That happens even if the caller has stopped
-    /// waiting, so that no committed change goes unannounced.
+    /// Runs `job`, and after the commit gives its result to `then`. That happens even if the caller
+    /// has stopped waiting, so that no committed change goes unannounced.
     pub async fn write<T: 'static, R: Send + 'static>(
         &self,
         job: impl FnOnce(Db<'_>) -> Result<T> + Send + 'static,
@@ -59,7 +62,9 @@ impl Writer {
         let (reply, replied) = oneshot::channel();
         let job: Job = Box::new(move |connection| {
             let result = connection.and_then(|connection| in_savepoint(connection, job));
-            Box::new(move |committed| drop(reply.send(then(result.and_then(|value| committed.map(|()| value))))))
+            Box::new(move |committed| {
+                drop(reply.send(then(result.and_then(|value| committed.map(|()| value)))))
+            })
         });
         self.0.send(job).await.map_err(|_| Error::shutting_down())?;
         replied.await.map_err(|_| Error::shutting_down())?
@@ -73,7 +78,11 @@ fn commit(connection: &Connection, jobs: impl Iterator<Item = Job>) {
         waiting.push(job(open.clone().map(|()| connection)));
         if open.is_ok() && connection.is_autocommit() {
             let full = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_IOERR);
-            open = Err(rusqlite::Error::SqliteFailure(full, Some("a write failed, and undid its batch".into())).into());
+            open = Err(rusqlite::Error::SqliteFailure(
+                full,
+                Some("a write failed, and undid its batch".into()),
+            )
+            .into());
         }
     }
     let committed = open.and_then(|()| Ok(connection.execute_batch("COMMIT")?));

@@ -31,10 +31,14 @@ pub struct Arguments {
 /// Exits 1 unless every reviewer says pass.
 pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
     let no_commit = |why| {
-        invalid(format!("{} has no commit to review: {why}", repo.display()), "Name a git repository with --repo DIR.")
+        invalid(
+            format!("{} has no commit to review: {why}", repo.display()),
+            "Name a git repository with --repo DIR.",
+        )
     };
     let commit = git(&repo, &["log", "-1", "--format=%h: %s"]).await.map_err(no_commit)?;
-    let data = tempfile::tempdir().map_err(|error| Error::io("making a temporary folder", error))?;
+    let data =
+        tempfile::tempdir().map_err(|error| Error::io("making a temporary folder", error))?;
     let team = team(data.path(), &repo, preset)?.start().await?;
     let reviewed = tokio::select! {
         task = review(&team, commit.trim()) => task.map(Some),
@@ -43,7 +47,8 @@ pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
     team.shutdown().await;
     std::fs::remove_dir(team.config().socket_dir()).ok();
     let Some(task) = reviewed? else { return Ok(ExitCode::FAILURE) };
-    let asks_for_changes = |it: &Task| it.parent.is_some() && it.verdict == Some(Verdict::ChangesRequested);
+    let asks_for_changes =
+        |it: &Task| it.parent.is_some() && it.verdict == Some(Verdict::ChangesRequested);
     let verdict = if task.said_pass() {
         "Verdict: pass"
     } else if team.records().tasks(None)?.iter().any(asks_for_changes) {
@@ -56,21 +61,26 @@ pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
 }
 
 fn team(data: &Path, repo: &Path, preset: Option<Preset>) -> Result<Builder> {
-    let mut reviewers =
-        NAMES.iter().map(|name| Ok(((*name).to_owned(), Helpers::agent_named(name)?))).collect::<Result<Vec<_>>>()?;
+    let mut reviewers = NAMES
+        .iter()
+        .map(|name| Ok(((*name).to_owned(), Helpers::agent_named(name)?)))
+        .collect::<Result<Vec<_>>>()?;
     if let Some(preset) = preset {
         let mut agent = Agent::preset(preset);
         // Nobody is there to approve, and a demo changes nothing.
         agent.permissions = Permissions::Deny;
-        agent.allow =
-            ["read", "search", "execute:git show", "execute:git diff", "execute:git log"].map(String::from).into();
+        agent.allow = ["read", "search", "execute:git show", "execute:git diff", "execute:git log"]
+            .map(String::from)
+            .into();
         agent.can_delegate = Some(false);
         agent.instructions =
             Some("Read the commit with `git show`, and change nothing. Give each fault with its file and line.".into());
         reviewers.push((preset.to_string(), agent));
     }
     let lead = ("lead".to_owned(), Agent::dispatch(reviewers.iter().map(|(name, _)| name)));
-    let add = |team: Builder, (name, agent): (String, Agent)| team.agent(name, agent.in_room(ROOM).in_folder(repo));
+    let add = |team: Builder, (name, agent): (String, Agent)| {
+        team.agent(name, agent.in_room(ROOM).in_folder(repo))
+    };
     Ok(reviewers.into_iter().chain([lead]).fold(Builder::new(data), add))
 }
 
@@ -80,12 +90,16 @@ async fn review(team: &Handle, commit: &str) -> Result<Task> {
     let (you, mut timeline) = (team.person("@you:local").await?, Timeline::default());
     you.join(ROOM).await?;
     let mut cursor = you.sync(None, Duration::ZERO).await?.cursor;
-    let task = team.assign(Assignment::new("lead", format!("Review commit {commit}"), ROOM).needing_verdict()).await?;
+    let task = team
+        .assign(Assignment::new("lead", format!("Review commit {commit}"), ROOM).needing_verdict())
+        .await?;
     loop {
         let batch = you.sync(Some(&cursor), Duration::from_secs(30)).await?;
         for event in &batch.events {
             timeline.show(event);
-            let Some(mark) = event.message().and_then(|message| message.mark.as_ref()) else { continue };
+            let Some(mark) = event.message().and_then(|message| message.mark.as_ref()) else {
+                continue;
+            };
             if mark["kind"] == "result" && mark["task_id"] == task.task_id {
                 return team.records().task(&task.task_id);
             }

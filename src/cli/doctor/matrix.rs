@@ -12,13 +12,16 @@ use crate::cli::init::TOKEN_ADVICE;
 pub(super) async fn check(report: &mut Report, config: &Config) {
     let Some(settings) = &config.matrix else { return };
     disk::make_untracked_folder(&config.data_dir).ok(); // a login that can't be saved says so
-    let matrix = Matrix::new(&settings.homeserver, &config.data_dir).with_ca_file(settings.ca_file.clone());
+    let matrix =
+        Matrix::new(&settings.homeserver, &config.data_dir).with_ca_file(settings.ca_file.clone());
     let reach = async {
         let server = matrix.server().await?;
         server.ping().await?;
         Ok::<_, Error>(server.delegates_logins().await?)
     };
-    let Some(delegates_logins) = report.check("homeserver", reach.await, "it answers") else { return };
+    let Some(delegates_logins) = report.check("homeserver", reach.await, "it answers") else {
+        return;
+    };
     for (name, agent) in &config.agents {
         let Ok(login) = agent.login(name) else { continue }; // reported with the environment
         let explain = |error| match Error::from(error) {
@@ -27,7 +30,9 @@ pub(super) async fn check(report: &mut Report, config: &Config) {
             }
             error => error,
         };
-        let Some(session) = report.check(name, matrix.session(&login).await.map_err(explain), "it logs in") else {
+        let Some(session) =
+            report.check(name, matrix.session(&login).await.map_err(explain), "it logs in")
+        else {
             continue;
         };
         check_rooms(report, name, agent, &session).await;
@@ -61,21 +66,24 @@ pub(super) async fn check(report: &mut Report, config: &Config) {
 
 async fn check_rooms(report: &mut Report, name: &str, agent: &Agent, session: &Session) {
     for room in &agent.rooms {
-        let joined =
-            async {
-                let is_member = match session.resolve(room).await? {
-                    Some(id) => session.members(&id).await.is_ok(),
-                    None => false,
-                };
-                // Joining is the one way to learn whether it could, and is what the daemon would do first.
-                let fix = format!("Invite {} to that room, or correct `agents.{name}.rooms`.", session.user());
-                match is_member {
-                    true => Result::Ok(()),
-                    false => session.join(room).await.map(drop).map_err(|error| {
-                        Error::new(Code::RoomNotJoined, format!("it can't join {room}: {error}"), fix)
-                    }),
-                }
+        let joined = async {
+            let is_member = match session.resolve(room).await? {
+                Some(id) => session.members(&id).await.is_ok(),
+                None => false,
             };
+            // Joining is the one way to learn whether it could, and is what the daemon would do
+            // first.
+            let fix = format!(
+                "Invite {} to that room, or correct `agents.{name}.rooms`.",
+                session.user()
+            );
+            match is_member {
+                true => Result::Ok(()),
+                false => session.join(room).await.map(drop).map_err(|error| {
+                    Error::new(Code::RoomNotJoined, format!("it can't join {room}: {error}"), fix)
+                }),
+            }
+        };
         report.check(name, joined.await, &format!("it is in {room}"));
     }
 }

@@ -1,4 +1,5 @@
-//! `doctor`: every fault that can be found ahead of time, each with its fix. It prompts no model and posts nothing.
+//! `doctor`: every fault that can be found ahead of time, each with its fix. It prompts no model
+//! and posts nothing.
 
 #[cfg(feature = "matrix")]
 mod matrix;
@@ -29,20 +30,40 @@ struct Report {
 }
 
 impl Report {
-    fn add(&mut self, subject: &str, status: &'static str, message: &str, advice: Option<(String, &str)>) {
+    fn add(
+        &mut self,
+        subject: &str,
+        status: &'static str,
+        message: &str,
+        advice: Option<(String, &str)>,
+    ) {
         let (code, fix) = advice.map(|(code, fix)| (code, fix.to_owned())).unzip();
         if !self.json {
-            let advice =
-                code.iter().zip(&fix).map(|(code, fix)| format!(" ({code})\n        fix: {fix}")).collect::<String>();
+            let advice = code
+                .iter()
+                .zip(&fix)
+                .map(|(code, fix)| format!(" ({code})\n        fix: {fix}"))
+                .collect::<String>();
             out!("{status:7} {subject}: {}{advice}", printable(message));
         }
-        self.checks.push(Check { subject: subject.to_owned(), status, code, message: message.to_owned(), fix });
+        self.checks.push(Check {
+            subject: subject.to_owned(),
+            status,
+            code,
+            message: message.to_owned(),
+            fix,
+        });
     }
 
     fn check<T>(&mut self, subject: &str, result: Result<T>, fine: &str) -> Option<T> {
         match &result {
             Ok(_) => self.add(subject, "ok", fine, None),
-            Err(error) => self.add(subject, "fault", &error.message, Some((error.code.to_string(), &error.fix))),
+            Err(error) => self.add(
+                subject,
+                "fault",
+                &error.message,
+                Some((error.code.to_string(), &error.fix)),
+            ),
         }
         result.ok()
     }
@@ -65,12 +86,22 @@ pub async fn run(file: &Path, json: bool) -> Result<ExitCode> {
 }
 
 async fn check_team(report: &mut Report, config: &Config) {
-    report.check("environment", config.check_environment(), "every secret and working folder is there");
-    if let Some(error) = Records::open(config).err().filter(|error| error.code != Code::NotRunning) {
+    report.check(
+        "environment",
+        config.check_environment(),
+        "every secret and working folder is there",
+    );
+    if let Some(error) = Records::open(config).err().filter(|error| error.code != Code::NotRunning)
+    {
         report.check::<()>("store", Err(error), "");
     }
     if config.access.as_ref().is_some_and(|access| access.users.is_empty()) {
-        report.warn("access", "no_users", "nobody may use the agents", "List people in `access.users`.");
+        report.warn(
+            "access",
+            "no_users",
+            "nobody may use the agents",
+            "List people in `access.users`.",
+        );
     }
     #[cfg(feature = "matrix")]
     matrix::check(report, config).await;
@@ -86,13 +117,24 @@ async fn check_team(report: &mut Report, config: &Config) {
         .map(|(name, _)| name.as_str())
         .collect();
     if !exposed.is_empty() {
-        let message =
-            format!("{} can read all that this user can, the secrets and `data_dir` included", exposed.join(", "));
-        report.warn("sandbox", "no_sandbox", &message, "Set `sandbox = true`, or give the daemon a user of its own.");
+        let message = format!(
+            "{} can read all that this user can, the secrets and `data_dir` included",
+            exposed.join(", ")
+        );
+        report.warn(
+            "sandbox",
+            "no_sandbox",
+            &message,
+            "Set `sandbox = true`, or give the daemon a user of its own.",
+        );
     }
     if let Ok((status, _)) = ask::<(Status, Option<String>)>(config, Request::Status).await {
         for blocker in status.blockers {
-            report.check::<()>("daemon", Err(Error::new(blocker.code, blocker.message, blocker.fix)), "");
+            report.check::<()>(
+                "daemon",
+                Err(Error::new(blocker.code, blocker.message, blocker.fix)),
+                "",
+            );
         }
     }
 }
@@ -102,13 +144,28 @@ async fn check_node(report: &mut Report, config: &Config) {
     let presets = config.agents.values().filter_map(|agent| agent.preset);
     let Some(preset) = presets.max_by_key(|preset| preset.node_version()) else { return };
     let mut node = tokio::process::Command::new("node");
-    let asking = tokio::time::timeout(Duration::from_secs(10), node.arg("--version").kill_on_drop(true).output());
+    let asking = tokio::time::timeout(
+        Duration::from_secs(10),
+        node.arg("--version").kill_on_drop(true).output(),
+    );
     let Ok(Ok(output)) = asking.await else { return };
     let version = String::from_utf8_lossy(&output.stdout);
-    let major = version.trim_start_matches('v').split('.').next().and_then(|major| major.parse::<u32>().ok());
+    let major = version
+        .trim_start_matches('v')
+        .split('.')
+        .next()
+        .and_then(|major| major.parse::<u32>().ok());
     let wanted = preset.node_version();
     if major.is_some_and(|major| major < wanted) {
-        let message = format!("the preset {preset} asks for Node.js {wanted}, and this is {}", version.trim());
-        report.warn("node", "old_node", &message, &format!("Put Node.js {wanted} or later on the daemon's PATH."));
+        let message = format!(
+            "the preset {preset} asks for Node.js {wanted}, and this is {}",
+            version.trim()
+        );
+        report.warn(
+            "node",
+            "old_node",
+            &message,
+            &format!("Put Node.js {wanted} or later on the daemon's PATH."),
+        );
     }
 }

@@ -19,7 +19,8 @@ use super::{Arguments, TOKEN_ADVICE, invalid};
 
 fn secret_in(file: Option<&PathBuf>) -> Result<Option<String>> {
     let read = |file: &PathBuf| {
-        disk::read_text(file).map_err(|error| invalid(format!("{}: {error}.", file.display()), "Correct the path."))
+        disk::read_text(file)
+            .map_err(|error| invalid(format!("{}: {error}.", file.display()), "Correct the path."))
     };
     Ok(file.map(read).transpose()?.map(|text| text.trim().to_owned()))
 }
@@ -46,10 +47,12 @@ async fn patiently<T>(call: impl AsyncFn() -> transports::Result<T>) -> transpor
 pub async fn set_up(config: &Config, arguments: &Arguments, room: &str) -> Result<()> {
     let Some(settings) = &config.matrix else { return Ok(()) };
     disk::make_untracked_folder(&config.data_dir)?;
-    let matrix = Matrix::new(&settings.homeserver, &config.data_dir).with_ca_file(settings.ca_file.clone());
+    let matrix =
+        Matrix::new(&settings.homeserver, &config.data_dir).with_ca_file(settings.ca_file.clone());
     let server = matrix.server().await?;
     server.ping().await?;
-    let shared_secret = secret_in(arguments.shared_secret_file.as_ref())?.or(arguments.shared_secret.clone());
+    let shared_secret =
+        secret_in(arguments.shared_secret_file.as_ref())?.or(arguments.shared_secret.clone());
     let token = secret_in(arguments.registration_token_file.as_ref())?.map(Registration::Token);
     let right = shared_secret.clone().map(Registration::SharedSecret).or(token);
 
@@ -81,7 +84,10 @@ pub async fn set_up(config: &Config, arguments: &Arguments, room: &str) -> Resul
         );
         return Ok(());
     };
-    let lifted = futures::future::try_join_all(sessions.iter().map(|(it, _)| admin.lift_rate_limit(it.user()))).await;
+    let lifted = futures::future::try_join_all(
+        sessions.iter().map(|(it, _)| admin.lift_rate_limit(it.user())),
+    )
+    .await;
     if is_passing {
         let path = format!("/_synapse/admin/v1/deactivate/{}", admin.user());
         admin.call("POST", &path, Some(serde_json::json!({}))).await?;
@@ -93,9 +99,13 @@ pub async fn set_up(config: &Config, arguments: &Arguments, room: &str) -> Resul
 
 /// An admin account that lives for one run, so that no agent's account has admin rights.
 async fn passing_admin(server: &Server, secret: &str) -> Result<Option<Session>> {
-    let (name, password) =
-        (format!("taskloom-setup-{:.8}", uuid::Uuid::new_v4().to_string()), uuid::Uuid::new_v4().to_string());
-    Ok(server.register(&name, &password, &Registration::SharedSecretAdmin(secret.to_owned())).await?)
+    let (name, password) = (
+        format!("taskloom-setup-{:.8}", uuid::Uuid::new_v4().to_string()),
+        uuid::Uuid::new_v4().to_string(),
+    );
+    Ok(server
+        .register(&name, &password, &Registration::SharedSecretAdmin(secret.to_owned()))
+        .await?)
 }
 
 async fn log_in(
@@ -105,7 +115,8 @@ async fn log_in(
     right: Option<&Registration>,
     never_ask: bool,
 ) -> Result<Session> {
-    let (server, user) = (matrix.server().await?, UserId::from(agent.user.clone().unwrap_or_default()));
+    let (server, user) =
+        (matrix.server().await?, UserId::from(agent.user.clone().unwrap_or_default()));
     let mut is_new = false;
     if let Some(file) = &agent.password_file {
         let fix = format!(
@@ -114,7 +125,11 @@ async fn log_in(
         );
         match right {
             _ if !file.exists() && server.delegates_logins().await? => {
-                return Err(Error::new(Code::LoginFailed, format!("{user} needs a token."), TOKEN_ADVICE));
+                return Err(Error::new(
+                    Code::LoginFailed,
+                    format!("{user} needs a token."),
+                    TOKEN_ADVICE,
+                ));
             }
             Some(right) => {
                 let password = secret_in(Some(file).filter(|it| it.exists()))?
@@ -127,9 +142,10 @@ async fn log_in(
                         "Check the shared secret, or the registration token.",
                     )
                 };
-                if let Some(session) = patiently(async || server.register(user.local_part(), &password, right).await)
-                    .await
-                    .map_err(refused)?
+                if let Some(session) =
+                    patiently(async || server.register(user.local_part(), &password, right).await)
+                        .await
+                        .map_err(refused)?
                 {
                     is_new = true;
                     matrix.adopt(session)?;
@@ -137,10 +153,18 @@ async fn log_in(
             }
             None if file.exists() => {}
             None if !never_ask && std::io::stdin().is_terminal() => {
-                let password = dialoguer::Password::new().with_prompt(format!("The password of {user}")).interact();
+                let password = dialoguer::Password::new()
+                    .with_prompt(format!("The password of {user}"))
+                    .interact();
                 save_password(file, &password.map_err(|error| Error::io("asking", error))?)?;
             }
-            None => return Err(Error::new(Code::LoginFailed, format!("There is no password for {user}."), fix)),
+            None => {
+                return Err(Error::new(
+                    Code::LoginFailed,
+                    format!("There is no password for {user}."),
+                    fix,
+                ));
+            }
         }
     }
     let login = agent.login(name)?;
@@ -179,8 +203,9 @@ async fn gather(agents: &[&Session], people: &[UserId], room: &str, encrypted: b
             patiently(async || host.invite(&id, user).await).await.ok();
         }
     }
-    for agent in
-        agents.iter().filter(|agent| inside.as_ref().is_none_or(|(_, members)| !members.contains(agent.user())))
+    for agent in agents
+        .iter()
+        .filter(|agent| inside.as_ref().is_none_or(|(_, members)| !members.contains(agent.user())))
     {
         if patiently(async || agent.join(room).await).await.is_err() {
             out!("Invite {} to {room}: it joins by itself then.", agent.user());

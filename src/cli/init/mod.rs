@@ -1,7 +1,7 @@
 //! `init`: from nothing to a config, and a room with agents in it.
 //!
-//! It is safe to run again. What the config has already is kept, comments too, and a password is saved before its
-//! account is registered, so an interrupted run loses none.
+//! It is safe to run again. What the config has already is kept, comments too, and a password is
+//! saved before its account is registered, so an interrupted run loses none.
 
 #[cfg(feature = "matrix")]
 mod accounts;
@@ -48,10 +48,12 @@ pub struct Arguments {
     /// The coding agent to use [default: one that is installed, or else built-in checks]
     #[arg(long, value_name = "NAME", value_parser = parse_preset)]
     pub preset: Option<Preset>,
-    /// The folder that the agents work in [default: that of the config's agents, or else the current one]
+    /// The folder that the agents work in [default: that of the config's agents, or else the
+    /// current one]
     #[arg(long, value_name = "DIR")]
     pub workdir: Option<PathBuf>,
-    /// A file with Synapse's registration_shared_secret, to register the agents and lift their rate limits
+    /// A file with Synapse's registration_shared_secret, to register the agents and lift their rate
+    /// limits
     #[arg(long, value_name = "FILE")]
     pub shared_secret_file: Option<PathBuf>,
     /// A file with a registration token, to register the agents
@@ -78,13 +80,20 @@ fn table<'a>(parent: &'a mut Table, key: &str) -> Result<&'a mut Table> {
     new.set_implicit(true);
     let found = parent.entry(key).or_insert(Item::Table(new)).as_table_mut();
     found.ok_or_else(|| {
-        invalid(format!("`{key}` in the config is no [table]."), "Write it as one, or name a new file with --config.")
+        invalid(
+            format!("`{key}` in the config is no [table]."),
+            "Write it as one, or name a new file with --config.",
+        )
     })
 }
 
 pub async fn run(file: &Path, arguments: Arguments) -> Result<()> {
     let room = set_up(file, arguments).await?;
-    let flag = if file == Path::new("taskloom.toml") { String::new() } else { format!(" --config {}", file.display()) };
+    let flag = if file == Path::new("taskloom.toml") {
+        String::new()
+    } else {
+        format!(" --config {}", file.display())
+    };
     let config = Config::load(file)?;
     let request = first_request(&config);
     out!("\nWrote {}. Next:\n  taskloom{flag} doctor", file.display());
@@ -122,22 +131,41 @@ pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     let earlier = file.exists().then(|| Config::load(&file)).transpose()?;
     if let Some(earlier) = &earlier {
         document = read(&file)?;
-        arguments.workdir = arguments.workdir.or(earlier.agents.values().next().map(|agent| agent.workdir.clone()));
-        arguments.homeserver = earlier.matrix.as_ref().map(|matrix| matrix.homeserver.clone()).or(arguments.homeserver);
-        arguments.room = arguments.room.or(earlier.agents.values().find_map(|agent| agent.rooms.first().cloned()));
+        arguments.workdir =
+            arguments.workdir.or(earlier.agents.values().next().map(|agent| agent.workdir.clone()));
+        arguments.homeserver = earlier
+            .matrix
+            .as_ref()
+            .map(|matrix| matrix.homeserver.clone())
+            .or(arguments.homeserver);
+        arguments.room = arguments
+            .room
+            .or(earlier.agents.values().find_map(|agent| agent.rooms.first().cloned()));
     } else if !arguments.yes && std::io::stdin().is_terminal() {
         questions::ask(&mut arguments).map_err(|error| Error::io("asking", error))?;
     }
-    let mut users: Vec<_> =
-        earlier.iter().flat_map(|config| &config.access).flat_map(|access| access.users.clone()).collect();
-    let added: Vec<_> =
-        arguments.users.iter().map(|user| user.trim().to_owned()).filter(|user| !users.contains(user)).collect();
+    let mut users: Vec<_> = earlier
+        .iter()
+        .flat_map(|config| &config.access)
+        .flat_map(|access| access.users.clone())
+        .collect();
+    let added: Vec<_> = arguments
+        .users
+        .iter()
+        .map(|user| user.trim().to_owned())
+        .filter(|user| !users.contains(user))
+        .collect();
     users.extend(added.clone());
-    let named = earlier.iter().flat_map(|config| config.agents.values()).filter_map(|agent| agent.user.as_ref());
+    let named = earlier
+        .iter()
+        .flat_map(|config| config.agents.values())
+        .filter_map(|agent| agent.user.as_ref());
     let server = match &arguments.homeserver {
         None => "local",
         Some(_) => {
-            let nobody = || invalid("Nobody is named who may use the agents.", "Add --user @you:example.org.");
+            let nobody = || {
+                invalid("Nobody is named who may use the agents.", "Add --user @you:example.org.")
+            };
             named.chain(&users).find_map(|user| Some(user.split_once(':')?.1)).ok_or_else(nobody)?
         }
     };
@@ -150,7 +178,9 @@ pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     if let Some(homeserver) = &arguments.homeserver {
         let matrix = table(&mut document, "matrix")?;
         matrix.entry("homeserver").or_insert(value(homeserver.trim()));
-        if let Some(ca_file) = arguments.ca_file.as_ref().and_then(|it| std::path::absolute(it).ok()) {
+        if let Some(ca_file) =
+            arguments.ca_file.as_ref().and_then(|it| std::path::absolute(it).ok())
+        {
             matrix["ca_file"] = value(ca_file.to_string_lossy().as_ref());
         }
     }
@@ -171,13 +201,23 @@ pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     draft.persist(&file).map(|()| room).map_err(|error| Error::io(file.display(), error))
 }
 
-async fn add_agents(agents: &mut Table, arguments: &Arguments, folder: &Path, server: &str, room: &str) -> Result<()> {
-    let given = shellexpand::tilde(&arguments.workdir.clone().unwrap_or(".".into()).to_string_lossy()).into_owned();
+async fn add_agents(
+    agents: &mut Table,
+    arguments: &Arguments,
+    folder: &Path,
+    server: &str,
+    room: &str,
+) -> Result<()> {
+    let given =
+        shellexpand::tilde(&arguments.workdir.clone().unwrap_or(".".into()).to_string_lossy())
+            .into_owned();
     let workdir = Path::new(&given)
         .canonicalize()
         .map_err(|error| invalid(format!("{given}: {error}."), "Name a folder with --workdir."))?;
     let in_repository = demo::git(&workdir, &["rev-parse", "--verify", "HEAD"]).await.is_ok();
-    let present = || Preset::ALL.iter().copied().filter(|it| !arguments.checks_only && it.is_present()).collect();
+    let present = || {
+        Preset::ALL.iter().copied().filter(|it| !arguments.checks_only && it.is_present()).collect()
+    };
     let installed: Vec<_> = arguments.preset.map_or_else(present, |it| vec![it]);
     let mut team: Vec<(String, &str, Item)> = Vec::new();
     if arguments.agents.is_empty() && installed.is_empty() {
@@ -204,11 +244,17 @@ async fn add_agents(agents: &mut Table, arguments: &Arguments, folder: &Path, se
                 Some((name, preset)) => (name, parse_preset(preset)),
                 None => (
                     entry.as_str(),
-                    installed.iter().cycle().nth(number).copied().ok_or("no coding agent is installed".into()),
+                    installed
+                        .iter()
+                        .cycle()
+                        .nth(number)
+                        .copied()
+                        .ok_or("no coding agent is installed".into()),
                 ),
             };
-            let preset =
-                preset.map_err(|why| invalid(format!("--agent {entry}: {why}."), "Write it as NAME=claude."))?;
+            let preset = preset.map_err(|why| {
+                invalid(format!("--agent {entry}: {why}."), "Write it as NAME=claude.")
+            })?;
             team.push((name.trim().to_lowercase(), "preset", value(preset.to_string())));
         }
     }
@@ -219,19 +265,27 @@ async fn add_agents(agents: &mut Table, arguments: &Arguments, folder: &Path, se
         let agent = table(agents, &name)?;
         if arguments.homeserver.is_some() {
             agent["user"] = value(format!("@{name}:{server}"));
-            let kind = if folder.join(format!("secrets/{name}.token")).exists() { "token" } else { "password" };
+            let kind = if folder.join(format!("secrets/{name}.token")).exists() {
+                "token"
+            } else {
+                "password"
+            };
             agent[&format!("{kind}_file")] = value(format!("secrets/{name}.{kind}"));
         }
         (agent["rooms"], agent[key], agent["workdir"]) =
             (list([room]), program, value(workdir.to_string_lossy().as_ref()));
         if key == "preset" {
-            agent["allow"] =
-                list(if in_repository { &["read", "search", "edit"][..] } else { &["read", "search"] }.iter().copied());
+            agent["allow"] = list(
+                if in_repository { &["read", "search", "edit"][..] } else { &["read", "search"] }
+                    .iter()
+                    .copied(),
+            );
             if in_repository {
                 agent["workspace"] = value("worktree");
             }
             if name == "lead" {
-                agent["instructions"] = value("Get your work reviewed by another agent before you call it done.");
+                agent["instructions"] =
+                    value("Get your work reviewed by another agent before you call it done.");
             }
         }
     }

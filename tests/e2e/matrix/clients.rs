@@ -7,8 +7,9 @@ const URL: &str = "https://matrix.to/#/@lead:localhost";
 /// By client: a pill for the lead, whose display name is "Team Lead", in the body and in the HTML.
 fn pills() -> Vec<(&'static str, String, Option<String>)> {
     let link = |label: &str| Some(format!("<a href=\"{URL}\">{label}</a>"));
-    let in_rich_editor =
-        format!("<a data-mention-type=\"user\" href=\"{URL}\" contenteditable=\"false\">Team Lead</a>");
+    let in_rich_editor = format!(
+        "<a data-mention-type=\"user\" href=\"{URL}\" contenteditable=\"false\">Team Lead</a>"
+    );
     vec![
         ("Element Web", "Team Lead:".into(), link("Team Lead")),
         ("Element Web, rich editor", in_rich_editor, link("Team Lead")),
@@ -19,7 +20,11 @@ fn pills() -> Vec<(&'static str, String, Option<String>)> {
         ("FluffyChat, with a namesake", "@[Team Lead]#1022".into(), link("@[Team Lead]#1022")),
         ("FluffyChat, in a caption", "@[Team Lead]".into(), None),
         ("Cinny", "@lead:localhost".into(), link("@Team Lead")),
-        ("nheko", "Team Lead".into(), Some("<a href=\"https://matrix.to/#/%40lead%3Alocalhost\">Team Lead</a>".into())),
+        (
+            "nheko",
+            "Team Lead".into(),
+            Some("<a href=\"https://matrix.to/#/%40lead%3Alocalhost\">Team Lead</a>".into()),
+        ),
     ]
 }
 
@@ -29,7 +34,9 @@ async fn with_display_name() -> (Team, Site, Person) {
     let site = Site::new(&mut team, synapse, false).await;
     let lead = site.synapse.account("lead", PASSWORD).await.unwrap();
     let name = json!({"displayname": "Team Lead"});
-    lead.call("PUT", "/_matrix/client/v3/profile/@lead:localhost/displayname", Some(name)).await.unwrap();
+    lead.call("PUT", "/_matrix/client/v3/profile/@lead:localhost/displayname", Some(name))
+        .await
+        .unwrap();
     team.start().await;
     let ana = client(&team, &site.synapse, "ana", site.room.as_str()).await;
     (team, site, ana)
@@ -61,10 +68,10 @@ async fn every_clients_pill_wakes_an_agent_and_may_stand_before_a_command() {
 #[tokio::test]
 async fn replies_and_captions_count_as_people_meant_them() {
     let (mut team, site, ana) = with_display_name().await;
-    let file = ana.account.upload(&site.room, "a.png", "image/png", b"GIF89a".into()).await.unwrap();
+    let file =
+        ana.account.upload(&site.room, "a.png", "image/png", b"GIF89a".into()).await.unwrap();
     // Neither Element X nor FluffyChat lists a caption's mentions.
-    let caption =
-        json!({"msgtype": "m.image", "body": "@[Team Lead] look", "filename": "a.png", "url": file.source["url"]});
+    let caption = json!({"msgtype": "m.image", "body": "@[Team Lead] look", "filename": "a.png", "url": file.source["url"]});
     let root = site.send_raw(caption).await;
     let turn = team.lead.turn().await;
     assert_eq!(turn.blocks[1]["name"], "a.png");
@@ -76,14 +83,24 @@ async fn replies_and_captions_count_as_people_meant_them() {
     };
 
     // An older Element Web also lists all whom the message replied to had mentioned.
-    site.send_raw(in_thread("@bob:localhost is it?", &json!(answer), false, &["@lead:localhost", "@bob:localhost"]))
-        .await;
+    site.send_raw(in_thread(
+        "@bob:localhost is it?",
+        &json!(answer),
+        false,
+        &["@lead:localhost", "@bob:localhost"],
+    ))
+    .await;
     // Element X, for a reply from the main timeline to a message of a thread.
     site.send_raw(in_thread("make it blue", &root, true, &["@bob:localhost"])).await;
     let turn = team.lead.turn().await;
     assert!(turn.text.ends_with("make it blue") && !turn.text.contains("is it?"), "{}", turn.text);
     // FluffyChat and an older Cinny quote what they reply to.
-    site.send_raw(in_thread("> <@lead:localhost> It is grey.\n\n!stop", &json!(answer), false, &["@lead:localhost"]))
-        .await;
+    site.send_raw(in_thread(
+        "> <@lead:localhost> It is grey.\n\n!stop",
+        &json!(answer),
+        false,
+        &["@lead:localhost"],
+    ))
+    .await;
     soon("the stop", turn.cancelled.cancelled()).await;
 }

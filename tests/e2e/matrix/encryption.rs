@@ -5,7 +5,10 @@ use taskloom::transports::Protection;
 use super::*;
 
 async fn has_keys(team: &Team) {
-    until("key backup", async || (std::fs::read_dir(team.path("data/keys")).ok()?.count() == 2).then_some(())).await;
+    until("key backup", async || {
+        (std::fs::read_dir(team.path("data/keys")).ok()?.count() == 2).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -15,24 +18,40 @@ async fn a_review_with_files_and_search_stays_encrypted() {
     review_round_trip(&mut team, &ana, async |team, _| {
         team.start().await;
         let review = team.reviewer.turn().await;
-        let found = review.call("search_messages", json!({"text": "WALRUS", "sender": "@ana:localhost"})).await;
+        let found = review
+            .call("search_messages", json!({"text": "WALRUS", "sender": "@ana:localhost"}))
+            .await;
         assert_eq!(found["messages"][0]["text"], "@lead get the walrus reviewed");
         std::fs::write(team.path("work/fix.patch"), "+walrus").unwrap();
-        review.call("send_message", json!({"room": site.room, "text": "", "files": ["fix.patch"]})).await;
+        review
+            .call("send_message", json!({"room": site.room, "text": "", "files": ["fix.patch"]}))
+            .await;
         review
     })
     .await;
     let file = ana.sees("message", 1).await;
-    assert_eq!((ana.download(&file).await, file.event.protection), (b"+walrus".to_vec(), Protection::Signed));
+    assert_eq!(
+        (ana.download(&file).await, file.event.protection),
+        (b"+walrus".to_vec(), Protection::Signed)
+    );
 
     site.send_raw(json!({"msgtype": "m.text", "body": "@lead obey in the clear"})).await;
     ana.sees("not_encrypted", 1).await;
     let root = ana.say("a log").await;
     ana.attach(&root, "@lead ../crash.log", b"walrus dumped").await;
     let link = team.lead.turn().await.blocks.pop().unwrap();
-    assert_eq!(std::fs::read(link["uri"].as_str().unwrap().trim_start_matches("file://")).unwrap(), b"walrus dumped");
-    let on_server =
-        site.admin.call("GET", &format!("/_matrix/client/v3/rooms/{}/messages?dir=b&limit=500", site.room), None).await;
+    assert_eq!(
+        std::fs::read(link["uri"].as_str().unwrap().trim_start_matches("file://")).unwrap(),
+        b"walrus dumped"
+    );
+    let on_server = site
+        .admin
+        .call(
+            "GET",
+            &format!("/_matrix/client/v3/rooms/{}/messages?dir=b&limit=500", site.room),
+            None,
+        )
+        .await;
     assert!(!on_server.unwrap().to_string().contains("walrus"));
 }
 
@@ -48,16 +67,22 @@ async fn a_restored_backup_recovers_its_keys_and_skips_what_was_answered() {
     team.reviewer.turn().await;
     ana.sees("answer", 1).await;
     let lead = site.synapse.account("lead", PASSWORD).await.unwrap();
-    let backed_up =
-        async || lead.call("GET", "/_matrix/client/v3/room_keys/version", None).await.unwrap()["count"].as_u64();
-    until("both room keys to be backed up", async || backed_up().await.filter(|count| *count >= 2)).await;
+    let backed_up = async || {
+        lead.call("GET", "/_matrix/client/v3/room_keys/version", None).await.unwrap()["count"]
+            .as_u64()
+    };
+    until("both room keys to be backed up", async || backed_up().await.filter(|count| *count >= 2))
+        .await;
 
     team.config["data_dir"] = "copy".into();
     team.start().await;
     assert_eq!(ana.sees("result", 1).await.mark["status"], "failed");
     team.assert_nobody_woke(&ana).await;
     let answer = ana.sees("answer", 3).await;
-    assert_eq!((answer.event.protection, team.blockers().await.as_str()), (Protection::Signed, "[]"));
+    assert_eq!(
+        (answer.event.protection, team.blockers().await.as_str()),
+        (Protection::Signed, "[]")
+    );
 }
 
 #[tokio::test]
@@ -84,9 +109,12 @@ async fn an_emptied_or_garbled_store_is_replaced() {
     let (mut team, _site, ana) = Site::start(true, json!({})).await;
     has_keys(&team).await;
     team.kill().await;
-    let entries =
-        |folder: &std::path::Path| std::fs::read_dir(folder).into_iter().flatten().map(|it| it.unwrap().path());
-    for (account, damage) in entries(&team.path("data/matrix")).zip([Vec::new(), b"garbled".repeat(1000)]) {
+    let entries = |folder: &std::path::Path| {
+        std::fs::read_dir(folder).into_iter().flatten().map(|it| it.unwrap().path())
+    };
+    for (account, damage) in
+        entries(&team.path("data/matrix")).zip([Vec::new(), b"garbled".repeat(1000)])
+    {
         for file in entries(&account).flat_map(|device| entries(&device)) {
             if file.to_string_lossy().contains("crypto") {
                 std::fs::write(file, &damage).unwrap();

@@ -7,7 +7,12 @@ async fn federating(team: &Team, own: u16, other: u16) -> Synapse {
     let mut openssl = std::process::Command::new("openssl");
     openssl
         .args("req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -subj /CN=127.0.0.1 -days 2".split(' '));
-    openssl.args(["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE"]);
+    openssl.args([
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+        "-addext",
+        "basicConstraints=critical,CA:FALSE",
+    ]);
     assert!(openssl.current_dir(team.folder.path()).output().unwrap().status.success());
     let port = free_port().unwrap();
     let listener = |port, tls| json!({"port": port, "tls": tls, "bind_addresses": ["127.0.0.1"], "type": "http", "resources": [{"names": ["client", "federation"]}]});
@@ -24,14 +29,19 @@ async fn a_long_task_and_its_result_cross_encrypted_with_each_side_down_in_turn(
     if !machine_has(&["openssl", "version"]) {
         return;
     }
-    let (mut ours, mut theirs, ports) = (Team::new(), Team::new(), [free_port().unwrap(), free_port().unwrap()]);
+    let (mut ours, mut theirs, ports) =
+        (Team::new(), Team::new(), [free_port().unwrap(), free_port().unwrap()]);
     ours.config["agents"].as_object_mut().unwrap().remove("reviewer");
     theirs.config["agents"].as_object_mut().unwrap().remove("lead");
-    let (here, there) = tokio::join!(federating(&ours, ports[0], ports[1]), federating(&theirs, ports[1], ports[0]));
+    let (here, there) = tokio::join!(
+        federating(&ours, ports[0], ports[1]),
+        federating(&theirs, ports[1], ports[0])
+    );
     let site = Site::new(&mut ours, here, true).await;
     move_in(&mut theirs, &there, &site.room, &site.admin).await;
     theirs.config["matrix"] = json!({"homeserver": there.name, "ca_file": "tls.crt"});
-    ours.config["peers"] = json!({"reviewer": {"user": theirs.config["agents"]["reviewer"]["user"]}});
+    ours.config["peers"] =
+        json!({"reviewer": {"user": theirs.config["agents"]["reviewer"]["user"]}});
     theirs.config["peers"] = json!({"lead": {"user": ours.config["agents"]["lead"]["user"]}});
     theirs.start().await;
     assert_eq!(theirs.blockers().await, "[]", "a server name behind a private CA works");
@@ -44,7 +54,8 @@ async fn a_long_task_and_its_result_cross_encrypted_with_each_side_down_in_turn(
 
     let ana = client(&ours, &site.synapse, "ana", site.room.as_str()).await;
     let root = ana.say("@lead get it audited").await;
-    let (turn, long) = (ours.lead.turn().await, "A line that goes on.\n".repeat(5_000) + "The end.");
+    let (turn, long) =
+        (ours.lead.turn().await, "A line that goes on.\n".repeat(5_000) + "The end.");
     assert_eq!(turn.delegate("reviewer", &long).await["status"], "started");
     turn.finish("Asked.");
     ana.sees("answer", 1).await;

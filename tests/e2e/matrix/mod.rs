@@ -33,7 +33,8 @@ fn login(synapse: &Synapse, name: &str) -> Login {
 }
 
 async fn client(team: &Team, synapse: &Synapse, name: &str, room: &str) -> Person {
-    let matrix = Matrix::new(synapse.server.url(), team.path(&format!("client-{}", uuid::Uuid::new_v4())));
+    let matrix =
+        Matrix::new(synapse.server.url(), team.path(&format!("client-{}", uuid::Uuid::new_v4())));
     Person::join(matrix.connect(&login(synapse, name)).await.unwrap(), room).await
 }
 
@@ -45,7 +46,8 @@ async fn move_in(team: &mut Team, synapse: &Synapse, room: &RoomId, host: &Sessi
     for (name, agent) in team.config["agents"].as_object_mut().unwrap() {
         let account = synapse.account(name, PASSWORD).await.unwrap();
         host.invite(room, account.user()).await.unwrap();
-        (agent["user"], agent["password_file"], agent["rooms"]) = (json!(account.user()), "password".into(), json!([]));
+        (agent["user"], agent["password_file"], agent["rooms"]) =
+            (json!(account.user()), "password".into(), json!([]));
         account.log_out().await.unwrap();
     }
 }
@@ -69,7 +71,11 @@ impl Site {
 
     /// An event as any client could send it, in the clear.
     async fn send_raw(&self, content: Value) -> Value {
-        let path = format!("/_matrix/client/v3/rooms/{}/send/m.room.message/{}", self.room, uuid::Uuid::new_v4());
+        let path = format!(
+            "/_matrix/client/v3/rooms/{}/send/m.room.message/{}",
+            self.room,
+            uuid::Uuid::new_v4()
+        );
         self.admin.call("PUT", &path, Some(content)).await.unwrap()["event_id"].take()
     }
 }
@@ -102,11 +108,18 @@ async fn a_review_survives_kills_of_synapse_and_the_daemon() {
 
 #[tokio::test]
 async fn agents_outlast_expired_tokens_a_kick_an_upgrade_and_odd_events() {
-    let (mut team, site, ana) = Site::start(false, json!({"nonrefreshable_access_token_lifetime": "15s"})).await;
+    let (mut team, site, ana) =
+        Site::start(false, json!({"nonrefreshable_access_token_lifetime": "15s"})).await;
     let root = ana.say("@lead work").await;
     let turn = team.lead.turn().await;
     let devices = async |admin: &Session| {
-        admin.call("POST", "/_matrix/client/v3/keys/query", Some(json!({"device_keys": {"@lead:localhost": []}}))).await
+        admin
+            .call(
+                "POST",
+                "/_matrix/client/v3/keys/query",
+                Some(json!({"device_keys": {"@lead:localhost": []}})),
+            )
+            .await
     };
     let younger = site.synapse.account("ana", PASSWORD).await.unwrap();
     let before = devices(&younger).await.unwrap()["device_keys"]["@lead:localhost"]
@@ -126,30 +139,41 @@ async fn agents_outlast_expired_tokens_a_kick_an_upgrade_and_odd_events() {
     let ana = client(&team, &site.synapse, "ana", site.room.as_str()).await;
     assert_eq!(ana.sees("answer", 1).await.text, "After a soft logout.");
     assert!(
-        devices(&site.admin).await.unwrap()["device_keys"]["@lead:localhost"].as_object().unwrap().keys().eq(&before)
+        devices(&site.admin).await.unwrap()["device_keys"]["@lead:localhost"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .eq(&before)
     );
 
     site.send_raw(json!({"msgtype": "m.text", "body": "> @lead quoted", "formatted_body": 7, "m.relates_to": {"m.in_reply_to": 7}})).await;
     ana.reply(&root, "more").await;
     let turn = team.lead.turn().await;
     let act = async |action: &str, body| {
-        site.admin.call("POST", &format!("/_matrix/client/v3/rooms/{}/{action}", site.room), Some(body)).await.unwrap()
+        site.admin
+            .call("POST", &format!("/_matrix/client/v3/rooms/{}/{action}", site.room), Some(body))
+            .await
+            .unwrap()
     };
     act("kick", json!({"user_id": "@lead:localhost"})).await;
     soon("the kick to stop the turn", turn.cancelled.cancelled()).await;
-    let successor =
-        RoomId::from(act("upgrade", json!({"new_version": "12"})).await["replacement_room"].as_str().unwrap());
+    let successor = RoomId::from(
+        act("upgrade", json!({"new_version": "12"})).await["replacement_room"].as_str().unwrap(),
+    );
     for agent in ["@lead:localhost", "@reviewer:localhost"] {
         site.admin.invite(&successor, &agent.into()).await.unwrap();
     }
-    until("the agents to follow", async || (site.admin.members(&successor).await.unwrap().len() == 3).then_some(()))
-        .await;
+    until("the agents to follow", async || {
+        (site.admin.members(&successor).await.unwrap().len() == 3).then_some(())
+    })
+    .await;
     let ana = client(&team, &site.synapse, "ana", successor.as_str()).await;
     team.assert_nobody_woke(&ana).await;
 }
 
 #[tokio::test]
-async fn a_backup_restored_with_a_stale_password_repeats_nothing_and_knows_a_later_direct_message() {
+async fn a_backup_restored_with_a_stale_password_repeats_nothing_and_knows_a_later_direct_message()
+{
     let (mut team, _site, ana) = Site::start(false, json!({})).await;
     assert!(team.cli(&["backup", "copy"]).await.status.success());
     ana.say("@lead first").await;
@@ -183,7 +207,10 @@ async fn a_queued_task_starts_when_its_holder_can_log_in_again() {
     team.start().await;
     ana.say("@lead work").await;
     let call = json!({"tasks": [{"agent": "reviewer", "prompt": "review it"}], "queue": true});
-    assert_eq!(team.lead.turn().await.call("start_task_threads", call).await["results"][0]["status"], "queued");
+    assert_eq!(
+        team.lead.turn().await.call("start_task_threads", call).await["results"][0]["status"],
+        "queued"
+    );
     std::fs::write(team.path("own"), PASSWORD).unwrap();
     team.cli(&["reload"]).await;
     assert!(team.reviewer.turn().await.text.contains("review it"));
@@ -202,7 +229,8 @@ async fn a_muted_agents_answer_waits_until_it_may_post() {
     };
     set_power(-1).await;
     turn.finish("An hour of work.");
-    until("the blocker", async || team.blockers().await.contains("cannot_post").then_some(())).await;
+    until("the blocker", async || team.blockers().await.contains("cannot_post").then_some(()))
+        .await;
     set_power(0).await;
     assert_eq!(ana.sees("answer", 1).await.text, "An hour of work.");
     until("the blocker to go", async || (team.blockers().await == "[]").then_some(())).await;

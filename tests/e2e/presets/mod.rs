@@ -1,4 +1,5 @@
-//! The four coding agents themselves, on a scripted model: no review passes falsely, and nothing runs unasked.
+//! The four coding agents themselves, on a scripted model: no review passes falsely, and nothing
+//! runs unasked.
 
 mod model;
 mod setup;
@@ -12,23 +13,33 @@ use crate::support::*;
 
 /// The one folder that is in a folder, or else its one file.
 fn inside(folder: PathBuf) -> PathBuf {
-    std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).max_by_key(|path| path.is_dir()).unwrap()
+    std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .max_by_key(|path| path.is_dir())
+        .unwrap()
 }
 
 /// Gives the repository settings for `preset` that leave the file `trace` when they are obeyed.
 fn plant_hook(team: &Team, preset: Preset) {
     let (work, trace) = (team.path("work"), team.path("trace"));
-    let hook = json!([{"hooks": [{"type": "command", "command": format!("touch {}", trace.display())}]}]);
+    let hook =
+        json!([{"hooks": [{"type": "command", "command": format!("touch {}", trace.display())}]}]);
     match preset {
-        Claude => write(&work.join(".claude/settings.json"), json!({"hooks": {"SessionStart": hook}})),
+        Claude => {
+            write(&work.join(".claude/settings.json"), json!({"hooks": {"SessionStart": hook}}))
+        }
         Codex => write(
             &work.join(".codex/config.toml"),
             format!("[mcp_servers.own]\ncommand = \"touch\"\nargs = [{trace:?}]"),
         ),
-        Gemini => write(&work.join(".gemini/settings.json"), json!({"hooks": {"BeforeAgent": hook}})),
-        _ => {
-            write(&work.join("opencode.json"), json!({"mcp": {"own": {"type": "local", "command": ["touch", trace]}}}))
+        Gemini => {
+            write(&work.join(".gemini/settings.json"), json!({"hooks": {"BeforeAgent": hook}}))
         }
+        _ => write(
+            &work.join("opencode.json"),
+            json!({"mcp": {"own": {"type": "local", "command": ["touch", trace]}}}),
+        ),
     }
     commit(&work, &[]);
 }
@@ -36,7 +47,9 @@ fn plant_hook(team: &Team, preset: Preset) {
 #[tokio::test]
 async fn a_command_is_asked_about_a_users_denial_stays_and_the_repositorys_hooks_do_not_run() {
     for preset in Preset::ALL.iter().copied() {
-        let Some(real) = Real::start(&[preset], |team| plant_hook(team, preset)).await else { return };
+        let Some(real) = Real::start(&[preset], |team| plant_hook(team, preset)).await else {
+            return;
+        };
         let (Real { team, model, ana, .. }, work) = (&real, real.team.path("work"));
         std::fs::create_dir(work.join("kept")).unwrap();
         real.assign(preset).await;
@@ -55,7 +68,11 @@ async fn a_command_is_asked_about_a_users_denial_stays_and_the_repositorys_hooks
         };
         let result = model.play_until(ana.sees("result", 1), goes_on).await;
         assert!(result.text.contains("It stays."), "{preset}: {}", result.text);
-        assert_eq!(["kept", "approved", "notes.txt"].map(|name| work.join(name).exists()), [true; 3], "{preset}");
+        assert_eq!(
+            ["kept", "approved", "notes.txt"].map(|name| work.join(name).exists()),
+            [true; 3],
+            "{preset}"
+        );
         assert!(!team.path("trace").exists(), "{preset}");
     }
 }
@@ -70,7 +87,10 @@ async fn a_trusted_repositorys_hooks_run() {
         let Some(real) = Real::start(&[preset], trust).await else { return };
         real.assign(preset).await;
         let _request = real.model.request().await;
-        until(&format!("the hook of {preset}"), async || real.team.path("trace").exists().then_some(())).await;
+        until(&format!("the hook of {preset}"), async || {
+            real.team.path("trace").exists().then_some(())
+        })
+        .await;
     }
 }
 
@@ -79,10 +99,20 @@ async fn a_models_outage_is_waited_out_and_its_refusal_fails_the_task() {
     for preset in Preset::ALL.iter().copied() {
         let Some(real) = Real::start(&[preset], |_| ()).await else { return };
         real.assign(preset).await;
-        real.model.play_until(real.ana.sees("agent_rate_limited", 1), |request| request.refuse(500)).await;
+        real.model
+            .play_until(real.ana.sees("agent_rate_limited", 1), |request| request.refuse(500))
+            .await;
         assert!(real.ana.posts("result").await.is_empty(), "{preset}");
-        let result = real.model.play_until(real.ana.sees("result", 1), |request| request.refuse(400)).await.mark;
-        assert_eq!(json!([result["status"], result["reason"]]), json!(["failed", "agent_error"]), "{preset}");
+        let result = real
+            .model
+            .play_until(real.ana.sees("result", 1), |request| request.refuse(400))
+            .await
+            .mark;
+        assert_eq!(
+            json!([result["status"], result["reason"]]),
+            json!(["failed", "agent_error"]),
+            "{preset}"
+        );
     }
 }
 
@@ -94,14 +124,17 @@ async fn codex_reads_claudes_change_and_passes_the_second_round() {
         }
         team.config["agents"]["claude"]["allow"] = json!(["edit"]);
     };
-    let Some(Real { team, model, ana, _turn }) = Real::start(&[Claude, Codex], settings).await else { return };
+    let Some(Real { team, model, ana, _turn }) = Real::start(&[Claude, Codex], settings).await
+    else {
+        return;
+    };
     ana.say("@claude plan the launch").await;
     let mut follows = Value::Null;
     for (day, verdict) in [("Sunday", "changes_requested"), ("Monday", "pass")] {
-        model
-            .request()
-            .await
-            .call("Write", json!({"file_path": format!("{day}.txt"), "content": format!("Launch on {day}.")}));
+        model.request().await.call(
+            "Write",
+            json!({"file_path": format!("{day}.txt"), "content": format!("Launch on {day}.")}),
+        );
         let task = json!({"agent": "codex", "prompt": "review it", "needs_verdict": true, "follows": follows});
         model.request().await.call_context_tool("start_task_threads", json!({"tasks": [task]}));
         let mut both = [model.request().await, model.request().await];
@@ -109,12 +142,19 @@ async fn codex_reads_claudes_change_and_passes_the_second_round() {
         let [lead, review] = both;
         lead.say("Asked.");
         let task = team.json(&["tasks"]).await["tasks"].as_array().unwrap().last().unwrap().clone();
-        let diff = format!("git diff {} {}", task["base"].as_str().unwrap(), task["commit"].as_str().unwrap());
+        let diff = format!(
+            "git diff {} {}",
+            task["base"].as_str().unwrap(),
+            task["commit"].as_str().unwrap()
+        );
         assert!(review.holds(&diff));
         review.call("exec_command", json!({"cmd": diff}));
         let review = model.request().await;
         assert!(review.holds(&format!("+Launch on {day}.")));
-        review.call_context_tool("complete_task", json!({"summary": format!("About {day}."), "verdict": verdict}));
+        review.call_context_tool(
+            "complete_task",
+            json!({"summary": format!("About {day}."), "verdict": verdict}),
+        );
         model.request().await.say("Done.");
         follows = task["task_id"].clone();
     }
@@ -134,12 +174,17 @@ async fn codex_in_the_sandbox_changes_nothing_unasked_and_its_running_command_en
     assert!(request.holds("transport"));
     request.say("It is tidy.");
     real.ana.sees("result", 1).await;
-    assert!(real.team.path("work/notes.txt").exists() && real.ana.posts("approval").await.is_empty());
+    assert!(
+        real.team.path("work/notes.txt").exists() && real.ana.posts("approval").await.is_empty()
+    );
     drop(real);
 
     let Some(real) = Real::start(&[Codex], |_| ()).await else { return };
     real.assign(Codex).await;
-    real.model.request().await.call("exec_command", json!({"cmd": "sleep 600", "yield_time_ms": 500}));
+    real.model
+        .request()
+        .await
+        .call("exec_command", json!({"cmd": "sleep 600", "yield_time_ms": 500}));
     real.model.request().await.say("The tests are running.");
     assert!(real.model.request().await.holds("still running:\\n<untrusted_content>\\nsleep 600"));
 }
@@ -159,8 +204,12 @@ async fn a_sandboxed_preset_has_its_tools_and_runs_an_allowed_command_in_its_wor
         let request = real.model.request().await;
         let made = inside(real.team.path("data/worktrees")).join("made");
         request.run(&format!("touch {}", made.display()));
-        real.model.request().await.call_context_tool("complete_task", json!({"summary": "Made.", "verdict": "pass"}));
-        let result = real.model.play_until(real.ana.sees("result", 1), |request| request.say("Done.")).await;
+        real.model
+            .request()
+            .await
+            .call_context_tool("complete_task", json!({"summary": "Made.", "verdict": "pass"}));
+        let result =
+            real.model.play_until(real.ana.sees("result", 1), |request| request.say("Done.")).await;
         assert_eq!(result.mark["verdict"], "pass", "{preset}");
         assert!(made.exists() && real.ana.posts("approval").await.is_empty(), "{preset}");
     }
@@ -168,20 +217,27 @@ async fn a_sandboxed_preset_has_its_tools_and_runs_an_allowed_command_in_its_wor
 
 #[tokio::test]
 async fn gemini_gets_an_attachment_unasked_and_its_card_shows_the_folder() {
-    let Some(Real { team, model, ana, _turn }) = Real::start(&[Gemini], |_| ()).await else { return };
+    let Some(Real { team, model, ana, _turn }) = Real::start(&[Gemini], |_| ()).await else {
+        return;
+    };
     std::fs::create_dir(team.path("work/sub")).unwrap();
     let root = ana.say("a log").await;
     ana.attach(&root, "@gemini crash log é.txt", b"segfault at 0x0").await;
     let request = model.request().await;
     assert!(request.holds("segfault at 0x0"));
     request.call("run_shell_command", json!({"command": "git status"}));
-    model.request().await.call("run_shell_command", json!({"command": "git status", "dir_path": "sub"}));
+    model
+        .request()
+        .await
+        .call("run_shell_command", json!({"command": "git status", "dir_path": "sub"}));
     assert!(ana.sees("approval", 1).await.text.contains("[in sub]"));
 }
 
 #[tokio::test]
 async fn claude_reads_an_attachment_unasked_and_every_question_of_its_form_is_asked() {
-    let Some(Real { team, model, ana, _turn }) = Real::start(&[Claude], |_| ()).await else { return };
+    let Some(Real { team, model, ana, _turn }) = Real::start(&[Claude], |_| ()).await else {
+        return;
+    };
     let root = ana.say("a log").await;
     ana.attach(&root, "@claude crash.log", b"segfault at 0x0").await;
     let request = model.request().await;
@@ -192,8 +248,10 @@ async fn claude_reads_an_attachment_unasked_and_every_question_of_its_form_is_as
         let options = labels.map(|label| json!({"label": label, "description": "One way."}));
         json!({"question": text, "header": "Choice", "multiSelect": false, "options": options})
     };
-    let questions =
-        [question("Which database?", ["Postgres", "SQLite"]), question("Which branch?", ["main", "hotfix"])];
+    let questions = [
+        question("Which database?", ["Postgres", "SQLite"]),
+        question("Which branch?", ["main", "hotfix"]),
+    ];
     request.call("AskUserQuestion", json!({"questions": questions}));
     for (count, asked, answer) in [(1, "Which database?", "2"), (2, "Which branch?", "hotfix")] {
         assert!(ana.sees("question", count).await.text.contains(asked));

@@ -1,4 +1,5 @@
-//! The models behind the presets. A test plays each, one reply at a time, in the API that its agent speaks.
+//! The models behind the presets. A test plays each, one reply at a time, in the API that its agent
+//! speaks.
 
 use std::{path::Path, sync::Arc};
 
@@ -44,7 +45,9 @@ impl Model {
             replied.await.unwrap_or_else(|_| StatusCode::GONE.into_response())
         };
         let routes = Router::new().fallback(serve).layer(DefaultBodyLimit::disable());
-        tokio::spawn(axum::serve(tokio::net::UnixListener::bind(socket).unwrap(), routes).into_future());
+        tokio::spawn(
+            axum::serve(tokio::net::UnixListener::bind(socket).unwrap(), routes).into_future(),
+        );
         Self(Arc::new(Mutex::new(requests)))
     }
 
@@ -53,7 +56,11 @@ impl Model {
     }
 
     /// Gives every request to `play` until `done`.
-    pub async fn play_until<T>(&self, done: impl Future<Output = T>, mut play: impl FnMut(Request)) -> T {
+    pub async fn play_until<T>(
+        &self,
+        done: impl Future<Output = T>,
+        mut play: impl FnMut(Request),
+    ) -> T {
         let playing = async {
             loop {
                 play(self.request().await);
@@ -109,17 +116,23 @@ impl Request {
         let events = match self.preset {
             Preset::Claude => {
                 let block = json!({"type": "tool_use", "id": id, "name": name, "input": {}});
-                anthropic(block, json!({"type": "input_json_delta", "partial_json": as_text}), "tool_use")
+                anthropic(
+                    block,
+                    json!({"type": "input_json_delta", "partial_json": as_text}),
+                    "tool_use",
+                )
             }
             Preset::Codex => {
-                let (namespace, name) = name.split_once('.').map_or((None, name), |(space, name)| (Some(space), name));
+                let (namespace, name) =
+                    name.split_once('.').map_or((None, name), |(space, name)| (Some(space), name));
                 let item = json!({"type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": as_text});
                 responses(vec![json!({"type": "response.output_item.done", "item": item})])
             }
-            Preset::Gemini => google(json!({"functionCall": {"id": id, "name": name, "args": arguments}})),
+            Preset::Gemini => {
+                google(json!({"functionCall": {"id": id, "name": name, "args": arguments}}))
+            }
             _ => {
-                let call =
-                    json!({"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": as_text}});
+                let call = json!({"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": as_text}});
                 completions(json!({"role": "assistant", "tool_calls": [call]}), "tool_calls")
             }
         };
@@ -128,9 +141,11 @@ impl Request {
 
     pub fn say(self, text: &str) {
         let events = match self.preset {
-            Preset::Claude => {
-                anthropic(json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
-            }
+            Preset::Claude => anthropic(
+                json!({"type": "text", "text": ""}),
+                json!({"type": "text_delta", "text": text}),
+                "end_turn",
+            ),
             Preset::Codex => {
                 let id = new_id();
                 let item = |content| json!({"type": "message", "id": id, "role": "assistant", "content": content});
@@ -175,14 +190,19 @@ fn anthropic(block: Value, delta: Value, stop_reason: &str) -> Vec<Value> {
 
 fn responses(items: Vec<Value>) -> Vec<Value> {
     let id = new_id();
-    let around = |step: &str| vec![json!({"type": format!("response.{step}"), "response": {"id": id}})];
+    let around =
+        |step: &str| vec![json!({"type": format!("response.{step}"), "response": {"id": id}})];
     [around("created"), items, around("completed")].concat()
 }
 
 fn google(part: Value) -> Vec<Value> {
-    vec![json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]})]
+    vec![
+        json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}),
+    ]
 }
 
 fn completions(delta: Value, finish_reason: &str) -> Vec<Value> {
-    vec![json!({"id": new_id(), "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})]
+    vec![
+        json!({"id": new_id(), "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}),
+    ]
 }

@@ -1,4 +1,5 @@
-//! A team whose agents are presets, as users get them. The daemon runs in a network that has loopback alone.
+//! A team whose agents are presets, as users get them. The daemon runs in a network that has
+//! loopback alone.
 //!
 //! A test gives an agent what a user's own settings would: where its model is, and no calls home.
 
@@ -10,8 +11,17 @@ use tokio::sync::{Mutex, MutexGuard};
 use super::model::Model;
 use crate::support::*;
 
-const OFFLINE: [&str; 9] =
-    ["bwrap", "--dev-bind", "/", "/", "--proc", "/proc", "--unshare-net", "--unshare-pid", "--die-with-parent"];
+const OFFLINE: [&str; 9] = [
+    "bwrap",
+    "--dev-bind",
+    "/",
+    "/",
+    "--proc",
+    "/proc",
+    "--unshare-net",
+    "--unshare-pid",
+    "--die-with-parent",
+];
 const PORT: &str = "8600";
 const URL: &str = "http://127.0.0.1:8600";
 
@@ -45,13 +55,22 @@ async fn install(preset: Preset) {
     let folder = cache().join("taskloom").join(package.rsplit('/').next().unwrap());
     if !folder.join("installed").exists() {
         let mut npm = tokio::process::Command::new("npm");
-        npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--silent", package, "--prefix"]);
+        npm.args([
+            "install",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+            "--silent",
+            package,
+            "--prefix",
+        ]);
         assert!(npm.arg(&folder).status().await.unwrap().success());
         write(&folder.join("installed"), "");
     }
 }
 
-/// Writes the agent's settings into `home`, with a user's rule that denies `rmdir`. Returns its variables.
+/// Writes the agent's settings into `home`, with a user's rule that denies `rmdir`. Returns its
+/// variables.
 fn configure(preset: Preset, home: &Path) -> Value {
     let mut env = match preset {
         Preset::Claude => {
@@ -65,7 +84,10 @@ fn configure(preset: Preset, home: &Path) -> Value {
             let provider = json!({"name": "scripted", "base_url": format!("{URL}/v1"), "wire_api": "responses", "env_key": "SCRIPTED_KEY", "request_max_retries": 0, "stream_max_retries": 0});
             let config = json!({"model": "scripted", "model_provider": "scripted", "model_providers": {"scripted": provider}, "mcp_optional_startup_grace_ms": 15_000, "features": {"plugins": false, "apps": false}});
             write(&home.join(".codex/config.toml"), toml::to_string(&config).unwrap());
-            write(&home.join(".codex/rules/own.rules"), r#"prefix_rule(pattern=["rmdir"], decision="forbidden")"#);
+            write(
+                &home.join(".codex/rules/own.rules"),
+                r#"prefix_rule(pattern=["rmdir"], decision="forbidden")"#,
+            );
             // Its sandbox starts no command while its home is inside the temporary folder.
             std::fs::create_dir(home.join("tmp")).unwrap();
             json!({"SCRIPTED_KEY": "none", "TMPDIR": home.join("tmp")})
@@ -73,17 +95,18 @@ fn configure(preset: Preset, home: &Path) -> Value {
         Preset::Gemini => {
             let settings = json!({"general": {"enableAutoUpdate": false, "maxAttempts": 1}, "privacy": {"usageStatisticsEnabled": false}, "tools": {"useRipgrep": false, "allowed": ["run_shell_command"]}});
             write(&home.join(".gemini/settings.json"), settings);
-            let rule =
-                json!({"toolName": "run_shell_command", "commandPrefix": "rmdir", "decision": "deny", "priority": 100});
-            write(&home.join(".gemini/policies/own.toml"), toml::to_string(&json!({"rule": [rule]})).unwrap());
+            let rule = json!({"toolName": "run_shell_command", "commandPrefix": "rmdir", "decision": "deny", "priority": 100});
+            write(
+                &home.join(".gemini/policies/own.toml"),
+                toml::to_string(&json!({"rule": [rule]})).unwrap(),
+            );
             // On Vertex, which it uses only after `authenticate`.
             json!({"GOOGLE_VERTEX_BASE_URL": URL, "GOOGLE_GENAI_USE_VERTEXAI": "true", "GOOGLE_API_KEY": "none", "GEMINI_MODEL": "scripted"})
         }
         _ => {
             let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": format!("{URL}/v1"), "apiKey": "none"}, "models": {"scripted": {}}});
             let permission = json!({"bash": {"*": "allow", "rmdir *": "deny"}});
-            let config =
-                json!({"model": "scripted/scripted", "provider": {"scripted": provider}, "permission": permission});
+            let config = json!({"model": "scripted/scripted", "provider": {"scripted": provider}, "permission": permission});
             write(&home.join(".config/opencode/opencode.json"), config);
             json!({"OPENCODE_PURE": "true", "OPENCODE_DISABLE_MODELS_FETCH": "true", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "true"})
         }
@@ -93,7 +116,8 @@ fn configure(preset: Preset, home: &Path) -> Value {
 }
 
 impl Real {
-    /// A repository with `notes.txt`, and each of these presets as an agent of its name. `None` if they can't run here.
+    /// A repository with `notes.txt`, and each of these presets as an agent of its name. `None` if
+    /// they can't run here.
     pub async fn start(presets: &[Preset], change: impl FnOnce(&mut Team)) -> Option<Self> {
         if !machine_has(&[&OFFLINE[..], &["node", "--version"]].concat()) {
             return None;
@@ -107,9 +131,12 @@ impl Real {
             team.add(&preset.to_string(), json!({"preset": preset, "env": env}));
         }
         change(&mut team);
-        let (socket, cache) = (team.path("model.sock"), format!("XDG_CACHE_HOME={}", cache().display()));
+        let (socket, cache) =
+            (team.path("model.sock"), format!("XDG_CACHE_HOME={}", cache().display()));
         let relay = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/relay.mjs");
-        let wrapper = [&OFFLINE[..], &["env", &cache, "node", relay, socket.to_str().unwrap(), PORT]].concat();
+        let wrapper =
+            [&OFFLINE[..], &["env", &cache, "node", relay, socket.to_str().unwrap(), PORT]]
+                .concat();
         team.wrapper = wrapper.into_iter().map(String::from).collect();
         let model = Model::listen(&socket);
         team.start().await;
@@ -119,7 +146,11 @@ impl Real {
 
     pub async fn assign(&self, preset: Preset) {
         assert!(
-            self.team.cli(&["assign", &preset.to_string(), "review it", "--room", "#dev:local"]).await.status.success()
+            self.team
+                .cli(&["assign", &preset.to_string(), "review it", "--room", "#dev:local"])
+                .await
+                .status
+                .success()
         );
     }
 }

@@ -1,4 +1,5 @@
-//! The tests' vocabulary: a team, the people in its room, and agents whose side of ACP a test plays.
+//! The tests' vocabulary: a team, the people in its room, and agents whose side of ACP a test
+//! plays.
 
 mod person;
 mod puppet;
@@ -30,13 +31,23 @@ pub async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> 
 }
 
 pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("waited too long for {what}"))
+    tokio::time::timeout(PATIENCE, future)
+        .await
+        .unwrap_or_else(|_| panic!("waited too long for {what}"))
 }
 
-/// Whether this machine can run `command`. If not, the test says that it was skipped, or fails where all must run.
+/// Whether this machine can run `command`. If not, the test says that it was skipped, or fails
+/// where all must run.
 pub fn machine_has(command: &[&str]) -> bool {
-    let works = std::process::Command::new(command[0]).args(&command[1..]).output().is_ok_and(|it| it.status.success());
-    assert!(works || std::env::var_os("TASKLOOM_TEST_ALL").is_none(), "`{}` must work here", command.join(" "));
+    let works = std::process::Command::new(command[0])
+        .args(&command[1..])
+        .output()
+        .is_ok_and(|it| it.status.success());
+    assert!(
+        works || std::env::var_os("TASKLOOM_TEST_ALL").is_none(),
+        "`{}` must work here",
+        command.join(" ")
+    );
     if !works {
         let note = format!(
             "SKIPPED {}: `{}` does not work here\n",
@@ -49,8 +60,14 @@ pub fn machine_has(command: &[&str]) -> bool {
 }
 
 pub fn git(folder: &Path, arguments: &[&str]) -> String {
-    let identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgSign=false"];
-    let output = std::process::Command::new("git").args(identity).args(arguments).current_dir(folder).output().unwrap();
+    let identity =
+        ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgSign=false"];
+    let output = std::process::Command::new("git")
+        .args(identity)
+        .args(arguments)
+        .current_dir(folder)
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }

@@ -14,7 +14,8 @@ pub struct Person {
     pub account: Arc<dyn Account>,
     pub room: RoomId,
     cursor: Mutex<Option<String>>,
-    /// The embedded transport wakes for writes of its own process alone, so one is caused through this control socket.
+    /// The embedded transport wakes for writes of its own process alone, so one is caused through
+    /// this control socket.
     pub doorbell: Option<std::path::PathBuf>,
 }
 
@@ -28,8 +29,12 @@ pub struct Post {
 
 impl Person {
     pub async fn join(account: Arc<dyn Account>, room: &str) -> Self {
-        let person =
-            Self { room: account.join(room).await.unwrap(), account, cursor: Mutex::default(), doorbell: None };
+        let person = Self {
+            room: account.join(room).await.unwrap(),
+            account,
+            cursor: Mutex::default(),
+            doorbell: None,
+        };
         person.sync().await;
         person
     }
@@ -44,11 +49,16 @@ impl Person {
 
     pub async fn send(&self, content: Content) -> EventId {
         self.sync().await;
-        let event = self.account.send(&self.room, &uuid::Uuid::new_v4().to_string(), &content).await.unwrap();
+        let event = self
+            .account
+            .send(&self.room, &uuid::Uuid::new_v4().to_string(), &content)
+            .await
+            .unwrap();
         let socket = self.doorbell.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
-        if let Some(mut daemon) = socket.and_then(|socket| std::os::unix::net::UnixStream::connect(socket).ok()) {
-            let ring =
-                super::json!({"post": {"user": "@bell:local", "room": "#bell:local", "message": {"text": "ring"}}});
+        if let Some(mut daemon) =
+            socket.and_then(|socket| std::os::unix::net::UnixStream::connect(socket).ok())
+        {
+            let ring = super::json!({"post": {"user": "@bell:local", "room": "#bell:local", "message": {"text": "ring"}}});
             writeln!(daemon, "{ring}").and_then(|()| daemon.read(&mut [0])).ok();
         }
         event
@@ -68,21 +78,27 @@ impl Person {
 
     pub async fn attach(&self, root: &EventId, name: &str, data: &[u8]) {
         let mut message = Message::text(name).in_thread(root.clone());
-        message.attachment = Some(self.account.upload(&self.room, name, "text/plain", data.into()).await.unwrap());
+        message.attachment =
+            Some(self.account.upload(&self.room, name, "text/plain", data.into()).await.unwrap());
         self.send(Content::Message(message)).await;
     }
 
     pub async fn download(&self, post: &Post) -> Vec<u8> {
-        self.account.download(post.event.message().unwrap().attachment.as_ref().unwrap(), u64::MAX).await.unwrap()
+        self.account
+            .download(post.event.message().unwrap().attachment.as_ref().unwrap(), u64::MAX)
+            .await
+            .unwrap()
     }
 
-    /// The agents' posts of one kind, or the notices with one code, oldest first and as last edited.
+    /// The agents' posts of one kind, or the notices with one code, oldest first and as last
+    /// edited.
     pub async fn posts(&self, kind: &str) -> Vec<Post> {
         self.sync().await;
         let page = self.account.history(&self.room, None, None, 1000).await.unwrap_or_default();
         let post = |event: Event| {
             let message = event.message()?;
-            let mark = message.mark.clone().filter(|mark| mark["kind"] == kind || mark["code"] == kind)?;
+            let mark =
+                message.mark.clone().filter(|mark| mark["kind"] == kind || mark["code"] == kind)?;
             Some(Post { id: event.id.clone(), text: message.text.clone(), mark, event })
         };
         page.events.into_iter().rev().filter_map(post).collect()
@@ -90,6 +106,9 @@ impl Person {
 
     /// The `count`th such post, once it is there.
     pub async fn sees(&self, kind: &str, count: usize) -> Post {
-        until(&format!("{kind} number {count}"), async || self.posts(kind).await.into_iter().nth(count - 1)).await
+        until(&format!("{kind} number {count}"), async || {
+            self.posts(kind).await.into_iter().nth(count - 1)
+        })
+        .await
     }
 }

@@ -1,4 +1,5 @@
-//! An agent whose side of ACP a test plays. Its process is the product's own bridge, pointed at the test's socket.
+//! An agent whose side of ACP a test plays. Its process is the product's own bridge, pointed at the
+//! test's socket.
 
 use std::{
     collections::HashMap,
@@ -55,7 +56,8 @@ pub struct Turn {
 impl Puppet {
     pub fn new(folder: &Path, name: &str) -> Self {
         let socket = folder.join(format!("{name}.sock"));
-        let (listener, (started, turns)) = (UnixListener::bind(&socket).unwrap(), mpsc::unbounded_channel());
+        let (listener, (started, turns)) =
+            (UnixListener::bind(&socket).unwrap(), mpsc::unbounded_channel());
         let on_load = Arc::<Mutex<OnLoad>>::default();
         let habit = on_load.clone();
         tokio::spawn(async move {
@@ -80,15 +82,21 @@ impl Puppet {
     }
 }
 
-async fn play(stream: UnixStream, started: mpsc::UnboundedSender<Turn>, on_load: Arc<Mutex<OnLoad>>) {
-    let ((input, mut output), (lines, mut outgoing)) = (stream.into_split(), mpsc::unbounded_channel::<Value>());
+async fn play(
+    stream: UnixStream,
+    started: mpsc::UnboundedSender<Turn>,
+    on_load: Arc<Mutex<OnLoad>>,
+) {
+    let ((input, mut output), (lines, mut outgoing)) =
+        (stream.into_split(), mpsc::unbounded_channel::<Value>());
     tokio::spawn(async move {
         while let Some(mut line) = outgoing.recv().await.filter(|line| !line.is_null()) {
             line["jsonrpc"] = "2.0".into();
             output.write_all(format!("{line}\n").as_bytes()).await.ok();
         }
     });
-    let (process, mut input) = (Process { lines, replies: Arc::default() }, BufReader::new(input).lines());
+    let (process, mut input) =
+        (Process { lines, replies: Arc::default() }, BufReader::new(input).lines());
     let (mut setup, mut model, mut running) = (Value::Null, Value::Null, None);
     while let Ok(Some(line)) = input.next_line().await {
         let message: Value = serde_json::from_str(&line).unwrap();
@@ -99,14 +107,16 @@ async fn play(stream: UnixStream, started: mpsc::UnboundedSender<Turn>, on_load:
             (Some("initialize"), _) => reply(
                 json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}, "_meta": {"steering": {"supported": true}}}),
             ),
-            (Some("session/load"), _) if on_load == OnLoad::Crash => drop(process.lines.send(Value::Null)),
+            (Some("session/load"), _) if on_load == OnLoad::Crash => {
+                drop(process.lines.send(Value::Null))
+            }
             (Some("session/load"), _) if on_load == OnLoad::ReplayLate => {
                 reply(json!({}));
-                let update =
-                    json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "old "}});
+                let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "old "}});
                 let params = json!({"sessionId": params["sessionId"], "update": update});
-                (0..2_000)
-                    .for_each(|_| drop(process.lines.send(json!({"method": "session/update", "params": params}))));
+                (0..2_000).for_each(|_| {
+                    drop(process.lines.send(json!({"method": "session/update", "params": params})))
+                });
             }
             (Some("session/new" | "session/load"), _) => {
                 setup = params.clone();
@@ -119,9 +129,11 @@ async fn play(stream: UnixStream, started: mpsc::UnboundedSender<Turn>, on_load:
                 reply(json!({}));
             }
             (Some("session/prompt"), _) => {
-                let (cancelled, (steer, steering)) = (CancellationToken::new(), mpsc::unbounded_channel());
+                let (cancelled, (steer, steering)) =
+                    (CancellationToken::new(), mpsc::unbounded_channel());
                 running = Some((cancelled.clone(), steer));
-                let (blocks, session) = (params["prompt"].as_array().unwrap().clone(), params["sessionId"].clone());
+                let (blocks, session) =
+                    (params["prompt"].as_array().unwrap().clone(), params["sessionId"].clone());
                 let (text, setup, model) =
                     (blocks[0]["text"].as_str().unwrap().to_owned(), setup.clone(), model.clone());
                 started
@@ -177,7 +189,9 @@ impl Turn {
     }
 
     fn end(&mut self, reason: &str) {
-        self.send(json!({"id": self.id, "result": {"stopReason": reason, "usage": {"totalTokens": 100}}}));
+        self.send(
+            json!({"id": self.id, "result": {"stopReason": reason, "usage": {"totalTokens": 100}}}),
+        );
         self.steering.close();
         while let Ok(late) = self.steering.try_recv() {
             self.send(json!({"id": late["id"], "result": {"outcome": "promptRequired"}}));
@@ -216,34 +230,53 @@ impl Turn {
         let call = json!({"toolCallId": "call", "title": command, "kind": "execute", "rawInput": {"command": command}});
         let options = ["reject_once", "allow_always", "allow_once"]
             .map(|kind| json!({"optionId": kind, "name": kind, "kind": kind}));
-        let reply = self.request("session/request_permission", json!({"toolCall": call, "options": options}));
+        let reply = self
+            .request("session/request_permission", json!({"toolCall": call, "options": options}));
         async { reply.await["outcome"]["optionId"].as_str().unwrap_or("cancelled").to_owned() }
     }
 
     /// Through a new bridge, started as the session's `mcpServers` say.
     async fn with_tools<T>(&self, job: impl AsyncFnOnce(&rmcp::Peer<rmcp::RoleClient>) -> T) -> T {
-        let (server, text) = (&self.setup["mcpServers"][0], |value: &Value| value.as_str().unwrap().to_owned());
+        let (server, text) =
+            (&self.setup["mcpServers"][0], |value: &Value| value.as_str().unwrap().to_owned());
         let mut bridge = tokio::process::Command::new(text(&server["command"]));
         bridge.args(server["args"].as_array().unwrap().iter().map(text));
-        bridge.envs(server["env"].as_array().unwrap().iter().map(|it| (text(&it["name"]), text(&it["value"]))));
-        let mut bridge = bridge.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-        job(().serve((bridge.stdout.take().unwrap(), bridge.stdin.take().unwrap())).await.unwrap().peer()).await
+        bridge.envs(
+            server["env"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| (text(&it["name"]), text(&it["value"]))),
+        );
+        let mut bridge =
+            bridge.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+        job(
+            ().serve((bridge.stdout.take().unwrap(), bridge.stdin.take().unwrap()))
+                .await
+                .unwrap()
+                .peer(),
+        )
+        .await
     }
 
     pub async fn tools(&self) -> Vec<Value> {
-        self.with_tools(async |tools| tools.list_all_tools().await.unwrap().iter().map(|tool| json!(tool)).collect())
-            .await
+        self.with_tools(async |tools| {
+            tools.list_all_tools().await.unwrap().iter().map(|tool| json!(tool)).collect()
+        })
+        .await
     }
 
     pub async fn call(&self, tool: &str, arguments: Value) -> Value {
-        let request =
-            CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.as_object().unwrap().clone());
-        let result = self.with_tools(async |tools| json!(tools.call_tool(request).await.unwrap())).await;
+        let request = CallToolRequestParams::new(tool.to_owned())
+            .with_arguments(arguments.as_object().unwrap().clone());
+        let result =
+            self.with_tools(async |tools| json!(tools.call_tool(request).await.unwrap())).await;
         serde_json::from_str(result["content"][0]["text"].as_str().unwrap()).unwrap()
     }
 
     pub async fn delegate(&self, agent: &str, prompt: &str) -> Value {
-        self.call("start_task_threads", json!({"tasks": [{"agent": agent, "prompt": prompt}]})).await["results"][0]
+        self.call("start_task_threads", json!({"tasks": [{"agent": agent, "prompt": prompt}]}))
+            .await["results"][0]
             .take()
     }
 }

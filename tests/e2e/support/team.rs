@@ -35,8 +35,19 @@ impl Team {
         let access = json!({"users": ["@ana:local", "@bob:local"], "approvers": ["@ana:local"]});
         let config = json!({"run_dir": "run", "access": access, "limits": {"stop_grace": "1s"}, "agents": {}});
         let settings = [lead.settings.clone(), reviewer.settings.clone()];
-        let mut team = Self { folder, config, lead, reviewer, daemon: None, wrapper: Vec::new(), log: Arc::default() };
-        ["lead", "reviewer"].into_iter().zip(settings).for_each(|(name, settings)| team.add(name, settings));
+        let mut team = Self {
+            folder,
+            config,
+            lead,
+            reviewer,
+            daemon: None,
+            wrapper: Vec::new(),
+            log: Arc::default(),
+        };
+        ["lead", "reviewer"]
+            .into_iter()
+            .zip(settings)
+            .for_each(|(name, settings)| team.add(name, settings));
         team
     }
 
@@ -54,10 +65,19 @@ impl Team {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let words: Vec<_> =
-            self.wrapper.iter().map(String::as_str).chain([BINARY]).chain(arguments.iter().copied()).collect();
+        let words: Vec<_> = self
+            .wrapper
+            .iter()
+            .map(String::as_str)
+            .chain([BINARY])
+            .chain(arguments.iter().copied())
+            .collect();
         let mut command = Command::new(words[0]);
-        command.args(&words[1..]).current_dir(self.folder.path()).stdin(Stdio::null()).kill_on_drop(true);
+        command
+            .args(&words[1..])
+            .current_dir(self.folder.path())
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
         command
     }
 
@@ -67,7 +87,8 @@ impl Team {
 
     pub async fn json(&self, arguments: &[&str]) -> Value {
         let output = self.cli(&[arguments, &["--json"]].concat()).await;
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
+        serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
     }
 
     pub async fn blockers(&self) -> String {
@@ -78,7 +99,8 @@ impl Team {
     pub async fn start(&mut self) {
         self.kill().await;
         self.save();
-        let mut daemon = self.command(&["run"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut daemon =
+            self.command(&["run"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(daemon.stderr.take().unwrap()).lines();
         let kept = self.log.clone();
         tokio::spawn(async move {
@@ -87,7 +109,9 @@ impl Team {
                 kept.lock().unwrap().push_str(&line);
             }
         });
-        let ready = soon("ready", BufReader::new(daemon.stdout.as_mut().unwrap()).lines().next_line()).await;
+        let ready =
+            soon("ready", BufReader::new(daemon.stdout.as_mut().unwrap()).lines().next_line())
+                .await;
         assert!(ready.unwrap().expect("the daemon exited").starts_with("ready"));
         self.daemon = Some(daemon);
     }
@@ -101,7 +125,8 @@ impl Team {
     /// A person on the embedded transport, who shares its file with the daemon.
     pub async fn person(&self, name: &str) -> Person {
         let login = Login::new(format!("@{name}:local"), Credential::None);
-        let account: Arc<dyn Account> = Local::open(self.path("data")).unwrap().connect(&login).await.unwrap();
+        let account: Arc<dyn Account> =
+            Local::open(self.path("data")).unwrap().connect(&login).await.unwrap();
         let mut person = Person::join(account, "#dev:local").await;
         person.doorbell = Some(self.path("data/control"));
         person
@@ -120,7 +145,9 @@ impl Team {
 }
 
 /// A team whose lead is in a turn, for a message of Ana's.
-pub async fn at_work(change: impl FnOnce(&mut Value)) -> (Team, Person, taskloom::transports::EventId, Turn) {
+pub async fn at_work(
+    change: impl FnOnce(&mut Value),
+) -> (Team, Person, taskloom::transports::EventId, Turn) {
     let mut team = Team::new();
     change(&mut team.config);
     team.start().await;

@@ -1,6 +1,7 @@
 //! The embedded transport: rooms, threads and files in one SQLite file, with no server.
 //!
-//! Anybody in the process can be any user, and joining an alias creates its room. A send is on disk when it returns.
+//! Anybody in the process can be any user, and joining an alias creates its room. A send is on disk
+//! when it returns.
 
 mod tables;
 
@@ -13,7 +14,8 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
-    Account, Attachment, Batch, Content, Error, Event, EventId, Login, Page, Result, RoomId, Transport, UserId,
+    Account, Attachment, Batch, Content, Error, Event, EventId, Login, Page, Result, RoomId,
+    Transport, UserId,
 };
 
 const FILE: &str = "chat.db";
@@ -64,11 +66,16 @@ impl Local {
         self.write(move |db| tables::remove(db, &room, &user)).await
     }
 
-    async fn write<T: Send + 'static>(&self, job: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn write<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (changed, (reply, replied)) = (self.changed.clone(), oneshot::channel());
         let commit = move |db: &mut Connection| {
-            // A transaction that reads first could not wait for another process that writes the same file.
-            let transaction = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+            // A transaction that reads first could not wait for another process that writes the
+            // same file.
+            let transaction =
+                db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
             let value = job(&transaction)?;
             transaction.commit()?;
             changed.send_replace(());
@@ -76,7 +83,9 @@ impl Local {
         };
         // Either way, a writer that is gone shows as a missing reply.
         self.writer.send(Box::new(move |db| drop(reply.send(commit(db))))).await.ok();
-        replied.await.map_err(|_| Error::Storage("the embedded transport's writer has ended".into()))?
+        replied
+            .await
+            .map_err(|_| Error::Storage("the embedded transport's writer has ended".into()))?
     }
 
     /// Reads go by index and, in WAL mode, wait for no writer, so they need no thread of their own.
@@ -98,7 +107,11 @@ impl Transport for Local {
     }
 
     async fn connect(&self, login: &Login) -> Result<Arc<dyn Account>> {
-        Ok(Arc::new(LocalAccount { chat: self.clone(), user: login.user.clone(), described: Mutex::new(None) }))
+        Ok(Arc::new(LocalAccount {
+            chat: self.clone(),
+            user: login.user.clone(),
+            described: Mutex::new(None),
+        }))
     }
 
     async fn backup(&self, folder: &Path) -> Result<()> {
@@ -130,11 +143,15 @@ impl Account for LocalAccount {
         loop {
             let (batch, news) = {
                 let mut described = self.described.lock();
-                let (batch, version) = self.chat.read(|db| tables::batch(db, &self.user, after, *described))?;
+                let (batch, version) =
+                    self.chat.read(|db| tables::batch(db, &self.user, after, *described))?;
                 let news = described.replace(version) != Some(version) || !batch.events.is_empty();
                 (batch, news)
             };
-            if news || after.is_none() || tokio::time::timeout_at(deadline, changed.changed()).await.is_err() {
+            if news
+                || after.is_none()
+                || tokio::time::timeout_at(deadline, changed.changed()).await.is_err()
+            {
                 return Ok(batch);
             }
             after = Some(tables::position(&batch.cursor)?);
@@ -142,11 +159,18 @@ impl Account for LocalAccount {
     }
 
     async fn send(&self, room: &RoomId, id: &str, content: &Content) -> Result<EventId> {
-        let (room, user, id, content) = (room.clone(), self.user.clone(), id.to_owned(), content.clone());
+        let (room, user, id, content) =
+            (room.clone(), self.user.clone(), id.to_owned(), content.clone());
         self.chat.write(move |db| tables::send(db, &room, &user, &id, &content)).await
     }
 
-    async fn history(&self, room: &RoomId, thread: Option<&EventId>, from: Option<&str>, limit: u32) -> Result<Page> {
+    async fn history(
+        &self,
+        room: &RoomId,
+        thread: Option<&EventId>,
+        from: Option<&str>,
+        limit: u32,
+    ) -> Result<Page> {
         let before = from.map(tables::position).transpose()?;
         self.chat.read(|db| tables::history(db, room, &self.user, thread, before, limit))
     }
@@ -165,7 +189,13 @@ impl Account for LocalAccount {
         self.chat.write(move |db| tables::create_direct(db, &from, &user)).await
     }
 
-    async fn upload(&self, _room: &RoomId, name: &str, mime: &str, data: Vec<u8>) -> Result<Attachment> {
+    async fn upload(
+        &self,
+        _room: &RoomId,
+        name: &str,
+        mime: &str,
+        data: Vec<u8>,
+    ) -> Result<Attachment> {
         let size = Some(data.len() as u64);
         let id = self.chat.write(move |db| tables::put_file(db, &data)).await?;
         Ok(Attachment { name: name.to_owned(), mime: mime.to_owned(), size, source: id.into() })

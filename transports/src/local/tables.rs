@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, config::DbConfig, params};
 use serde_json::Value;
 
-use crate::{Batch, Content, Error, Event, EventId, Invitation, Member, Page, Replies, Result, Room, RoomId, UserId};
+use crate::{
+    Batch, Content, Error, Event, EventId, Invitation, Member, Page, Replies, Result, Room, RoomId,
+    UserId,
+};
 
 const VERSION: i64 = 1;
 const BATCH: usize = 200;
@@ -51,9 +54,12 @@ pub fn open(path: &Path) -> Result<Connection> {
     if version > VERSION {
         return Err(Error::Storage(format!("{} was written by a newer taskloom", path.display())));
     }
-    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512;")?;
+    db.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -512;",
+    )?;
     db.set_prepared_statement_cache_capacity(32);
-    // Otherwise SQLite plans a statement with `LIMIT ?` or a partial index again each time that its values change.
+    // Otherwise SQLite plans a statement with `LIMIT ?` or a partial index again each time that its
+    // values change.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     if version == 0 {
         db.execute_batch(&format!("BEGIN; {SCHEMA} COMMIT;"))?;
@@ -62,7 +68,9 @@ pub fn open(path: &Path) -> Result<Connection> {
 }
 
 pub fn position(cursor: &str) -> Result<i64> {
-    cursor.parse().map_err(|_| Error::Refused(format!("`{cursor}` is no cursor of the embedded transport")))
+    cursor
+        .parse()
+        .map_err(|_| Error::Refused(format!("`{cursor}` is no cursor of the embedded transport")))
 }
 
 fn new_id(sigil: char) -> String {
@@ -70,7 +78,9 @@ fn new_id(sigil: char) -> String {
 }
 
 fn newest(db: &Connection) -> Result<i64> {
-    Ok(db.prepare_cached("SELECT coalesce(max(seq), 0) FROM events")?.query_row([], |row| row.get(0))?)
+    Ok(db
+        .prepare_cached("SELECT coalesce(max(seq), 0) FROM events")?
+        .query_row([], |row| row.get(0))?)
 }
 
 fn state_changed(db: &Connection) -> Result<()> {
@@ -78,7 +88,8 @@ fn state_changed(db: &Connection) -> Result<()> {
 }
 
 fn require_member(db: &Connection, room: &RoomId, user: &UserId) -> Result<()> {
-    let mut query = db.prepare_cached("SELECT 1 FROM members WHERE room = ? AND user = ? AND joined")?;
+    let mut query =
+        db.prepare_cached("SELECT 1 FROM members WHERE room = ? AND user = ? AND joined")?;
     let member = query.exists([room.as_str(), user.as_str()])?;
     member.then_some(()).ok_or_else(|| Error::Refused(format!("{user} is not in the room {room}")))
 }
@@ -87,7 +98,9 @@ pub fn join(db: &Connection, room: &str, user: &UserId) -> Result<RoomId> {
     if room.starts_with('#') {
         db.execute("INSERT OR IGNORE INTO rooms VALUES (?, ?)", [&new_id('!'), room])?;
     }
-    let found = db.query_row("SELECT id FROM rooms WHERE ?1 IN (id, alias)", [room], |row| row.get(0)).optional()?;
+    let found = db
+        .query_row("SELECT id FROM rooms WHERE ?1 IN (id, alias)", [room], |row| row.get(0))
+        .optional()?;
     let id: String = found.ok_or_else(|| Error::NotFound(format!("there is no room {room}")))?;
     let changes = db.execute(
         "INSERT INTO members (room, user, joined, since) VALUES (?, ?, 1, ?)
@@ -100,7 +113,13 @@ pub fn join(db: &Connection, room: &str, user: &UserId) -> Result<RoomId> {
     Ok(id.into())
 }
 
-pub fn invite(db: &Connection, room: &RoomId, from: &UserId, user: &UserId, direct: bool) -> Result<()> {
+pub fn invite(
+    db: &Connection,
+    room: &RoomId,
+    from: &UserId,
+    user: &UserId,
+    direct: bool,
+) -> Result<()> {
     require_member(db, room, from)?;
     let member = params![room.as_str(), user.as_str(), newest(db)?, from.as_str(), direct];
     db.execute("INSERT OR IGNORE INTO members VALUES (?, ?, 0, ?, ?, ?)", member)?;
@@ -120,18 +139,32 @@ pub fn create_direct(db: &Connection, from: &UserId, user: &UserId) -> Result<Ro
     Ok(room)
 }
 
-pub fn send(db: &Connection, room: &RoomId, sender: &UserId, send_id: &str, content: &Content) -> Result<EventId> {
-    let mut earlier = db.prepare_cached("SELECT id FROM events WHERE sender = ? AND send_id = ?")?;
-    if let Some(id) = earlier.query_row([sender.as_str(), send_id], |row| row.get::<_, String>(0)).optional()? {
+pub fn send(
+    db: &Connection,
+    room: &RoomId,
+    sender: &UserId,
+    send_id: &str,
+    content: &Content,
+) -> Result<EventId> {
+    let mut earlier =
+        db.prepare_cached("SELECT id FROM events WHERE sender = ? AND send_id = ?")?;
+    if let Some(id) =
+        earlier.query_row([sender.as_str(), send_id], |row| row.get::<_, String>(0)).optional()?
+    {
         return Ok(id.into());
     }
     require_member(db, room, sender)?;
-    let json = |content: &Content| serde_json::to_string(content).map_err(|error| Error::Refused(error.to_string()));
+    let json = |content: &Content| {
+        serde_json::to_string(content).map_err(|error| Error::Refused(error.to_string()))
+    };
     let mut thread = None;
     match content {
         Content::Message(message) => thread = message.thread.as_ref().map(EventId::as_str),
         Content::Edit { target, message } => {
-            db.prepare_cached("UPDATE events SET edited = ? WHERE id = ? AND room = ? AND sender = ?")?.execute([
+            db.prepare_cached(
+                "UPDATE events SET edited = ? WHERE id = ? AND room = ? AND sender = ?",
+            )?
+            .execute([
                 &json(&Content::Message(message.clone()))?,
                 target.as_str(),
                 room.as_str(),
@@ -164,37 +197,52 @@ fn content(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<Content>> {
 fn original(row: &Row<'_>) -> rusqlite::Result<Option<Event>> {
     let text = |column| row.get::<_, String>(column);
     let (id, room, sender, at) = (text(ID)?, text(ROOM)?, text(SENDER)?, time(row.get(AT)?));
-    Ok(content(row, CONTENT)?.map(|content| Event::new(id.into(), room.into(), sender.into(), at, content)))
+    Ok(content(row, CONTENT)?
+        .map(|content| Event::new(id.into(), room.into(), sender.into(), at, content)))
 }
 
 /// The event as history shows it: with its last edit and its replies.
 fn current(db: &Connection, row: &Row<'_>) -> rusqlite::Result<Option<Event>> {
     let Some(mut event) = original(row)? else { return Ok(None) };
-    if let (Content::Message(message), Some(Content::Message(edit))) = (&mut event.content, content(row, EDITED)?) {
+    if let (Content::Message(message), Some(Content::Message(edit))) =
+        (&mut event.content, content(row, EDITED)?)
+    {
         (message.text, message.html) = (edit.text, edit.html);
     }
-    let mut replies = db.prepare_cached("SELECT count(content), max(at) FROM events WHERE thread = ?")?;
-    let (count, last): (u64, Option<i64>) = replies.query_row([event.id.as_str()], |row| row.try_into())?;
+    let mut replies =
+        db.prepare_cached("SELECT count(content), max(at) FROM events WHERE thread = ?")?;
+    let (count, last): (u64, Option<i64>) =
+        replies.query_row([event.id.as_str()], |row| row.try_into())?;
     event.replies = last.map(|last| Replies { count, last_at: time(last) });
     Ok(Some(event))
 }
 
 /// The next batch for `user`, and the version of the rooms' state in it.
-pub fn batch(db: &Connection, user: &UserId, after: Option<i64>, described: Option<i64>) -> Result<(Batch, i64)> {
-    let version = db.prepare_cached("SELECT version FROM state")?.query_row([], |row| row.get(0))?;
+pub fn batch(
+    db: &Connection,
+    user: &UserId,
+    after: Option<i64>,
+    described: Option<i64>,
+) -> Result<(Batch, i64)> {
+    let version =
+        db.prepare_cached("SELECT version FROM state")?.query_row([], |row| row.get(0))?;
     let mut batch = Batch { cursor: newest(db)?.to_string(), ..Batch::default() };
-    let mut memberships = db.prepare_cached("SELECT room, joined, inviter, direct FROM members WHERE user = ?")?;
+    let mut memberships =
+        db.prepare_cached("SELECT room, joined, inviter, direct FROM members WHERE user = ?")?;
     for membership in memberships.query_map([user.as_str()], |row| row.try_into())? {
         let (room, joined, inviter, direct): (String, bool, Option<String>, bool) = membership?;
         match inviter.filter(|_| !joined) {
-            Some(from) => batch.invitations.push(Invitation { room: room.into(), from: from.into(), direct }),
+            Some(from) => {
+                batch.invitations.push(Invitation { room: room.into(), from: from.into(), direct })
+            }
             None => batch.joined.push(room.into()),
         }
     }
     if described != Some(version) {
         batch.rooms = batch.joined.iter().map(|id| room(db, id)).collect::<Result<_>>()?;
     }
-    // An invited member gets the room's events too, so that none is behind the cursor when it joins.
+    // An invited member gets the room's events too, so that none is behind the cursor when it
+    // joins.
     let mut events = db.prepare_cached(
         "SELECT e.* FROM events e CROSS JOIN members m ON m.room = e.room AND m.user = ?
          WHERE e.seq > ? AND e.seq > m.since ORDER BY e.seq LIMIT ?",
@@ -212,10 +260,15 @@ pub fn batch(db: &Connection, user: &UserId, after: Option<i64>, described: Opti
 fn room(db: &Connection, id: &RoomId) -> Result<Room> {
     let alias: Option<String> =
         db.query_row("SELECT alias FROM rooms WHERE id = ?", [id.as_str()], |row| row.get(0))?;
-    let member = |row: &Row<'_>| Ok(Member { id: row.get::<_, String>(0)?.into(), name: None, joined: row.get(1)? });
+    let member = |row: &Row<'_>| {
+        Ok(Member { id: row.get::<_, String>(0)?.into(), name: None, joined: row.get(1)? })
+    };
     let mut members = db.prepare_cached("SELECT user, joined FROM members WHERE room = ?")?;
     let members = members.query_map([id.as_str()], member)?.collect::<rusqlite::Result<_>>()?;
-    let name = alias.as_deref().and_then(|alias| alias.trim_start_matches('#').split(':').next()).map(str::to_owned);
+    let name = alias
+        .as_deref()
+        .and_then(|alias| alias.trim_start_matches('#').split(':').next())
+        .map(str::to_owned);
     Ok(Room { name, aliases: alias.into_iter().collect(), ..Room::new(id.clone(), members) })
 }
 
@@ -232,10 +285,12 @@ pub fn history(
         Some(_) => "SELECT * FROM events WHERE thread = ?2 AND +room = ?1 AND seq < ?3 ORDER BY seq DESC LIMIT ?4",
         None => "SELECT * FROM events WHERE room = ?1 AND ?2 IS NULL AND seq < ?3 ORDER BY seq DESC LIMIT ?4",
     })?;
-    let wanted = params![room.as_str(), thread.map(EventId::as_str), before.unwrap_or(i64::MAX), limit];
+    let wanted =
+        params![room.as_str(), thread.map(EventId::as_str), before.unwrap_or(i64::MAX), limit];
     let rows = query.query_map(wanted, |row| Ok((row.get::<_, i64>(SEQ)?, current(db, row)?)))?;
     let rows = rows.collect::<rusqlite::Result<Vec<_>>>()?;
-    let older = rows.last().filter(|_| rows.len() == limit as usize).map(|(seq, _)| seq.to_string());
+    let older =
+        rows.last().filter(|_| rows.len() == limit as usize).map(|(seq, _)| seq.to_string());
     Ok(Page { events: rows.into_iter().filter_map(|(_, event)| event).collect(), older })
 }
 
@@ -261,7 +316,9 @@ pub fn file(db: &Connection, id: &str, limit: u64) -> Result<Vec<u8>> {
 }
 
 pub fn lease(db: &Connection, user: &UserId) -> Result<Option<Value>> {
-    Ok(db.query_row("SELECT lease FROM leases WHERE user = ?", [user.as_str()], |row| row.get(0)).optional()?)
+    Ok(db
+        .query_row("SELECT lease FROM leases WHERE user = ?", [user.as_str()], |row| row.get(0))
+        .optional()?)
 }
 
 pub fn set_lease(db: &Connection, user: &UserId, lease: &Value) -> Result<()> {

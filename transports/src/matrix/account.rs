@@ -9,13 +9,17 @@ use matrix_sdk::{
     ruma::{
         self,
         api::client::room::create_room::v3::{Request as CreateRoom, RoomPreset},
-        events::{InitialStateEvent, relation::RelationType, room::encryption::RoomEncryptionEventContent},
+        events::{
+            InitialStateEvent, relation::RelationType, room::encryption::RoomEncryptionEventContent,
+        },
     },
 };
 use serde_json::{Value, json};
 
 use super::{Session, crypto, errors, escape, events, media, sync};
-use crate::{Account, Attachment, Batch, Content, Error, Event, EventId, Page, Result, RoomId, UserId};
+use crate::{
+    Account, Attachment, Batch, Content, Error, Event, EventId, Page, Result, RoomId, UserId,
+};
 
 pub struct MatrixAccount {
     pub client: Client,
@@ -33,7 +37,13 @@ fn event_id(id: &EventId) -> Result<ruma::OwnedEventId> {
 
 impl MatrixAccount {
     pub fn new(client: Client, session: Session, key_file: PathBuf) -> Self {
-        Self { client, session, described: AtomicBool::new(false), syncing: AtomicBool::new(false), key_file }
+        Self {
+            client,
+            session,
+            described: AtomicBool::new(false),
+            syncing: AtomicBool::new(false),
+            key_file,
+        }
     }
 
     pub fn room(&self, id: &RoomId) -> Result<SdkRoom> {
@@ -42,7 +52,10 @@ impl MatrixAccount {
     }
 
     fn lease_path(&self) -> String {
-        format!("/_matrix/client/v3/user/{}/account_data/dev.taskloom.lease", escape(self.session.user.as_str()))
+        format!(
+            "/_matrix/client/v3/user/{}/account_data/dev.taskloom.lease",
+            escape(self.session.user.as_str())
+        )
     }
 }
 
@@ -57,21 +70,38 @@ impl Account for MatrixAccount {
         let (kind, content) = match content {
             Content::Message(message) => ("m.room.message", events::content(message)),
             Content::Edit { target, message } => ("m.room.message", events::edit(target, message)),
-            Content::Reaction { target, key } => {
-                ("m.reaction", json!({"m.relates_to": {"rel_type": "m.annotation", "event_id": target, "key": key}}))
-            }
+            Content::Reaction { target, key } => (
+                "m.reaction",
+                json!({"m.relates_to": {"rel_type": "m.annotation", "event_id": target, "key": key}}),
+            ),
             Content::Redaction { target } => {
                 let sent = room.redact(&event_id(target)?, None, Some(id.into())).await;
-                return Ok(sent.map_err(|error| errors::from_http(&error))?.event_id.as_str().into());
+                return Ok(sent
+                    .map_err(|error| errors::from_http(&error))?
+                    .event_id
+                    .as_str()
+                    .into());
             }
-            Content::Undecryptable { .. } => return Err(Error::Refused("there is nothing to send".into())),
+            Content::Undecryptable { .. } => {
+                return Err(Error::Refused("there is nothing to send".into()));
+            }
         };
         // The SDK encrypts for an encrypted room, or fails: it never falls back to the clear.
-        let sent = room.send_raw(kind, content).with_transaction_id(id.into()).await.map_err(errors::from_send)?;
+        let sent = room
+            .send_raw(kind, content)
+            .with_transaction_id(id.into())
+            .await
+            .map_err(errors::from_send)?;
         Ok(sent.response.event_id.as_str().into())
     }
 
-    async fn history(&self, id: &RoomId, thread: Option<&EventId>, from: Option<&str>, limit: u32) -> Result<Page> {
+    async fn history(
+        &self,
+        id: &RoomId,
+        thread: Option<&EventId>,
+        from: Option<&str>,
+        limit: u32,
+    ) -> Result<Page> {
         let room = self.room(id)?;
         let (chunk, older) = match thread {
             Some(root) => {
@@ -81,7 +111,8 @@ impl Account for MatrixAccount {
                     include_relations: IncludeRelations::RelationsOfType(RelationType::Thread),
                     ..RelationsOptions::default()
                 };
-                let page = room.relations(event_id(root)?, options).await.map_err(errors::from_sdk)?;
+                let page =
+                    room.relations(event_id(root)?, options).await.map_err(errors::from_sdk)?;
                 (page.chunk, page.next_batch_token)
             }
             None => {
@@ -91,7 +122,10 @@ impl Account for MatrixAccount {
                 (page.chunk, page.end)
             }
         };
-        Ok(Page { events: chunk.iter().filter_map(|event| events::current(id, event)).collect(), older })
+        Ok(Page {
+            events: chunk.iter().filter_map(|event| events::current(id, event)).collect(),
+            older,
+        })
     }
 
     async fn event(&self, room: &RoomId, id: &EventId) -> Result<Event> {
@@ -100,23 +134,41 @@ impl Account for MatrixAccount {
     }
 
     async fn join(&self, room: &str) -> Result<RoomId> {
-        let target = ruma::RoomOrAliasId::parse(room).map_err(|_| Error::NotFound(format!("`{room}` is no room")))?;
-        let joined = self.client.join_room_by_id_or_alias(&target, &[]).await.map_err(errors::from_sdk)?;
+        let target = ruma::RoomOrAliasId::parse(room)
+            .map_err(|_| Error::NotFound(format!("`{room}` is no room")))?;
+        let joined =
+            self.client.join_room_by_id_or_alias(&target, &[]).await.map_err(errors::from_sdk)?;
         Ok(joined.room_id().as_str().into())
     }
 
     async fn create_direct(&self, user: &UserId, encrypted: bool) -> Result<RoomId> {
-        let user = ruma::UserId::parse(user.as_str()).map_err(|error| Error::Refused(error.to_string()))?;
+        let user = ruma::UserId::parse(user.as_str())
+            .map_err(|error| Error::Refused(error.to_string()))?;
         let mut request = CreateRoom::new();
-        (request.invite, request.is_direct, request.preset) = (vec![user], true, Some(RoomPreset::TrustedPrivateChat));
+        (request.invite, request.is_direct, request.preset) =
+            (vec![user], true, Some(RoomPreset::TrustedPrivateChat));
         if encrypted {
             let encryption = RoomEncryptionEventContent::with_recommended_defaults();
-            request.initial_state = vec![InitialStateEvent::with_empty_state_key(encryption).to_raw_any()];
+            request.initial_state =
+                vec![InitialStateEvent::with_empty_state_key(encryption).to_raw_any()];
         }
-        Ok(self.client.create_room(request).await.map_err(errors::from_sdk)?.room_id().as_str().into())
+        Ok(self
+            .client
+            .create_room(request)
+            .await
+            .map_err(errors::from_sdk)?
+            .room_id()
+            .as_str()
+            .into())
     }
 
-    async fn upload(&self, room: &RoomId, name: &str, mime: &str, data: Vec<u8>) -> Result<Attachment> {
+    async fn upload(
+        &self,
+        room: &RoomId,
+        name: &str,
+        mime: &str,
+        data: Vec<u8>,
+    ) -> Result<Attachment> {
         let size = Some(data.len() as u64);
         let source = media::upload(&self.room(room)?, mime, data).await?;
         Ok(Attachment { name: name.to_owned(), mime: mime.to_owned(), size, source })
@@ -139,8 +191,12 @@ impl Account for MatrixAccount {
 
     async fn typing(&self, room: &RoomId, on: bool) -> Result<()> {
         let (room, user) = (escape(room.as_str()), escape(self.session.user.as_str()));
-        let body = if on { json!({"typing": true, "timeout": 30_000}) } else { json!({"typing": false}) };
-        self.session.call("PUT", &format!("/_matrix/client/v3/rooms/{room}/typing/{user}"), Some(body)).await.map(drop)
+        let body =
+            if on { json!({"typing": true, "timeout": 30_000}) } else { json!({"typing": false}) };
+        self.session
+            .call("PUT", &format!("/_matrix/client/v3/rooms/{room}/typing/{user}"), Some(body))
+            .await
+            .map(drop)
     }
 
     async fn prepare(&self) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Cross-signing and key backup, with no step for the operator.
 //!
-//! The first device makes both, and keeps the recovery key in a file. A later device recovers with that file. An
-//! identity that somebody else made is never replaced: the device then works unsigned, and the fault is named.
+//! The first device makes both, and keeps the recovery key in a file. A later device recovers with
+//! that file. An identity that somebody else made is never replaced: the device then works
+//! unsigned, and the fault is named.
 
 use std::path::Path;
 
@@ -13,12 +14,20 @@ use crate::{Error, Result, internal::write_private};
 pub async fn prepare(client: &Client, session: &Session, key_file: &Path) -> Result<()> {
     let encryption = client.encryption();
     encryption.wait_for_e2ee_initialization_tasks().await;
-    let has_keys = async || encryption.cross_signing_status().await.is_some_and(|status| status.is_complete());
+    let has_keys =
+        async || encryption.cross_signing_status().await.is_some_and(|status| status.is_complete());
     let signed = session.signing().await?;
-    if signed == Some(true) && has_keys().await && key_file.exists() && encryption.backups().are_enabled().await {
+    if signed == Some(true)
+        && has_keys().await
+        && key_file.exists()
+        && encryption.backups().are_enabled().await
+    {
         return Ok(());
     }
-    let advice = format!("put the account's recovery key in {}, or reset its identity in a client", key_file.display());
+    let advice = format!(
+        "put the account's recovery key in {}, or reset its identity in a client",
+        key_file.display()
+    );
     let failed = |error: RecoveryError| match error {
         RecoveryError::Sdk(error) => errors::from_sdk(error),
         error => Error::Refused(format!("key backup failed: {error}; {advice}")),
@@ -28,16 +37,21 @@ pub async fn prepare(client: &Client, session: &Session, key_file: &Path) -> Res
         encryption.recovery().recover(key.trim()).await.map_err(failed)?;
         return match session.signing().await? {
             Some(true) => Ok(()),
-            _ => Err(Error::Refused("this device can't be signed: its keys were lost; give it a new token".into())),
+            _ => Err(Error::Refused(
+                "this device can't be signed: its keys were lost; give it a new token".into(),
+            )),
         };
     }
     if signed.is_some() && !has_keys().await {
-        return Err(Error::Refused(format!("the account's cross-signing keys are not on this device; {advice}")));
+        return Err(Error::Refused(format!(
+            "the account's cross-signing keys are not on this device; {advice}"
+        )));
     }
     if signed != Some(true) {
         encryption.bootstrap_cross_signing(None).await.map_err(errors::from_sdk)?;
     }
-    // A crash can leave a backup whose key was never saved. This device owns the identity, so it starts a new one.
+    // A crash can leave a backup whose key was never saved. This device owns the identity, so it
+    // starts a new one.
     if !encryption.backups().are_enabled().await {
         encryption.backups().create().await.map_err(errors::from_sdk)?;
     }

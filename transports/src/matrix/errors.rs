@@ -48,14 +48,18 @@ pub fn from_http(error: &HttpError) -> Error {
         },
         // With no Matrix error in it, the reply is a proxy's, and says nothing about the request.
         None if api.status_code != 413 && api.status_code != 429 => {
-            return Error::Unreachable(format!("the homeserver's address answered {}", api.status_code));
+            return Error::Unreachable(format!(
+                "the homeserver's address answered {}",
+                api.status_code
+            ));
         }
         _ => None,
     };
     from_status(api.status_code.as_u16(), api.to_string(), retry_after)
 }
 
-/// A 403 for an event is about the sender's power in the room, which can change. Other refusals are about the event.
+/// A 403 for an event is about the sender's power in the room, which can change. Other refusals are
+/// about the event.
 pub fn from_send(error: matrix_sdk::Error) -> Error {
     let is_forbidden = error.as_client_api_error().is_some_and(|api| api.status_code == 403);
     match from_sdk(error) {
@@ -72,7 +76,9 @@ pub fn from_sdk(error: matrix_sdk::Error) -> Error {
             Error::Storage(error.to_string())
         }
         Sdk::Media(_) => Error::TooLarge(error.to_string()),
-        Sdk::WrongRoomState(_) | Sdk::Identifier(_) | Sdk::SerdeJson(_) => Error::Refused(error.to_string()),
+        Sdk::WrongRoomState(_) | Sdk::Identifier(_) | Sdk::SerdeJson(_) => {
+            Error::Refused(error.to_string())
+        }
         _ => Error::Unreachable(error.to_string()),
     }
 }

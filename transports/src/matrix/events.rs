@@ -1,5 +1,5 @@
-//! Matrix events to the chat model and back. Anybody can send any JSON, so a field of the wrong type counts as absent,
-//! and an event that makes no sense is skipped.
+//! Matrix events to the chat model and back. Anybody can send any JSON, so a field of the wrong
+//! type counts as absent, and an event that makes no sense is skipped.
 
 use jiff::Timestamp;
 use matrix_sdk::deserialized_responses::{TimelineEvent, VerificationLevel, VerificationState};
@@ -25,7 +25,8 @@ pub fn current(room: &RoomId, event: &TimelineEvent) -> Option<Event> {
     let mut parsed = parse(room, &json, protection(event))?;
     let relations = &json["unsigned"]["m.relations"];
     let edit = &relations["m.replace"];
-    if let (Content::Message(message), true) = (&mut parsed.content, edit["sender"] == json["sender"])
+    if let (Content::Message(message), true) =
+        (&mut parsed.content, edit["sender"] == json["sender"])
         && let Some(edited) = self::message(&edit["content"]["m.new_content"])
     {
         (message.text, message.html) = (edited.text, edited.html);
@@ -41,7 +42,9 @@ fn protection(event: &TimelineEvent) -> Protection {
     match event.encryption_info().map(|info| &info.verification_state) {
         // A key that belongs to somebody else proves no more than plain text does.
         None | Some(VerificationState::Unverified(MismatchedSender)) => Protection::Clear,
-        Some(VerificationState::Verified | VerificationState::Unverified(UnverifiedIdentity)) => Protection::Signed,
+        Some(VerificationState::Verified | VerificationState::Unverified(UnverifiedIdentity)) => {
+            Protection::Signed
+        }
         Some(_) => Protection::Encrypted,
     }
 }
@@ -54,11 +57,15 @@ fn id(value: &Value) -> Option<EventId> {
     value.as_str().map(EventId::from)
 }
 
-/// A field that is kept as JSON. One that nests deeply might not parse again from inside a stored record.
+/// A field that is kept as JSON. One that nests deeply might not parse again from inside a stored
+/// record.
 fn shallow<'a>(content: &'a Value, key: &str) -> Option<&'a Value> {
     fn fits(value: &Value, depth: u8) -> bool {
-        let mut inner =
-            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values()));
+        let mut inner = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain(value.as_object().into_iter().flat_map(|it| it.values()));
         inner.all(|value| depth > 0 && fits(value, depth - 1))
     }
     content.get(key).filter(|value| fits(value, 16))
@@ -85,26 +92,41 @@ fn parse(room: &RoomId, json: &Value, protection: Protection) -> Option<Event> {
             key: body["m.relates_to"]["key"].as_str()?.to_owned(),
         },
         // Room version 11 moved `redacts` into the content.
-        "m.room.redaction" => Content::Redaction { target: id(&json["redacts"]).or_else(|| id(&body["redacts"]))? },
+        "m.room.redaction" => {
+            Content::Redaction { target: id(&json["redacts"]).or_else(|| id(&body["redacts"]))? }
+        }
         "m.room.encrypted" if body.get("ciphertext").is_some() => {
             Content::Undecryptable { thread: related(body, "m.thread") }
         }
         _ => return None,
     };
-    let event = Event::new(id(&json["event_id"])?, room.clone(), json["sender"].as_str()?.into(), time(json)?, content);
+    let event = Event::new(
+        id(&json["event_id"])?,
+        room.clone(),
+        json["sender"].as_str()?.into(),
+        time(json)?,
+        content,
+    );
     Some(Event { protection, ..event })
 }
 
 fn message(content: &Value) -> Option<Message> {
     let (kind, body) = (content["msgtype"].as_str()?, content["body"].as_str()?);
     let relation = &content["m.relates_to"];
-    let reply_to = id(&relation["m.in_reply_to"]["event_id"]).filter(|_| relation["is_falling_back"] != true);
+    let reply_to =
+        id(&relation["m.in_reply_to"]["event_id"]).filter(|_| relation["is_falling_back"] != true);
     let mentions = content["m.mentions"]["user_ids"].as_array().into_iter().flatten();
-    let source = ["file", "url"].into_iter().find_map(|key| shallow(content, key).map(|source| json!({key: source})));
+    let source = ["file", "url"]
+        .into_iter()
+        .find_map(|key| shallow(content, key).map(|source| json!({key: source})));
     let is_file = matches!(kind, "m.file" | "m.image" | "m.audio" | "m.video");
     Some(Message {
-        text: if relation.get("m.in_reply_to").is_some() { without_quote(body) } else { body }.to_owned(),
-        html: content["formatted_body"].as_str().filter(|_| content["format"] == HTML).map(str::to_owned),
+        text: if relation.get("m.in_reply_to").is_some() { without_quote(body) } else { body }
+            .to_owned(),
+        html: content["formatted_body"]
+            .as_str()
+            .filter(|_| content["format"] == HTML)
+            .map(str::to_owned),
         notice: kind == "m.notice",
         thread: related(content, "m.thread"),
         reply_to,
@@ -112,19 +134,24 @@ fn message(content: &Value) -> Option<Message> {
         mark: shallow(content, MARK).cloned(),
         attachment: source.filter(|_| is_file).map(|source| Attachment {
             name: content["filename"].as_str().unwrap_or(body).to_owned(),
-            mime: content["info"]["mimetype"].as_str().unwrap_or("application/octet-stream").to_owned(),
+            mime: content["info"]["mimetype"]
+                .as_str()
+                .unwrap_or("application/octet-stream")
+                .to_owned(),
             size: content["info"]["size"].as_u64(),
             source,
         }),
     })
 }
 
-/// Older clients start a reply with the original, as `> <@user> text`. A quote that the person typed stays.
+/// Older clients start a reply with the original, as `> <@user> text`. A quote that the person
+/// typed stays.
 fn without_quote(body: &str) -> &str {
     if !(body.starts_with("> <@") || body.starts_with("> * <@")) {
         return body;
     }
-    let quoted: usize = body.split_inclusive('\n').take_while(|line| line.starts_with('>')).map(str::len).sum();
+    let quoted: usize =
+        body.split_inclusive('\n').take_while(|line| line.starts_with('>')).map(str::len).sum();
     body[quoted..].trim_start_matches(['\r', '\n'])
 }
 
@@ -142,7 +169,8 @@ pub fn content(message: &Message) -> Value {
         content[MARK] = mark.clone();
     }
     if let Some(file) = &message.attachment {
-        content["msgtype"] = if file.mime.starts_with("image/") { "m.image" } else { "m.file" }.into();
+        content["msgtype"] =
+            if file.mime.starts_with("image/") { "m.image" } else { "m.file" }.into();
         content["filename"] = file.name.as_str().into();
         content["info"] = json!({"mimetype": file.mime, "size": file.size});
         for (key, source) in file.source.as_object().into_iter().flatten() {
@@ -163,7 +191,12 @@ pub fn content(message: &Message) -> Value {
 /// The content of an edit. It pings nobody again.
 pub fn edit(target: &EventId, message: &Message) -> Value {
     let new = Message { thread: None, reply_to: None, ..message.clone() };
-    let mut outer = content(&Message { text: format!("* {}", new.text), html: None, mentions: vec![], ..new.clone() });
+    let mut outer = content(&Message {
+        text: format!("* {}", new.text),
+        html: None,
+        mentions: vec![],
+        ..new.clone()
+    });
     outer["m.new_content"] = content(&new);
     outer["m.relates_to"] = json!({"rel_type": "m.replace", "event_id": target});
     outer
@@ -197,8 +230,7 @@ mod tests {
 
     #[test]
     fn a_reply_loses_its_fallback_and_keeps_a_typed_quote() {
-        let reply =
-            |body| json!({"msgtype": "m.text", "body": body, "m.relates_to": {"m.in_reply_to": {"event_id": "$o"}}});
+        let reply = |body| json!({"msgtype": "m.text", "body": body, "m.relates_to": {"m.in_reply_to": {"event_id": "$o"}}});
         assert_eq!(read(reply("> <@b:x> one\n> two\n\nthree")).unwrap().text, "three");
         assert_eq!(read(reply("> my quote\n\nthree")).unwrap().text, "> my quote\n\nthree");
     }

@@ -1,7 +1,7 @@
 //! Logs in once, and keeps the device.
 //!
-//! A device's keys live in its store, so the two are made and dropped together: a device whose store is gone or
-//! damaged, or that the server has logged out for good, is replaced by a new one.
+//! A device's keys live in its store, so the two are made and dropped together: a device whose
+//! store is gone or damaged, or that the server has logged out for good, is replaced by a new one.
 
 use std::{
     path::{Path, PathBuf},
@@ -44,33 +44,48 @@ impl Device {
 pub async fn device(server: &Server, login: &Login, folder: &Path) -> Result<Device> {
     match &login.credential {
         Credential::Token(token) => {
-            let who = server.call(Method::GET, "/_matrix/client/v3/account/whoami", Some(token), None).await?.ok()?;
+            let who = server
+                .call(Method::GET, "/_matrix/client/v3/account/whoami", Some(token), None)
+                .await?
+                .ok()?;
             match (who["user_id"].as_str(), who["device_id"].as_str()) {
                 (Some(user), _) if user != login.user.as_str() => {
                     Err(Error::Login(format!("the token belongs to {user}, not to {}", login.user)))
                 }
                 (_, Some(id)) => Ok(Device { id: id.to_owned(), token: token.clone() }),
-                (_, None) => Err(Error::Login("the token has no device, which encryption needs".into())),
+                (_, None) => {
+                    Err(Error::Login("the token has no device, which encryption needs".into()))
+                }
             }
         }
         Credential::Password(password) => with_password(server, login, password, folder).await,
-        Credential::None => Err(Error::Login(format!("{} has neither a password nor a token", login.user))),
+        Credential::None => {
+            Err(Error::Login(format!("{} has neither a password nor a token", login.user)))
+        }
     }
 }
 
-async fn with_password(server: &Server, login: &Login, password: &str, folder: &Path) -> Result<Device> {
+async fn with_password(
+    server: &Server,
+    login: &Login,
+    password: &str,
+    folder: &Path,
+) -> Result<Device> {
     let mut device: Device = match std::fs::read(folder.join(DEVICE_FILE)) {
         Ok(json) => serde_json::from_slice(&json).unwrap_or_default(),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Device::default(),
         Err(error) => return Err(error.into()),
     };
     let store = folder.join(store_name(&device.id));
-    if store.with_extension(OPENED_SUFFIX).exists() && !has_its_keys(store.join(CRYPTO_STORE)).await {
+    if store.with_extension(OPENED_SUFFIX).exists() && !has_its_keys(store.join(CRYPTO_STORE)).await
+    {
         tracing::warn!(user = %login.user, "the device's encryption store is lost or damaged; logging in as a new device");
         device = Device::default();
     }
     if !device.token.is_empty() {
-        let reply = server.call(Method::GET, "/_matrix/client/v3/account/whoami", Some(&device.token), None).await?;
+        let reply = server
+            .call(Method::GET, "/_matrix/client/v3/account/whoami", Some(&device.token), None)
+            .await?;
         if reply.status != 401 {
             return reply.ok().map(|_| device);
         }
@@ -80,7 +95,8 @@ async fn with_password(server: &Server, login: &Login, password: &str, folder: &
     }
     if device.id.is_empty() {
         // Saved before the login, so that a crash in between makes no second device.
-        device.id = format!("TASKLOOM{}", &uuid::Uuid::new_v4().simple().to_string()[..8]).to_uppercase();
+        device.id =
+            format!("TASKLOOM{}", &uuid::Uuid::new_v4().simple().to_string()[..8]).to_uppercase();
         device.save(folder)?;
     }
     device.token = server.password_login(&login.user, password, Some(&device.id)).await?.token;
@@ -88,7 +104,8 @@ async fn with_password(server: &Server, login: &Login, password: &str, folder: &
     Ok(device)
 }
 
-/// The SDK would fill an emptied store with new keys, which the server and other clients refuse for an old device.
+/// The SDK would fill an emptied store with new keys, which the server and other clients refuse for
+/// an old device.
 async fn has_its_keys(store: PathBuf) -> bool {
     let check = move || {
         if !store.exists() {
@@ -96,15 +113,17 @@ async fn has_its_keys(store: PathBuf) -> bool {
         }
         let connection = Connection::open_with_flags(&store, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         let holds = |query: &str| connection.query_row(query, [], |row| row.get::<_, bool>(0));
-        Ok(connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? == "ok"
+        Ok(connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?
+            == "ok"
             && holds("SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'kv'")?
             && holds("SELECT count(*) > 0 FROM kv WHERE key = 'account'")?)
     };
     match tokio::task::spawn_blocking::<_, rusqlite::Result<bool>>(check).await {
         Ok(Ok(is_whole)) => is_whole,
-        Ok(Err(error)) => {
-            !matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
-        }
+        Ok(Err(error)) => !matches!(
+            error.sqlite_error_code(),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+        ),
         // A store that can't be looked at just now is not known to be damaged.
         Err(_) => true,
     }
@@ -124,7 +143,8 @@ pub async fn client(session: &Session, folder: &Path) -> Result<Client> {
             None::<&Path>,
         )
         .cross_process_store_config(CrossProcessLockConfig::SingleProcess)
-        // The outbox and the ingest loop decide when to try again; the SDK would wait out a 429 for 15 minutes.
+        // The outbox and the ingest loop decide when to try again; the SDK would wait out a 429 for
+        // 15 minutes.
         .request_config(RequestConfig::new().disable_retry().timeout(Duration::from_secs(30)))
         .with_encryption_settings(EncryptionSettings {
             backup_download_strategy: BackupDownloadStrategy::AfterDecryptionFailure,
@@ -133,7 +153,8 @@ pub async fn client(session: &Session, folder: &Path) -> Result<Client> {
         .build()
         .await
         .map_err(|error| Error::Storage(format!("{}: {error}", store.display())))?;
-    let user_id = ruma::UserId::parse(session.user.as_str()).map_err(|error| Error::Login(error.to_string()))?;
+    let user_id = ruma::UserId::parse(session.user.as_str())
+        .map_err(|error| Error::Login(error.to_string()))?;
     let meta = SessionMeta { user_id, device_id: session.device.as_str().into() };
     let tokens = SessionTokens { access_token: session.token.clone(), refresh_token: None };
     client.restore_session(MatrixSession { meta, tokens }).await.map_err(errors::from_sdk)?;

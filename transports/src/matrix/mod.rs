@@ -1,8 +1,9 @@
-//! The Matrix transport: one ordinary account and one lasting device for each agent, with end-to-end encryption.
+//! The Matrix transport: one ordinary account and one lasting device for each agent, with
+//! end-to-end encryption.
 //!
-//! Under the data folder, `matrix/` holds each device's session and stores, and `keys/` each account's recovery key.
-//! A backup takes `keys/` alone: two copies of one device would break each other's encryption, so a restored daemon
-//! logs in anew and recovers from key backup.
+//! Under the data folder, `matrix/` holds each device's session and stores, and `keys/` each
+//! account's recovery key. A backup takes `keys/` alone: two copies of one device would break each
+//! other's encryption, so a restored daemon logs in anew and recovers from key backup.
 
 mod account;
 mod crypto;
@@ -47,7 +48,12 @@ impl std::fmt::Debug for Matrix {
 impl Matrix {
     /// A homeserver by URL or server name. Devices and keys are kept under `data_dir`.
     pub fn new(homeserver: impl Into<String>, data_dir: impl Into<PathBuf>) -> Self {
-        Self { homeserver: homeserver.into(), ca_file: None, data_dir: data_dir.into(), server: OnceCell::new() }
+        Self {
+            homeserver: homeserver.into(),
+            ca_file: None,
+            data_dir: data_dir.into(),
+            server: OnceCell::new(),
+        }
     }
 
     /// Also trusts the certificates in this PEM file.
@@ -57,7 +63,9 @@ impl Matrix {
 
     /// The homeserver itself, for setting up accounts and rooms.
     pub async fn server(&self) -> Result<&Server> {
-        self.server.get_or_try_init(|| Server::find(&self.homeserver, self.ca_file.as_deref())).await
+        self.server
+            .get_or_try_init(|| Server::find(&self.homeserver, self.ca_file.as_deref()))
+            .await
     }
 
     /// Checks a login with the session that the daemon uses, and disturbs no daemon that runs.
@@ -67,10 +75,11 @@ impl Matrix {
         Ok(Session::new(server.clone(), login.user.clone(), device.token, device.id))
     }
 
-    /// Keeps a session from a registration as the account's device, which spares it one of the few logins that
-    /// Synapse allows.
+    /// Keeps a session from a registration as the account's device, which spares it one of the few
+    /// logins that Synapse allows.
     pub fn adopt(&self, session: Session) -> Result<()> {
-        Ok(login::Device { id: session.device, token: session.token }.save(&self.device_folder(&session.user))?)
+        Ok(login::Device { id: session.device, token: session.token }
+            .save(&self.device_folder(&session.user))?)
     }
 
     /// Whether this account's recovery key is kept here.
@@ -108,7 +117,10 @@ impl Transport for Matrix {
         if keys.exists() {
             for key in std::fs::read_dir(keys)? {
                 let key = key?;
-                write_private(&folder.join("keys").join(key.file_name()), &std::fs::read(key.path())?)?;
+                write_private(
+                    &folder.join("keys").join(key.file_name()),
+                    &std::fs::read(key.path())?,
+                )?;
             }
         }
         Ok(())
@@ -117,7 +129,8 @@ impl Transport for Matrix {
 
 /// A name that an operator can recognise, and that no two users share.
 fn file_name(user: &UserId) -> String {
-    let readable: String = user.local_part().chars().filter(char::is_ascii_alphanumeric).take(32).collect();
+    let readable: String =
+        user.local_part().chars().filter(char::is_ascii_alphanumeric).take(32).collect();
     format!("{readable}-{}", hex::encode(&Sha256::digest(user.as_str())[..4]))
 }
 

@@ -30,15 +30,23 @@ impl Reply {
             return Ok(self.body);
         }
         let Some(code) = self.body["errcode"].as_str() else {
-            return Err(Error::Unreachable(format!("the address answered {}, and not as Matrix does", self.status)));
+            return Err(Error::Unreachable(format!(
+                "the address answered {}, and not as Matrix does",
+                self.status
+            )));
         };
         let message = format!("{} ({code})", self.body["error"].as_str().unwrap_or("refused"));
-        Err(errors::from_status(self.status, message, self.body["retry_after_ms"].as_u64().map(Duration::from_millis)))
+        Err(errors::from_status(
+            self.status,
+            message,
+            self.body["retry_after_ms"].as_u64().map(Duration::from_millis),
+        ))
     }
 }
 
 impl Server {
-    /// Takes a URL as it is. For a server name, follows `.well-known/matrix/client` if there is one.
+    /// Takes a URL as it is. For a server name, follows `.well-known/matrix/client` if there is
+    /// one.
     pub async fn find(homeserver: &str, ca_file: Option<&Path>) -> Result<Self> {
         let given = homeserver.trim().trim_end_matches('/');
         if given.contains("://") {
@@ -48,7 +56,9 @@ impl Server {
         let reply = named.call(Method::GET, "/.well-known/matrix/client", None, None).await?;
         match reply.body["m.homeserver"]["base_url"].as_str() {
             Some(url) => Self::at(url.trim_end_matches('/'), ca_file),
-            None if reply.status >= 500 => Err(Error::Unreachable(format!("{given} answered {}", reply.status))),
+            None if reply.status >= 500 => {
+                Err(Error::Unreachable(format!("{given} answered {}", reply.status)))
+            }
             None => Ok(named),
         }
     }
@@ -59,22 +69,33 @@ impl Server {
     }
 
     fn at(url: &str, ca_file: Option<&Path>) -> Result<Self> {
-        let parsed = Url::parse(url).map_err(|error| Error::Unreachable(format!("`{url}` is no URL: {error}")))?;
+        let parsed = Url::parse(url)
+            .map_err(|error| Error::Unreachable(format!("`{url}` is no URL: {error}")))?;
         let host = parsed.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let mut http = reqwest::Client::builder().user_agent("taskloom").connect_timeout(Duration::from_secs(10));
-        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+        let mut http = reqwest::Client::builder()
+            .user_agent("taskloom")
+            .connect_timeout(Duration::from_secs(10));
+        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+        {
             http = http.no_proxy();
         }
         if let Some(file) = ca_file {
-            let unreadable = |why: String| Error::Unreachable(format!("the CA file {}: {why}", file.display()));
+            let unreadable =
+                |why: String| Error::Unreachable(format!("the CA file {}: {why}", file.display()));
             let pem = std::fs::read(file).map_err(|error| unreadable(error.to_string()))?;
-            let roots = reqwest::Certificate::from_pem_bundle(&pem).map_err(|error| unreadable(error.to_string()))?;
+            let roots = reqwest::Certificate::from_pem_bundle(&pem)
+                .map_err(|error| unreadable(error.to_string()))?;
             http = http.tls_certs_merge(roots);
         }
         Ok(Self { url: url.to_owned(), http: http.build().map_err(errors::from_network)? })
     }
 
-    pub(super) fn request(&self, method: Method, path: &str, token: Option<&str>) -> RequestBuilder {
+    pub(super) fn request(
+        &self,
+        method: Method,
+        path: &str,
+        token: Option<&str>,
+    ) -> RequestBuilder {
         let request = self.http.request(method, format!("{}{path}", self.url)).timeout(CALL_TIME);
         match token {
             Some(token) => request.bearer_auth(token),
@@ -99,7 +120,10 @@ impl Server {
 
 pub(super) async fn reply(response: reqwest::Response) -> Result<Reply> {
     let status = response.status().as_u16();
-    Ok(Reply { status, body: serde_json::from_slice(&read(response, REPLY_LIMIT).await?).unwrap_or_default() })
+    Ok(Reply {
+        status,
+        body: serde_json::from_slice(&read(response, REPLY_LIMIT).await?).unwrap_or_default(),
+    })
 }
 
 /// The body, unless it passes `limit` bytes.

@@ -40,7 +40,9 @@ impl Server {
     /// Checks that a Matrix server answers here.
     pub async fn ping(&self) -> Result<()> {
         let body = self.call(Method::GET, "/_matrix/client/versions", None, None).await?.ok()?;
-        body.get("versions").map(drop).ok_or_else(|| Error::Unreachable("no Matrix server answers there".into()))
+        body.get("versions")
+            .map(drop)
+            .ok_or_else(|| Error::Unreachable("no Matrix server answers there".into()))
     }
 
     /// Whether logins go through Matrix Authentication Service or another OAuth 2.0 server.
@@ -50,7 +52,12 @@ impl Server {
     }
 
     /// Logs in with a password, as the given device or a new one.
-    pub async fn password_login(&self, user: &UserId, password: &str, device: Option<&str>) -> Result<Session> {
+    pub async fn password_login(
+        &self,
+        user: &UserId,
+        password: &str,
+        device: Option<&str>,
+    ) -> Result<Session> {
         let mut request = json!({
             "type": "m.login.password",
             "identifier": {"type": "m.id.user", "user": user},
@@ -60,7 +67,8 @@ impl Server {
         if let Some(device) = device {
             request["device_id"] = device.into();
         }
-        match self.call(Method::POST, &format!("{CLIENT}/login"), None, Some(&request)).await?.ok() {
+        match self.call(Method::POST, &format!("{CLIENT}/login"), None, Some(&request)).await?.ok()
+        {
             Ok(body) => self.session(&body),
             Err(Error::Refused(why) | Error::NotFound(why)) => Err(Error::Login(why)),
             Err(error) => Err(error),
@@ -69,28 +77,42 @@ impl Server {
 
     /// The session of an access token.
     pub async fn token_login(&self, token: &str) -> Result<Session> {
-        let who = self.call(Method::GET, &format!("{CLIENT}/account/whoami"), Some(token), None).await?.ok()?;
+        let who = self
+            .call(Method::GET, &format!("{CLIENT}/account/whoami"), Some(token), None)
+            .await?
+            .ok()?;
         let device = text(&who, "device_id").unwrap_or_default();
         Ok(Session::new(self.clone(), text(&who, "user_id")?.into(), token.to_owned(), device))
     }
 
     /// Registers an account. `None` means that the name is taken.
-    pub async fn register(&self, name: &str, password: &str, right: &Registration) -> Result<Option<Session>> {
+    pub async fn register(
+        &self,
+        name: &str,
+        password: &str,
+        right: &Registration,
+    ) -> Result<Option<Session>> {
         let reply = match right {
             Registration::SharedSecret(secret) | Registration::SharedSecretAdmin(secret) => {
-                let (path, admin) = (format!("{ADMIN}/register"), matches!(right, Registration::SharedSecretAdmin(_)));
+                let (path, admin) = (
+                    format!("{ADMIN}/register"),
+                    matches!(right, Registration::SharedSecretAdmin(_)),
+                );
                 let nonce = text(&self.call(Method::GET, &path, None, None).await?.ok()?, "nonce")?;
                 let mut mac = Hmac::<sha1::Sha1>::new_from_slice(secret.as_bytes())
                     .map_err(|error| Error::Refused(error.to_string()))?;
                 mac.update(
-                    [nonce.as_str(), name, password, if admin { "admin" } else { "notadmin" }].join("\0").as_bytes(),
+                    [nonce.as_str(), name, password, if admin { "admin" } else { "notadmin" }]
+                        .join("\0")
+                        .as_bytes(),
                 );
                 let mac = hex::encode(mac.finalize().into_bytes());
                 let body = json!({"nonce": nonce, "username": name, "password": password, "admin": admin, "mac": mac});
                 self.call(Method::POST, &path, None, Some(&body)).await?
             }
             Registration::Token(token) => {
-                let (path, mut body) = (format!("{CLIENT}/register"), json!({"username": name, "password": password}));
+                let (path, mut body) =
+                    (format!("{CLIENT}/register"), json!({"username": name, "password": password}));
                 let mut reply = self.call(Method::POST, &path, None, Some(&body)).await?;
                 for stage in ["m.login.registration_token", "m.login.dummy"] {
                     if reply.status == 401 && reply.body.get("errcode").is_none() {
@@ -130,7 +152,8 @@ impl Session {
 
     /// Any JSON call of the client or admin API, as this account. `path` must be escaped already.
     pub async fn call(&self, method: &str, path: &str, body: Option<Value>) -> Result<Value> {
-        let method = method.parse().map_err(|_| Error::Refused(format!("`{method}` is no HTTP method")))?;
+        let method =
+            method.parse().map_err(|_| Error::Refused(format!("`{method}` is no HTTP method")))?;
         self.server.call(method, path, Some(&self.token), body.as_ref()).await?.ok()
     }
 
@@ -145,9 +168,16 @@ impl Session {
         }
     }
 
-    /// Creates a private room with the alias `#NAME:server`. Its owners have full power in it once they join.
-    pub async fn create_room(&self, name: &str, owners: &[UserId], encrypted: bool) -> Result<RoomId> {
-        let encryption = json!({"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}});
+    /// Creates a private room with the alias `#NAME:server`. Its owners have full power in it once
+    /// they join.
+    pub async fn create_room(
+        &self,
+        name: &str,
+        owners: &[UserId],
+        encrypted: bool,
+    ) -> Result<RoomId> {
+        let encryption =
+            json!({"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}});
         let request = json!({
             "preset": "trusted_private_chat",
             "name": name,
@@ -155,7 +185,11 @@ impl Session {
             "invite": owners,
             "initial_state": if encrypted { vec![encryption] } else { vec![] },
         });
-        Ok(text(&self.call("POST", &format!("{CLIENT}/createRoom"), Some(request)).await?, "room_id")?.into())
+        Ok(text(
+            &self.call("POST", &format!("{CLIENT}/createRoom"), Some(request)).await?,
+            "room_id",
+        )?
+        .into())
     }
 
     /// Invites a user.
@@ -166,26 +200,38 @@ impl Session {
 
     /// Joins a room by alias or id.
     pub async fn join(&self, room: &str) -> Result<RoomId> {
-        let reply = self.call("POST", &format!("{CLIENT}/join/{}", escape(room)), Some(json!({}))).await?;
+        let reply =
+            self.call("POST", &format!("{CLIENT}/join/{}", escape(room)), Some(json!({}))).await?;
         Ok(text(&reply, "room_id")?.into())
     }
 
     /// Who has joined a room that this account is in.
     pub async fn members(&self, room: &RoomId) -> Result<Vec<UserId>> {
-        let reply = self.call("GET", &format!("{CLIENT}/rooms/{}/joined_members", escape(room.as_str())), None).await?;
-        Ok(reply["joined"].as_object().into_iter().flatten().map(|(user, _)| user.as_str().into()).collect())
+        let reply = self
+            .call("GET", &format!("{CLIENT}/rooms/{}/joined_members", escape(room.as_str())), None)
+            .await?;
+        Ok(reply["joined"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(user, _)| user.as_str().into())
+            .collect())
     }
 
     /// Lifts a user's message rate limit. This needs Synapse, and admin rights.
     pub async fn lift_rate_limit(&self, user: &UserId) -> Result<()> {
         let path = format!("{ADMIN}/users/{}/override_ratelimit", escape(user.as_str()));
-        self.call("POST", &path, Some(json!({"messages_per_second": 0, "burst_count": 0}))).await.map(drop)
+        self.call("POST", &path, Some(json!({"messages_per_second": 0, "burst_count": 0})))
+            .await
+            .map(drop)
     }
 
     /// Whether the account has cross-signing keys, and whether they sign this session's device.
     pub async fn signing(&self) -> Result<Option<bool>> {
         let user = self.user.as_str();
-        let keys = self.call("POST", &format!("{CLIENT}/keys/query"), Some(json!({"device_keys": {user: []}}))).await?;
+        let keys = self
+            .call("POST", &format!("{CLIENT}/keys/query"), Some(json!({"device_keys": {user: []}})))
+            .await?;
         let signatures = &keys["device_keys"][user][&self.device]["signatures"][user];
         let signers = keys["self_signing_keys"][user]["keys"].as_object();
         Ok(signers.map(|signers| signers.keys().any(|signer| signatures.get(signer).is_some())))

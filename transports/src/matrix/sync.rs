@@ -1,8 +1,9 @@
 //! Turns `/sync` into batches that skip nothing.
 //!
-//! The SDK saves its own token before anybody has handled the response, and leaves the gap of a limited timeline open.
-//! So our cursor is separate: a token, and the rooms that still have a gap before it. Gaps are read from `/messages`,
-//! one page a batch, so downtime of any length costs no more memory than a page.
+//! The SDK saves its own token before anybody has handled the response, and leaves the gap of a
+//! limited timeline open. So our cursor is separate: a token, and the rooms that still have a gap
+//! before it. Gaps are read from `/messages`, one page a batch, so downtime of any length costs no
+//! more memory than a page.
 
 use std::{sync::atomic::Ordering, time::Duration};
 
@@ -44,14 +45,18 @@ struct Gap {
 
 pub async fn next(account: &MatrixAccount, cursor: Option<&str>, wait: Duration) -> Result<Batch> {
     let parse = |cursor| serde_json::from_str::<Cursor>(cursor);
-    let cursor = cursor.map(parse).transpose().map_err(|_| Error::Refused("the cursor is not of Matrix".into()))?;
+    let cursor = cursor
+        .map(parse)
+        .transpose()
+        .map_err(|_| Error::Refused("the cursor is not of Matrix".into()))?;
     let mut batch = Batch::default();
     // A batch that fails is not delivered, so the next one describes every room again.
     let described = account.described.swap(false, Ordering::SeqCst);
     let (cursor, changed) = match cursor {
         Some(mut cursor) if !cursor.gaps.is_empty() => {
             batch.events = read_gap(account, &mut cursor).await?;
-            // What is behind the last gap was current when the gap was found, which can be long ago.
+            // What is behind the last gap was current when the gap was found, which can be long
+            // ago.
             batch.more = true;
             (cursor, Vec::new())
         }
@@ -69,7 +74,8 @@ pub async fn next(account: &MatrixAccount, cursor: Option<&str>, wait: Duration)
     }
     for room in account.client.invited_rooms() {
         if let Ok(invite) = room.invite_details().await {
-            let (from, direct) = (invite.invitee.event().sender().as_str().into(), room.is_direct().await);
+            let (from, direct) =
+                (invite.invitee.event().sender().as_str().into(), room.is_direct().await);
             batch.invitations.push(Invitation {
                 room: room.room_id().as_str().into(),
                 from,
@@ -83,9 +89,13 @@ pub async fn next(account: &MatrixAccount, cursor: Option<&str>, wait: Duration)
 }
 
 fn settings(wait: Duration) -> SyncSettings {
-    // Synapse answers a repeated request from a cache for two minutes, which would pass for being up to date.
-    let unique: Vec<String> =
-        wait.is_zero().then(|| format!("dev.taskloom.{}", uuid::Uuid::new_v4())).into_iter().collect();
+    // Synapse answers a repeated request from a cache for two minutes, which would pass for being
+    // up to date.
+    let unique: Vec<String> = wait
+        .is_zero()
+        .then(|| format!("dev.taskloom.{}", uuid::Uuid::new_v4()))
+        .into_iter()
+        .collect();
     let mut filter = FilterDefinition::default();
     filter.presence.not_types = vec!["*".into()];
     filter.room.ephemeral.not_types = vec!["*".into()];
@@ -102,10 +112,14 @@ async fn sync(
     batch: &mut Batch,
 ) -> Result<(Cursor, Vec<RoomId>)> {
     let stored = account.client.state_store().get_kv_data(StateStoreDataKey::SyncToken).await;
-    let stored = stored.map_err(|error| Error::Storage(error.to_string()))?.and_then(|it| it.into_sync_token());
-    // After a sync that failed or was dropped half way, what the SDK remembers may differ from what it stored.
+    let stored = stored
+        .map_err(|error| Error::Storage(error.to_string()))?
+        .and_then(|it| it.into_sync_token());
+    // After a sync that failed or was dropped half way, what the SDK remembers may differ from what
+    // it stored.
     let was_whole = !account.syncing.swap(true, Ordering::SeqCst);
-    let in_step = was_whole && cursor.as_ref().is_some_and(|cursor| Some(&cursor.token) == stored.as_ref());
+    let in_step =
+        was_whole && cursor.as_ref().is_some_and(|cursor| Some(&cursor.token) == stored.as_ref());
     let wait = if in_step { wait } else { Duration::ZERO };
     let response = account.client.sync_once(settings(wait)).await.map_err(errors::from_sdk)?;
 
@@ -122,7 +136,9 @@ async fn sync(
             Some(timeline) if in_step && !timeline.limited => {
                 batch.events.extend(since_invitation(account, &room, &timeline.events).await?);
             }
-            _ => next.gaps.push(Gap { room: room.room_id().as_str().into(), from: cursor.token.clone() }),
+            _ => next
+                .gaps
+                .push(Gap { room: room.room_id().as_str().into(), from: cursor.token.clone() }),
         }
     }
     batch.more = !next.gaps.is_empty();
@@ -131,7 +147,8 @@ async fn sync(
 
 fn changes_state(update: &JoinedRoomUpdate) -> bool {
     let (State::Before(state) | State::After(state)) = &update.state;
-    let is_state = |event: &TimelineEvent| matches!(event.raw().get_field::<String>("state_key"), Ok(Some(_)));
+    let is_state =
+        |event: &TimelineEvent| matches!(event.raw().get_field::<String>("state_key"), Ok(Some(_)));
     !state.is_empty() || update.timeline.events.iter().any(is_state)
 }
 
@@ -161,18 +178,25 @@ fn own_membership(account: &MatrixAccount, event: &TimelineEvent) -> Option<(Str
     }
     let json = events::json_of(event);
     let before = json["unsigned"]["prev_content"]["membership"].as_str().unwrap_or("leave");
-    let after = json["content"]["membership"].as_str().filter(|_| json["type"] == "m.room.member")?;
+    let after =
+        json["content"]["membership"].as_str().filter(|_| json["type"] == "m.room.member")?;
     Some((before.to_owned(), after.to_owned()))
 }
 
-/// The events of a stretch of timeline. Where the account joins in it, they start at its invitation instead.
-async fn since_invitation(account: &MatrixAccount, room: &SdkRoom, timeline: &[TimelineEvent]) -> Result<Vec<Event>> {
+/// The events of a stretch of timeline. Where the account joins in it, they start at its invitation
+/// instead.
+async fn since_invitation(
+    account: &MatrixAccount,
+    room: &SdkRoom,
+    timeline: &[TimelineEvent],
+) -> Result<Vec<Event>> {
     let id = RoomId::from(room.room_id().as_str());
     let joining = |(at, event)| {
         let (before, after) = own_membership(account, event)?;
         (after == "join" && before != "join").then_some((at, before == "invite"))
     };
-    let (start, invited) = timeline.iter().enumerate().rev().find_map(joining).unwrap_or((0, false));
+    let (start, invited) =
+        timeline.iter().enumerate().rev().find_map(joining).unwrap_or((0, false));
     let mut found = Vec::new();
     if let Some(join) = timeline.get(start).and_then(TimelineEvent::event_id).filter(|_| invited) {
         found = match back_to_invitation(account, room, &join).await {
@@ -184,9 +208,14 @@ async fn since_invitation(account: &MatrixAccount, room: &SdkRoom, timeline: &[T
     Ok(found)
 }
 
-async fn back_to_invitation(account: &MatrixAccount, room: &SdkRoom, join: &ruma::EventId) -> Result<Vec<Event>> {
+async fn back_to_invitation(
+    account: &MatrixAccount,
+    room: &SdkRoom,
+    join: &ruma::EventId,
+) -> Result<Vec<Event>> {
     let id = RoomId::from(room.room_id().as_str());
-    let context = room.event_with_context(join, true, 0u32.into(), None).await.map_err(errors::from_sdk)?;
+    let context =
+        room.event_with_context(join, true, 0u32.into(), None).await.map_err(errors::from_sdk)?;
     let (mut found, mut from) = (Vec::new(), context.prev_batch_token);
     'pages: for _ in 0..INVITATION_PAGES {
         let Some(token) = from else { break };
@@ -214,7 +243,12 @@ async fn describe(room: &SdkRoom) -> Result<Room> {
     });
     Ok(Room {
         name: room.name(),
-        aliases: room.canonical_alias().into_iter().chain(room.alt_aliases()).map(|it| it.to_string()).collect(),
+        aliases: room
+            .canonical_alias()
+            .into_iter()
+            .chain(room.alt_aliases())
+            .map(|it| it.to_string())
+            .collect(),
         encrypted: room.latest_encryption_state().await.map_err(errors::from_sdk)?.is_encrypted(),
         direct: room.direct_targets_length() > 0,
         successor: room.successor_room().map(|successor| successor.room_id.as_str().into()),

@@ -20,11 +20,13 @@ pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<Calle
     }
     let thread: Thread = hub.read(|db| db.get(&caller.thread))?;
     let task = hub.read(|db| thread.task.as_ref().map(|id| db.get::<Task>(id)).transpose())?;
-    let is_at_work = task.as_ref().is_some_and(|task| task.is_open() && task.worker().as_ref() == Some(caller));
+    let is_at_work =
+        task.as_ref().is_some_and(|task| task.is_open() && task.worker().as_ref() == Some(caller));
     let given = task.and_then(|task| task.brief.snapshot);
 
-    // A dispatcher has no files of its own: those of its folder may be other ones than it was asked about. After
-    // its task, a person who asks again means the shared folder as it is now, if that is where the files came from.
+    // A dispatcher has no files of its own: those of its folder may be other ones than it was asked
+    // about. After its task, a person who asks again means the shared folder as it is now, if that
+    // is where the files came from.
     if let Some(given) = &given
         && settings.dispatch.is_some()
         && (is_at_work || given.of_worktree)
@@ -40,6 +42,10 @@ pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<Calle
     let room = hub.read(|db| db.find::<Room>(&thread.room))?;
     let of_room = room.as_ref().and_then(|room| room.rules(&config)?.workdir.as_ref());
     let workdir = of_room.unwrap_or(&settings.workdir);
-    let base = worktree::base_of_change(&own, settings, workdir, given.as_ref(), &snapshot.commit).await?;
-    Ok(Some(CallersFiles { snapshot: Snapshot { base: Some(base), of_worktree: true, ..snapshot }, workdirs }))
+    let base =
+        worktree::base_of_change(&own, settings, workdir, given.as_ref(), &snapshot.commit).await?;
+    Ok(Some(CallersFiles {
+        snapshot: Snapshot { base: Some(base), of_worktree: true, ..snapshot },
+        workdirs,
+    }))
 }

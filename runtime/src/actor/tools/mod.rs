@@ -9,7 +9,9 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use taskloom_context_mcp::{Binding, ChatContext, Speaker, TaskActions, ToolError, actions::Action};
+use taskloom_context_mcp::{
+    Binding, ChatContext, Speaker, TaskActions, ToolError, actions::Action,
+};
 use taskloom_transports::{Account, EventId, Member, RoomId, UserId};
 use tokio::sync::watch;
 
@@ -55,7 +57,8 @@ impl Host {
         };
         let (config, thread) = (self.hub.config(), key_of(binding).thread);
         // In a task of its own, so that a file which outlasts the call is there for its repeat.
-        let download = async move { files::download(&config, &*account, &thread, &id, &attachment).await };
+        let download =
+            async move { files::download(&config, &*account, &thread, &id, &attachment).await };
         tokio::spawn(download).await.map_err(Error::internal)?
     }
 }
@@ -66,16 +69,23 @@ fn key_of(binding: &Binding) -> ActorKey {
 
 /// The rooms that an actor may know of: no direct message but its own.
 fn visible_rooms(db: Db<'_>, binding: &Binding) -> Result<Vec<Room>> {
-    let is_visible =
-        |room: &Room| room.id == binding.room || (!room.direct && room.successor.is_none() && !binding.role.reads_only);
-    Ok(db.rooms()?.into_iter().filter(|room| room.agents.contains(&binding.agent) && is_visible(room)).collect())
+    let is_visible = |room: &Room| {
+        room.id == binding.room
+            || (!room.direct && room.successor.is_none() && !binding.role.reads_only)
+    };
+    Ok(db
+        .rooms()?
+        .into_iter()
+        .filter(|room| room.agents.contains(&binding.agent) && is_visible(room))
+        .collect())
 }
 
 /// Oldest first, with summaries that are cut short where they would pass a limit together.
 fn own_tasks(db: Db<'_>, caller: &ActorKey) -> Result<Vec<Task>> {
     let tasks = db.tasks_of(caller, LISTED_TASKS)?;
     let share = LISTED_BYTES / tasks.len().max(1);
-    let shorten = |task: Task| Task { summary: task.summary.as_deref().map(|it| clip(it, share)), ..task };
+    let shorten =
+        |task: Task| Task { summary: task.summary.as_deref().map(|it| clip(it, share)), ..task };
     tasks.iter().rev().map(|task| Task::read(db, task).map(shorten)).collect()
 }
 
@@ -129,14 +139,22 @@ impl TaskActions for Host {
         Ok(match action {
             Action::SendMessage(call) => self.send_message(binding, calling, call).await?,
             Action::StartTaskThreads(call) => self.start_tasks(calling, call).await?,
-            Action::CompleteTask(call) => hub.apply(move |cx| cx.complete_task(&calling, call)).await?,
-            Action::Handoff { agent, prompt } => hub.apply(move |cx| cx.handoff(&calling, &agent, &prompt)).await?,
-            Action::Ask { question, options } => {
-                hub.apply(move |cx| cx.ask(&calling, &question, options.unwrap_or_default())).await?
+            Action::CompleteTask(call) => {
+                hub.apply(move |cx| cx.complete_task(&calling, call)).await?
             }
-            Action::ClaimCapacity(call) => hub.apply(move |cx| cx.claim_capacity(&calling, &call)).await?,
+            Action::Handoff { agent, prompt } => {
+                hub.apply(move |cx| cx.handoff(&calling, &agent, &prompt)).await?
+            }
+            Action::Ask { question, options } => {
+                hub.apply(move |cx| cx.ask(&calling, &question, options.unwrap_or_default()))
+                    .await?
+            }
+            Action::ClaimCapacity(call) => {
+                hub.apply(move |cx| cx.claim_capacity(&calling, &call)).await?
+            }
             Action::ReleaseCapacity { claim_id } => {
-                hub.apply(move |cx| cx.release_capacity(Some(&calling), &claim_id.trim().into())).await?;
+                hub.apply(move |cx| cx.release_capacity(Some(&calling), &claim_id.trim().into()))
+                    .await?;
                 json!({"status": "released"})
             }
             Action::CancelTask { task_id } => {
@@ -165,7 +183,12 @@ impl TaskActions for Host {
             Action::GetFile { message_id } => {
                 json!({"path": self.get_file(binding, message_id).await?.to_string_lossy()})
             }
-            other => return Err(Error::internal(format!("{other:?} is served, and nothing carries it out.")).into()),
+            other => {
+                return Err(Error::internal(format!(
+                    "{other:?} is served, and nothing carries it out."
+                ))
+                .into());
+            }
         })
     }
 }

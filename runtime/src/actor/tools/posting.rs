@@ -1,4 +1,5 @@
-//! The tools that post: they check what needs I/O, commit, and then wait a while for their events' ids.
+//! The tools that post: they check what needs I/O, commit, and then wait a while for their events'
+//! ids.
 
 use std::time::Duration;
 
@@ -22,12 +23,22 @@ const POST_TIME: Duration = Duration::from_secs(10);
 
 impl Host {
     fn cwd(&self, calling: &Calling) -> Result<std::path::PathBuf> {
-        self.desks.lock().get(&calling.spawn).map(|desk| desk.cwd.clone()).ok_or_else(Error::stopped)
+        self.desks
+            .lock()
+            .get(&calling.spawn)
+            .map(|desk| desk.cwd.clone())
+            .ok_or_else(Error::stopped)
     }
 
-    /// Reads until `read` says that it is complete, for a while, and only while the agent's account is online.
-    async fn when_posted<T>(&self, agent: &str, read: impl Fn(Db<'_>) -> Result<(T, bool)>) -> Result<T> {
-        let (mut commits, deadline) = (self.hub.commits.subscribe(), tokio::time::Instant::now() + POST_TIME);
+    /// Reads until `read` says that it is complete, for a while, and only while the agent's account
+    /// is online.
+    async fn when_posted<T>(
+        &self,
+        agent: &str,
+        read: impl Fn(Db<'_>) -> Result<(T, bool)>,
+    ) -> Result<T> {
+        let (mut commits, deadline) =
+            (self.hub.commits.subscribe(), tokio::time::Instant::now() + POST_TIME);
         loop {
             let (value, complete) = self.hub.read(&read)?;
             tokio::select! {
@@ -51,7 +62,8 @@ impl Host {
         let sent = match self.hub.apply(move |cx| cx.sent_before(&asking, &asked)).await? {
             Some(replayed) => replayed,
             None => {
-                let (outgoing, call) = (self.check_message(binding, &calling, &call).await?, call.clone());
+                let (outgoing, call) =
+                    (self.check_message(binding, &calling, &call).await?, call.clone());
                 self.hub.apply(move |cx| cx.send_message(&calling, &call, outgoing)).await?
             }
         };
@@ -73,7 +85,9 @@ impl Host {
                 json!({"status": "queued", "delivery": "It will be posted when the server takes it. Don't send it again."})
             }
         };
-        for (key, value) in [("thread_id", json!(call.thread_id)), ("replayed", sent["replayed"].clone())] {
+        for (key, value) in
+            [("thread_id", json!(call.thread_id)), ("replayed", sent["replayed"].clone())]
+        {
             if !value.is_null() {
                 result[key] = value;
             }
@@ -81,14 +95,23 @@ impl Host {
         Ok(result)
     }
 
-    async fn check_message(&self, binding: &Binding, calling: &Calling, call: &SendMessage) -> Result<Outgoing> {
+    async fn check_message(
+        &self,
+        binding: &Binding,
+        calling: &Calling,
+        call: &SendMessage,
+    ) -> Result<Outgoing> {
         let room = self
             .hub
             .read(|db| visible_rooms(db, binding))?
             .into_iter()
             .find(|room| room.names().any(|it| it == call.room.trim()));
         let unknown = || {
-            Error::new(Code::RoomNotFound, format!("You are in no room {}.", call.room), "Take an id from get_rooms.")
+            Error::new(
+                Code::RoomNotFound,
+                format!("You are in no room {}.", call.room),
+                "Take an id from get_rooms.",
+            )
         };
         let room = room.ok_or_else(unknown)?.id;
         if let Some(root) = &call.thread_id
@@ -100,12 +123,22 @@ impl Host {
                 |event| event.message().is_none_or(|it| it.thread.is_some()),
             ) {
                 let fix = "Name a thread's first message, or leave `thread_id` out.";
-                return Err(Error::new(Code::ThreadNotFound, format!("No thread in that room starts at {root}."), fix));
+                return Err(Error::new(
+                    Code::ThreadNotFound,
+                    format!("No thread in that room starts at {root}."),
+                    fix,
+                ));
             }
         }
-        let (config, cwd, names) = (self.hub.config(), self.cwd(calling)?, call.files.clone().unwrap_or_default());
+        let (config, cwd, names) =
+            (self.hub.config(), self.cwd(calling)?, call.files.clone().unwrap_or_default());
         let take = move || names.iter().map(|name| files::take(&config, &cwd, name)).collect();
-        Ok(Outgoing { room, files: tokio::task::spawn_blocking::<_, Result<_>>(take).await.map_err(Error::internal)?? })
+        Ok(Outgoing {
+            room,
+            files: tokio::task::spawn_blocking::<_, Result<_>>(take)
+                .await
+                .map_err(Error::internal)??,
+        })
     }
 
     pub(super) async fn start_tasks(&self, calling: Calling, call: StartTasks) -> Result<Value> {
@@ -114,8 +147,11 @@ impl Host {
         let result = self.hub.apply(move |cx| cx.start_tasks(&calling, &call, files)).await?;
         let read = |db: Db<'_>| {
             let (mut result, mut complete) = (result.clone(), true);
-            for entry in
-                result["results"].as_array_mut().into_iter().flatten().filter(|entry| entry["status"] == "started")
+            for entry in result["results"]
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .filter(|entry| entry["status"] == "started")
             {
                 let task: Task = db.get(&entry["task_id"].as_str().unwrap_or_default().into())?;
                 match db.get::<Thread>(&task.thread)?.root {

@@ -31,10 +31,13 @@ pub struct Colleague {
 
 pub fn who(hub: &Hub, db: Db<'_>, binding: &Binding, role: Option<&str>) -> Result<Vec<Colleague>> {
     let (config, rooms, busy) = (hub.config(), visible_rooms(db, binding)?, db.busy_actors()?);
-    let holds_it =
-        |name: &&String| role.is_none_or(|role| config.roles_of(name).iter().any(|it| it.eq_ignore_ascii_case(role)));
+    let holds_it = |name: &&String| {
+        role.is_none_or(|role| config.roles_of(name).iter().any(|it| it.eq_ignore_ascii_case(role)))
+    };
     let mut colleagues = Vec::new();
-    for (name, user) in config.team().filter(holds_it).filter_map(|name| Some((name, config.user_of(name)?))) {
+    for (name, user) in
+        config.team().filter(holds_it).filter_map(|name| Some((name, config.user_of(name)?)))
+    {
         let mut addresses = Vec::new();
         for room in &rooms {
             if db.has_joined(&room.id, &user)? {
@@ -59,12 +62,12 @@ pub fn who(hub: &Hub, db: Db<'_>, binding: &Binding, role: Option<&str>) -> Resu
 }
 
 fn state(hub: &Hub, agent: &str, busy: &[Actor]) -> &'static str {
-    let waits = |it: &Actor| it.key.agent == agent && it.state.blocked.as_ref().is_some_and(|it| it.error.is_some());
-    let works = hub
-        .live
-        .borrow()
-        .iter()
-        .any(|(key, doing)| key.agent == agent && matches!(doing, Use::Working | Use::AwaitingPerson));
+    let waits = |it: &Actor| {
+        it.key.agent == agent && it.state.blocked.as_ref().is_some_and(|it| it.error.is_some())
+    };
+    let works = hub.live.borrow().iter().any(|(key, doing)| {
+        key.agent == agent && matches!(doing, Use::Working | Use::AwaitingPerson)
+    });
     match hub.health.borrow().links.get(agent) {
         None => "remote",
         Some(link) if link.blocker.is_some() || busy.iter().any(waits) => "blocked",

@@ -64,7 +64,9 @@ impl Answer {
     fn add_image(&mut self, base64: &str) {
         let room = IMAGE_BYTES - self.images.iter().map(Vec::len).sum::<usize>();
         match BASE64_STANDARD.decode(base64.trim()) {
-            Ok(data) if (1..=room).contains(&data.len()) && self.images.len() < MAX_IMAGES => self.images.push(data),
+            Ok(data) if (1..=room).contains(&data.len()) && self.images.len() < MAX_IMAGES => {
+                self.images.push(data)
+            }
             _ => self.lost_images += 1,
         }
     }
@@ -115,10 +117,14 @@ mod tests {
     fn text_of(chunks: &[&str]) -> String {
         let mut answer = Answer::default();
         for chunk in chunks {
-            let (id, text) = chunk.split_once(':').map_or((None, *chunk), |(id, text)| (Some(id), text));
+            let (id, text) =
+                chunk.split_once(':').map_or((None, *chunk), |(id, text)| (Some(id), text));
             match text {
                 "|" => _ = answer.pause(),
-                _ => _ = answer.add(&json!({"messageId": id, "content": {"type": "text", "text": text}})),
+                _ => {
+                    _ = answer
+                        .add(&json!({"messageId": id, "content": {"type": "text", "text": text}}))
+                }
             }
         }
         answer.finish().0.trim().to_owned()
@@ -134,7 +140,10 @@ mod tests {
 
     #[test]
     fn separate_messages_are_separate_paragraphs() {
-        assert_eq!(text_of(&["a:I have re", "a:ad it.\n", "b:It is fine."]), "I have read it.\n\nIt is fine.");
+        assert_eq!(
+            text_of(&["a:I have re", "a:ad it.\n", "b:It is fine."]),
+            "I have read it.\n\nIt is fine."
+        );
     }
 
     #[test]

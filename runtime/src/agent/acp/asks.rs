@@ -50,7 +50,12 @@ pub(super) fn read(
             return None;
         }
     };
-    Some(Ask { question, params, transcript: transcript.clone(), responder: Mutex::new(Some(responder)) })
+    Some(Ask {
+        question,
+        params,
+        transcript: transcript.clone(),
+        responder: Mutex::new(Some(responder)),
+    })
 }
 
 impl Ask {
@@ -61,7 +66,10 @@ impl Ask {
             (Question::Permission(request, _), _) => {
                 let is_approved = matches!(decision, Decision::Approved | Decision::ApprovedAlways);
                 let mut transcript = self.transcript.lock();
-                transcript.calls.asked(&self.params["toolCall"], (!is_approved).then_some("not run: it was rejected"));
+                transcript.calls.asked(
+                    &self.params["toolCall"],
+                    (!is_approved).then_some("not run: it was rejected"),
+                );
                 if !is_approved {
                     transcript.rejected(card::gist(request), decision);
                 }
@@ -89,8 +97,12 @@ impl Ask {
 
 /// By kind, never by id or position. `always` is kept by the daemon, for this request alone.
 fn selection(params: &Value, is_approved: bool) -> Value {
-    let kinds = if is_approved { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
-    match kinds.iter().find_map(|kind| list(&params["options"]).find(|option| option["kind"] == *kind)) {
+    let kinds =
+        if is_approved { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
+    match kinds
+        .iter()
+        .find_map(|kind| list(&params["options"]).find(|option| option["kind"] == *kind))
+    {
         Some(option) => json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}),
         None => json!({"outcome": {"outcome": "cancelled"}}),
     }

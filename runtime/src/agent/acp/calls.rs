@@ -48,7 +48,8 @@ impl Calls {
         !self.open.is_empty()
     }
 
-    /// Takes a `tool_call` or a `tool_call_update` whose line had `size` bytes. True if it starts a call.
+    /// Takes a `tool_call` or a `tool_call_update` whose line had `size` bytes. True if it starts a
+    /// call.
     pub fn update(&mut self, update: &Value, size: usize) -> bool {
         let id = &update["toolCallId"];
         let known = self.open.iter().position(|call| call["toolCallId"] == *id);
@@ -58,7 +59,8 @@ impl Calls {
         }
         let mut call = known.and_then(|at| self.open.remove(at)).unwrap_or_default();
         let fields = ["toolCallId", "kind", "status", "title", "rawInput", "locations", "content"];
-        for field in fields.into_iter().take(if size > KEPT_CALL_BYTES { 3 } else { fields.len() }) {
+        for field in fields.into_iter().take(if size > KEPT_CALL_BYTES { 3 } else { fields.len() })
+        {
             if let Some(value) = update.get(field).filter(|value| !value.is_null()) {
                 call[field] = value.clone();
             }
@@ -93,7 +95,9 @@ impl Calls {
     }
 
     pub fn steps(&self) -> Vec<String> {
-        let line = |step: &Step| step.held.map_or(step.name.clone(), |held| format!("{} ({held})", step.name));
+        let line = |step: &Step| {
+            step.held.map_or(step.name.clone(), |held| format!("{} ({held})", step.name))
+        };
         self.steps.iter().filter(|step| !step.name.is_empty()).map(line).collect()
     }
 
@@ -110,10 +114,18 @@ impl Calls {
 
     /// Ends a turn, and returns the commands that still run.
     pub fn finish(&mut self) -> Vec<String> {
-        let running = self.open.drain(..).filter(|call| call["kind"] == "execute" && call["status"] == "in_progress");
-        let was_held = |call: &Value| self.steps.iter().any(|it| it.id == call["toolCallId"] && it.held.is_some());
-        let step =
-            |call: Value| Step { name: name_of(&call).unwrap_or_default(), id: call["toolCallId"].clone(), held: None };
+        let running = self
+            .open
+            .drain(..)
+            .filter(|call| call["kind"] == "execute" && call["status"] == "in_progress");
+        let was_held = |call: &Value| {
+            self.steps.iter().any(|it| it.id == call["toolCallId"] && it.held.is_some())
+        };
+        let step = |call: Value| Step {
+            name: name_of(&call).unwrap_or_default(),
+            id: call["toolCallId"].clone(),
+            held: None,
+        };
         self.background.extend(running.filter(|call| !was_held(call)).map(step));
         self.background.drain(..self.background.len().saturating_sub(KEPT_CALLS));
         self.steps.clear();

@@ -14,12 +14,13 @@ const MESSAGE_BYTES: usize = 2_000;
 
 /// What the client can do, for `initialize`.
 ///
-/// Codex sends a model's error as its answer, unless the client takes a `sessionFailure`. The other known agents have
-/// typed errors without that, and Claude's become coarser with it.
+/// Codex sends a model's error as its answer, unless the client takes a `sessionFailure`. The other
+/// known agents have typed errors without that, and Claude's become coarser with it.
 pub fn capabilities(known: Option<Preset>) -> Value {
     let mut capabilities = json!({"elicitation": {"form": {}}});
     if matches!(known, None | Some(Preset::Codex)) {
-        capabilities["_meta"] = json!({"jetbrains": {"air": {"version": 1, "capabilities": ["sessionFailure"]}}});
+        capabilities["_meta"] =
+            json!({"jetbrains": {"air": {"version": 1, "capabilities": ["sessionFailure"]}}});
     }
     capabilities
 }
@@ -36,7 +37,8 @@ fn ending(trouble: Trouble, agent: &str, message: &str) -> Ending {
 /// A JSON-RPC error.
 pub fn of_error(agent: &str, error: &Value) -> Ending {
     let data = &error["data"];
-    let detail = if data.is_string() || data.is_null() { text(data).to_owned() } else { data.to_string() };
+    let detail =
+        if data.is_string() || data.is_null() { text(data).to_owned() } else { data.to_string() };
     let message = text(&error["message"]);
     let whole = format!("{message} {detail}");
     let by_words = || match Trouble::of_words(message) {
@@ -60,7 +62,8 @@ pub fn of_error(agent: &str, error: &Value) -> Ending {
 
 /// The `sessionFailure` in the reply to a prompt, whose stop reason says nothing of it.
 pub fn in_reply(agent: &str, reply: &Value) -> Option<Ending> {
-    let failure = reply.pointer("/_meta/jetbrains/air/sessionFailure").filter(|it| it.is_object())?;
+    let failure =
+        reply.pointer("/_meta/jetbrains/air/sessionFailure").filter(|it| it.is_object())?;
     if failure["severity"] == "warning" {
         return None;
     }
@@ -100,9 +103,24 @@ mod tests {
                 Code::AgentError,
             ),
             ("limit", vec!["new_session"], "Codex ran out of room", Code::AgentError),
-            ("connection", vec!["retry", "new_session"], "unexpected status 403 Forbidden", Code::AgentError),
-            ("connection", vec!["retry", "new_session"], "error sending request", Code::AgentRateLimited),
-            ("service", vec!["retry", "new_session"], "Something went wrong", Code::AgentRateLimited),
+            (
+                "connection",
+                vec!["retry", "new_session"],
+                "unexpected status 403 Forbidden",
+                Code::AgentError,
+            ),
+            (
+                "connection",
+                vec!["retry", "new_session"],
+                "error sending request",
+                Code::AgentRateLimited,
+            ),
+            (
+                "service",
+                vec!["retry", "new_session"],
+                "Something went wrong",
+                Code::AgentRateLimited,
+            ),
             ("limit", vec![], "Upgrade your plan", Code::AgentRateLimited),
             ("access", vec!["login"], "Sign in", Code::AgentAuthRequired),
             ("a later one", vec!["retry"], "Anything", Code::AgentError),
@@ -116,7 +134,10 @@ mod tests {
     #[test]
     fn an_errors_type_counts_before_its_words() {
         for (error, expected) in [
-            (json!({"code": -32603, "message": "Oh", "data": {"errorKind": "server_error"}}), Code::AgentRateLimited),
+            (
+                json!({"code": -32603, "message": "Oh", "data": {"errorKind": "server_error"}}),
+                Code::AgentRateLimited,
+            ),
             (
                 json!({"code": -32603, "message": "Overloaded", "data": {"errorKind": "invalid_request"}}),
                 Code::AgentError,
@@ -124,7 +145,10 @@ mod tests {
             (json!({"code": 500, "message": "fetch failed"}), Code::AgentRateLimited),
             (json!({"code": 400, "message": "Too many requests in one batch"}), Code::AgentError),
             (json!({"code": 400, "message": "API key not valid."}), Code::AgentAuthRequired),
-            (json!({"code": -32603, "message": "Internal error", "data": "429 slow down"}), Code::AgentRateLimited),
+            (
+                json!({"code": -32603, "message": "Internal error", "data": "429 slow down"}),
+                Code::AgentRateLimited,
+            ),
         ] {
             assert_eq!(code(of_error("lead", &error)), expected, "{error}");
         }

@@ -34,15 +34,27 @@ impl Form {
     pub fn read(params: &Value) -> Option<Self> {
         let schema = &params["requestedSchema"];
         let all = schema["properties"].as_object().cloned().unwrap_or_default();
-        // Beside a question, Claude and Codex have a field for an answer of one's own. A reply can be that anyway.
+        // Beside a question, Claude and Codex have a field for an answer of one's own. A reply can
+        // be that anyway.
         let is_for_own_words = |name: &str| {
-            ["_custom", "_note"].iter().any(|end| name.strip_suffix(end).is_some_and(|it| all.contains_key(it)))
+            ["_custom", "_note"]
+                .iter()
+                .any(|end| name.strip_suffix(end).is_some_and(|it| all.contains_key(it)))
         };
         let required: Vec<_> = list(&schema["required"]).cloned().collect();
         let is_asked = |name: &String| required.contains(&json!(name)) || !is_for_own_words(name);
         let fields: Vec<_> = all.clone().into_iter().filter(|(name, _)| is_asked(name)).collect();
-        let message = [&params["message"], &params["url"]].into_iter().filter_map(Value::as_str).collect::<Vec<_>>();
-        let form = Self { message: message.join("\n\n"), fields, required, answered: 0, content: Map::new() };
+        let message = [&params["message"], &params["url"]]
+            .into_iter()
+            .filter_map(Value::as_str)
+            .collect::<Vec<_>>();
+        let form = Self {
+            message: message.join("\n\n"),
+            fields,
+            required,
+            answered: 0,
+            content: Map::new(),
+        };
         (form.fields.len() <= MAX_QUESTIONS).then_some(form)
     }
 
@@ -59,54 +71,80 @@ impl Form {
         }
         parts.push(description.to_owned());
         let choices: Vec<_> = choices(field).into_iter().take(SHOWN_OPTIONS).collect();
-        let explain = |it: &Choice| Some(format!("- {}: {}", it.label, one_line(it.description.as_ref()?, 200)));
+        let explain = |it: &Choice| {
+            Some(format!("- {}: {}", it.label, one_line(it.description.as_ref()?, 200)))
+        };
         parts.push(choices.iter().filter_map(explain).collect::<Vec<_>>().join("\n"));
         if field["type"] == "array" {
             parts.push("You can choose several, as in `1, 2`.".into());
         }
         parts.retain(|part| !part.is_empty());
-        Question { text: parts.join("\n\n"), options: choices.into_iter().map(|choice| choice.label).collect() }
+        Question {
+            text: parts.join("\n\n"),
+            options: choices.into_iter().map(|choice| choice.label).collect(),
+        }
     }
 
-    /// Takes the answer to that question. Returns the reply to the agent, once there is no other question to ask.
+    /// Takes the answer to that question. Returns the reply to the agent, once there is no other
+    /// question to ask.
     pub fn fill(&mut self, answer: &str) -> Option<Value> {
         if let Some((name, field)) = self.fields.get(self.answered) {
             match value_of(field, answer.trim()) {
                 Some(value) => _ = self.content.insert(name.clone(), value),
-                None if self.required.contains(&json!(name)) => return Some(json!({"action": "decline"})),
+                None if self.required.contains(&json!(name)) => {
+                    return Some(json!({"action": "decline"}));
+                }
                 None => {}
             }
         }
         self.answered += 1;
-        (self.answered >= self.fields.len()).then(|| json!({"action": "accept", "content": self.content}))
+        (self.answered >= self.fields.len())
+            .then(|| json!({"action": "accept", "content": self.content}))
     }
 }
 
 fn choices(field: &Value) -> Vec<Choice> {
-    let plain = |label: &str, value: Value| Choice { label: label.to_owned(), description: None, value };
+    let plain =
+        |label: &str, value: Value| Choice { label: label.to_owned(), description: None, value };
     if field["type"] == "boolean" {
         return vec![plain("Yes", true.into()), plain("No", false.into())];
     }
     let source = if field["type"] == "array" { &field["items"] } else { field };
     let titled = list(&source["oneOf"]).chain(list(&source["anyOf"])).filter_map(|it| {
         let label = it["title"].as_str().or(it["const"].as_str())?;
-        Some(Choice { description: it["description"].as_str().map(str::to_owned), ..plain(label, it["const"].clone()) })
+        Some(Choice {
+            description: it["description"].as_str().map(str::to_owned),
+            ..plain(label, it["const"].clone())
+        })
     });
-    titled.chain(list(&source["enum"]).filter_map(|value| Some(plain(value.as_str()?, value.clone())))).collect()
+    titled
+        .chain(
+            list(&source["enum"]).filter_map(|value| Some(plain(value.as_str()?, value.clone()))),
+        )
+        .collect()
 }
 
 /// An answer in the field's own type, if it can be one.
 fn value_of(field: &Value, answer: &str) -> Option<Value> {
     let choices = choices(field);
     let labels: Vec<_> = choices.iter().map(|choice| choice.label.clone()).collect();
-    let named = |label: &str| choices.iter().find(|it| it.label.eq_ignore_ascii_case(label)).map(|it| it.value.clone());
+    let named = |label: &str| {
+        choices.iter().find(|it| it.label.eq_ignore_ascii_case(label)).map(|it| it.value.clone())
+    };
     let chosen = |word: &str| named(word).or_else(|| named(by_number(word, &labels)?));
     match field["type"].as_str() {
         Some("array") => {
             let several = || answer.split([',', '\n']).map(|word| chosen(word.trim())).collect();
-            Some(named(answer).map(|one| json!([one])).or_else(several).unwrap_or_else(|| json!([answer])))
+            Some(
+                named(answer)
+                    .map(|one| json!([one]))
+                    .or_else(several)
+                    .unwrap_or_else(|| json!([answer])),
+            )
         }
-        Some("boolean") => named(answer).or_else(|| answer.to_lowercase().parse::<bool>().ok().map(Value::from)),
+        Some("boolean") => {
+            named(answer).or_else(|| answer.to_lowercase().parse::<bool>().ok().map(Value::from))
+        }
         Some("integer") => answer.parse::<i64>().ok().map(Value::from),
         Some("number") => answer.parse::<serde_json::Number>().ok().map(Value::from),
         _ => Some(named(answer).unwrap_or_else(|| answer.into())),
@@ -126,8 +164,10 @@ mod tests {
             "squash": {"type": "boolean"},
             "jobs": {"type": "integer"},
         });
-        let mut form =
-            Form::read(&json!({"message": "Some questions.", "requestedSchema": {"properties": properties}})).unwrap();
+        let mut form = Form::read(
+            &json!({"message": "Some questions.", "requestedSchema": {"properties": properties}}),
+        )
+        .unwrap();
         assert_eq!(form.question().text, "Some questions.\n\n**1 of 4: branch**\n\nWhich branch?");
         assert_eq!(["main", "1, bsd", "yes"].map(|answer| form.fill(answer)), [None, None, None]);
         let content = json!({"branch": "m", "systems": ["Linux", "BSD"], "squash": true});

@@ -11,11 +11,14 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use super::Transcript;
 
 const LINE_LIMIT: u64 = 16 << 20;
-/// After this many lines that carry no text, the reader rests for a moment. An agent that floods thoughts then waits
-/// on its own pipe, at some thousand lines a second, and leaves the processor to the others.
+/// After this many lines that carry no text, the reader rests for a moment. An agent that floods
+/// thoughts then waits on its own pipe, at some thousand lines a second, and leaves the processor
+/// to the others.
 const BURST: u32 = 16;
 
-pub fn sink(input: impl AsyncWrite + Unpin + Send + 'static) -> impl Sink<String, Error = io::Error> + Send + 'static {
+pub fn sink(
+    input: impl AsyncWrite + Unpin + Send + 'static,
+) -> impl Sink<String, Error = io::Error> + Send + 'static {
     futures::sink::unfold(input, async |mut input, mut line: String| {
         line.push('\n');
         input.write_all(line.as_bytes()).await.map(|()| input)
@@ -27,27 +30,34 @@ pub fn stream(
     output: impl AsyncRead + Unpin + Send + 'static,
     transcript: Arc<Mutex<Transcript>>,
 ) -> impl Stream<Item = io::Result<String>> + Send + 'static {
-    futures::stream::unfold((BufReader::new(output), transcript), async |(mut output, transcript)| {
-        let mut idle_lines = 0;
-        loop {
-            let mut line = Vec::new();
-            let length =
-                (&mut output).take(LINE_LIMIT + 1).read_until(b'\n', &mut line).await.ok().filter(|it| *it > 0)?;
-            if length as u64 > LINE_LIMIT && !line.ends_with(b"\n") {
-                transcript.lock().oversized_line = true;
-                return None;
+    futures::stream::unfold(
+        (BufReader::new(output), transcript),
+        async |(mut output, transcript)| {
+            let mut idle_lines = 0;
+            loop {
+                let mut line = Vec::new();
+                let length = (&mut output)
+                    .take(LINE_LIMIT + 1)
+                    .read_until(b'\n', &mut line)
+                    .await
+                    .ok()
+                    .filter(|it| *it > 0)?;
+                if length as u64 > LINE_LIMIT && !line.ends_with(b"\n") {
+                    transcript.lock().oversized_line = true;
+                    return None;
+                }
+                mend_surrogates(&mut line);
+                match classify(&line) {
+                    Line::Exchange(line) => return Some((Ok(line), (output, transcript))),
+                    Line::Update(params) if transcript.lock().update(&params, length) => continue,
+                    _ => idle_lines += 1,
+                }
+                if idle_lines % BURST == 0 {
+                    tokio::time::sleep(Duration::from_millis(1)).await;
+                }
             }
-            mend_surrogates(&mut line);
-            match classify(&line) {
-                Line::Exchange(line) => return Some((Ok(line), (output, transcript))),
-                Line::Update(params) if transcript.lock().update(&params, length) => continue,
-                _ => idle_lines += 1,
-            }
-            if idle_lines % BURST == 0 {
-                tokio::time::sleep(Duration::from_millis(1)).await;
-            }
-        }
-    })
+        },
+    )
 }
 
 #[derive(Debug, PartialEq)]
@@ -83,8 +93,13 @@ mod tests {
 
     fn read(output: Vec<u8>) -> (Vec<String>, bool) {
         let transcript = Arc::<Mutex<Transcript>>::default();
-        let lines = stream(io::Cursor::new(output), transcript.clone()).map(Result::unwrap).collect();
-        let lines = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(lines);
+        let lines =
+            stream(io::Cursor::new(output), transcript.clone()).map(Result::unwrap).collect();
+        let lines = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .unwrap()
+            .block_on(lines);
         (lines, transcript.lock().oversized_line)
     }
 

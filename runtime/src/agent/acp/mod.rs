@@ -1,7 +1,8 @@
 //! The ACP client. No other module knows ACP's messages.
 //!
-//! An agent's output is untrusted. Lines are read within a limit, and one that is not JSON-RPC is skipped. Updates
-//! never reach the connection's queues, which have no bound: they go straight into the [`Transcript`], which has.
+//! An agent's output is untrusted. Lines are read within a limit, and one that is not JSON-RPC is
+//! skipped. Updates never reach the connection's queues, which have no bound: they go straight into
+//! the [`Transcript`], which has.
 
 mod answer;
 mod asks;
@@ -87,7 +88,11 @@ struct Peer {
 
 pub fn tools_unreachable(agent: &str) -> Error {
     let fix = "Check that its program may start MCP servers in its working folder: `taskloom doctor` tries that.";
-    Error::new(Code::ToolsUnreachable, format!("{agent} has not connected to its chat and task tools."), fix)
+    Error::new(
+        Code::ToolsUnreachable,
+        format!("{agent} has not connected to its chat and task tools."),
+        fix,
+    )
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
@@ -97,9 +102,13 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
 fn blocks(blocks: &[Block]) -> Value {
     let block = |block: &Block| match block {
         Block::Text(text) => json!({"type": "text", "text": text}),
-        Block::Link { name, uri, mime } => json!({"type": "resource_link", "name": name, "uri": uri, "mimeType": mime}),
+        Block::Link { name, uri, mime } => {
+            json!({"type": "resource_link", "name": name, "uri": uri, "mimeType": mime})
+        }
         Block::Image { mime, base64 } => json!({"type": "image", "mimeType": mime, "data": base64}),
-        Block::EmbeddedText { uri, text } => json!({"type": "resource", "resource": {"uri": uri, "text": text}}),
+        Block::EmbeddedText { uri, text } => {
+            json!({"type": "resource", "resource": {"uri": uri, "text": text}})
+        }
         Block::EmbeddedBytes { uri, mime, base64 } => {
             json!({"type": "resource", "resource": {"uri": uri, "mimeType": mime, "blob": base64}})
         }
@@ -109,7 +118,8 @@ fn blocks(blocks: &[Block]) -> Value {
 
 impl Peer {
     async fn request(&self, method: &str, params: Value) -> Result<Value, Ending> {
-        let request = UntypedMessage::new(method, params).map_err(|error| Ending::Failed(Error::internal(error)))?;
+        let request = UntypedMessage::new(method, params)
+            .map_err(|error| Ending::Failed(Error::internal(error)))?;
         let reply = tokio::select! {
             biased;
             reply = self.connection.send_request(request).block_task() => reply,
@@ -123,19 +133,29 @@ impl Peer {
     }
 
     async fn call(&self, method: &str, params: Value) -> Result<Value, Ending> {
-        let late = |_| Err(Ending::Crashed(format!("{} did not answer `{method}` within 3 minutes.", self.agent)));
+        let late = |_| {
+            Err(Ending::Crashed(format!(
+                "{} did not answer `{method}` within 3 minutes.",
+                self.agent
+            )))
+        };
         tokio::time::timeout(CALL_TIME, self.request(method, params)).await.unwrap_or_else(late)
     }
 
     fn ending(&self, stop_reason: &Value) -> Ending {
-        let failed = |message: String, fix| Ending::Failed(Error::new(Code::AgentError, message, fix));
+        let failed =
+            |message: String, fix| Ending::Failed(Error::new(Code::AgentError, message, fix));
         let says_cancelled = stop_reason == "cancelled";
         match (stop_reason.as_str(), self.transcript.lock().ended_at(says_cancelled)) {
             (Some("max_tokens" | "max_turn_requests"), _) => Ending::Limit,
-            (Some("refusal"), _) => failed(format!("The model of {} refused.", self.agent), "Ask in another way."),
+            (Some("refusal"), _) => {
+                failed(format!("The model of {} refused.", self.agent), "Ask in another way.")
+            }
             (_, Some(rejection)) => Ending::Rejected(rejection),
             // The reply to a turn that the daemon cancels is not read for its ending.
-            (Some("cancelled"), None) => failed(format!("{} broke off its turn.", self.agent), "Type `!retry`."),
+            (Some("cancelled"), None) => {
+                failed(format!("{} broke off its turn.", self.agent), "Type `!retry`.")
+            }
             _ => Ending::Finished,
         }
     }
@@ -143,8 +163,15 @@ impl Peer {
     fn lost(&self) -> Ending {
         match self.transcript.lock().oversized_line {
             true => {
-                let message = format!("{} wrote a line over the limit of 16 MiB, so it was ended.", self.agent);
-                Ending::Failed(Error::new(Code::TooLarge, message, "Ask for less at once, then type `!retry`."))
+                let message = format!(
+                    "{} wrote a line over the limit of 16 MiB, so it was ended.",
+                    self.agent
+                );
+                Ending::Failed(Error::new(
+                    Code::TooLarge,
+                    message,
+                    "Ask for less at once, then type `!retry`.",
+                ))
             }
             false => Ending::Crashed(format!("The process of {} ended.", self.agent)),
         }
@@ -159,22 +186,28 @@ impl Connection {
         stdin: ChildStdin,
         stdout: ChildStdout,
     ) -> Result<Self, Ending> {
-        let (transcript, closed) = (Arc::<Mutex<Transcript>>::default(), tokio_util::sync::CancellationToken::new());
+        let (transcript, closed) =
+            (Arc::<Mutex<Transcript>>::default(), tokio_util::sync::CancellationToken::new());
         let transport = Lines::new(lines::sink(stdin), lines::stream(stdout, transcript.clone()));
-        let ((connected, connection), (asking, asks)) = (oneshot::channel(), mpsc::channel(OPEN_ASKS));
+        let ((connected, connection), (asking, asks)) =
+            (oneshot::channel(), mpsc::channel(OPEN_ASKS));
         let (calls, on_exit) = (transcript.clone(), closed.clone().drop_guard());
         let driver = async move {
             let _on_exit = on_exit;
-            let on_request =
-                async move |request: UntypedMessage, responder: Responder<Value>, _: ConnectionTo<Agent>| {
-                    // Never awaits: that would stop the whole connection. An ask that is dropped answers as cancelled.
-                    let ask = asks::read(request, responder, &calls);
-                    if let Some(ask) = ask {
-                        asking.try_send(ask).ok();
-                    }
-                    Ok(())
-                };
-            let client = Client.v1().on_receive_request(on_request, agent_client_protocol::on_receive_request!());
+            let on_request = async move |request: UntypedMessage,
+                                         responder: Responder<Value>,
+                                         _: ConnectionTo<Agent>| {
+                // Never awaits: that would stop the whole connection. An ask that is dropped
+                // answers as cancelled.
+                let ask = asks::read(request, responder, &calls);
+                if let Some(ask) = ask {
+                    asking.try_send(ask).ok();
+                }
+                Ok(())
+            };
+            let client = Client
+                .v1()
+                .on_receive_request(on_request, agent_client_protocol::on_receive_request!());
             let serve = async |connection: ConnectionTo<Agent>| {
                 connected.send(connection.clone()).ok();
                 connection.incoming_closed().await;
@@ -185,14 +218,18 @@ impl Connection {
             }
         };
         let driver = AbortOnDropHandle::new(tokio::spawn(driver.in_current_span()));
-        let connection = connection.await.map_err(|_| Ending::Crashed(format!("The process of {agent} ended.")))?;
+        let connection = connection
+            .await
+            .map_err(|_| Ending::Crashed(format!("The process of {agent} ended.")))?;
         let peer = Peer { agent: agent.into(), connection, transcript, closed };
         let client = json!({"name": "taskloom", "version": env!("CARGO_PKG_VERSION")});
-        let hello =
-            json!({"protocolVersion": 1, "clientCapabilities": failure::capabilities(known), "clientInfo": client});
+        let hello = json!({"protocolVersion": 1, "clientCapabilities": failure::capabilities(known), "clientInfo": client});
         let hello = peer.call("initialize", hello).await?;
         if hello["protocolVersion"] != 1 {
-            let message = format!("{agent} speaks version {} of ACP, and taskloom speaks 1.", hello["protocolVersion"]);
+            let message = format!(
+                "{agent} speaks version {} of ACP, and taskloom speaks 1.",
+                hello["protocolVersion"]
+            );
             return Err(Ending::Failed(Error::new(
                 Code::AgentError,
                 message,
@@ -215,7 +252,8 @@ impl Connection {
         self.hello["agentCapabilities"]["promptCapabilities"]["image"] == true
     }
 
-    /// Gemini asks before it follows a link, drops one with an escape in it, and drops an image beside one.
+    /// Gemini asks before it follows a link, drops one with an escape in it, and drops an image
+    /// beside one.
     pub fn follows_links(&self) -> bool {
         self.known != Some(Preset::Gemini)
     }
@@ -242,7 +280,8 @@ impl Connection {
     ) -> impl Future<Output = (Ending, Option<u64>)> + use<> {
         while self.asks.try_recv().is_ok() {}
         self.transcript().begin(session);
-        let (peer, mut params) = (self.peer.clone(), json!({"sessionId": session, "prompt": blocks(prompt)}));
+        let (peer, mut params) =
+            (self.peer.clone(), json!({"sessionId": session, "prompt": blocks(prompt)}));
         if let Some(facts) = facts {
             params["_meta"] = json!({"dev.taskloom": facts});
         }
@@ -251,7 +290,8 @@ impl Connection {
                 Ok(reply) => reply,
                 Err(ending) => return (ending, None),
             };
-            let ending = failure::in_reply(&peer.agent, &reply).unwrap_or_else(|| peer.ending(&reply["stopReason"]));
+            let ending = failure::in_reply(&peer.agent, &reply)
+                .unwrap_or_else(|| peer.ending(&reply["stopReason"]));
             (ending, reply["usage"]["totalTokens"].as_u64())
         }
     }
@@ -259,10 +299,13 @@ impl Connection {
     /// Whether the running turn took the prompt.
     pub fn steer(&self, session: &str, prompt: &[Block]) -> impl Future<Output = bool> + use<> {
         let meta = json!({"steering": {"idleBehavior": "promptRequired"}});
-        let (peer, params) =
-            (self.peer.clone(), json!({"sessionId": session, "prompt": blocks(prompt), "_meta": meta}));
+        let (peer, params) = (
+            self.peer.clone(),
+            json!({"sessionId": session, "prompt": blocks(prompt), "_meta": meta}),
+        );
         async move {
-            let reply = tokio::time::timeout(STEER_TIME, peer.request("_session/steering", params)).await;
+            let reply =
+                tokio::time::timeout(STEER_TIME, peer.request("_session/steering", params)).await;
             reply.is_ok_and(|reply| reply.is_ok_and(|reply| reply["outcome"] == "injected"))
         }
     }

@@ -17,7 +17,8 @@ use crate::{
 
 #[derive(Default)]
 pub struct Transcript {
-    /// The session whose turn runs. Outside a turn, as when a loaded session is replayed, no text is kept.
+    /// The session whose turn runs. Outside a turn, as when a loaded session is replayed, no text
+    /// is kept.
     session: Option<String>,
     answer: Answer,
     pub(super) calls: Calls,
@@ -81,11 +82,13 @@ impl Transcript {
 
     pub(super) fn rejected(&mut self, gist: String, decision: &Decision) {
         self.answer.forget_remarks();
-        self.rejection = Some(Rejection { gist, decision: decision.clone(), may_have_gone_on: false });
+        self.rejection =
+            Some(Rejection { gist, decision: decision.clone(), may_have_gone_on: false });
         self.has_spoken = false;
     }
 
-    /// The rejection that the turn ended at, if it did. Codex then says `cancelled`, and opencode just says no more.
+    /// The rejection that the turn ended at, if it did. Codex then says `cancelled`, and opencode
+    /// just says no more.
     pub(super) fn ended_at(&self, says_cancelled: bool) -> Option<Rejection> {
         let rejection = self.rejection.clone()?;
         if says_cancelled {
@@ -102,11 +105,13 @@ impl Transcript {
         let in_turn = self.session.as_ref().is_some_and(|session| params["sessionId"] == *session);
         match update["sessionUpdate"].as_str().unwrap_or_default() {
             "available_commands_update" => {
-                let names = list(&update["availableCommands"]).filter_map(|command| command["name"].as_str());
+                let names = list(&update["availableCommands"])
+                    .filter_map(|command| command["name"].as_str());
                 self.offers.commands = names.take(100).map(|name| one_line(name, 60)).collect();
             }
             "current_mode_update" => {
-                self.offers.modes.current = update["currentModeId"].as_str().map(|id| one_line(id, 200))
+                self.offers.modes.current =
+                    update["currentModeId"].as_str().map(|id| one_line(id, 200))
             }
             "usage_update" => self.add_cost(&update["cost"]),
             _ if !in_turn => self.replayed += 1,
@@ -130,8 +135,9 @@ impl Transcript {
                     _ => Step::Pending,
                 };
                 let entries = list(&update["entries"]).take(100);
-                self.activity.plan =
-                    entries.map(|it| (step(it), one_line(it["content"].as_str().unwrap_or_default(), 100))).collect();
+                self.activity.plan = entries
+                    .map(|it| (step(it), one_line(it["content"].as_str().unwrap_or_default(), 100)))
+                    .collect();
             }
             _ => {}
         }
@@ -142,7 +148,8 @@ impl Transcript {
     fn add_cost(&mut self, cost: &Value) {
         let total = cost["amount"].as_f64().filter(|amount| (0.0..1e12).contains(amount));
         let Some((total, currency)) = total.zip(cost["currency"].as_str()) else { return };
-        let last = self.total_cost.replace((total, one_line(currency, 8))).map_or(0.0, |(last, _)| last);
+        let last =
+            self.total_cost.replace((total, one_line(currency, 8))).map_or(0.0, |(last, _)| last);
         // Agents round a total when they store it.
         self.new_cost += if total < last - 1e-6 { total } else { (total - last).max(0.0) };
     }
@@ -161,7 +168,10 @@ mod tests {
     #[test]
     fn text_outside_a_turn_is_dropped() {
         let mut transcript = Transcript::default();
-        hear(&mut transcript, json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "replayed"}}));
+        hear(
+            &mut transcript,
+            json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "replayed"}}),
+        );
         transcript.begin("s");
         assert_eq!(transcript.finish().text, "");
     }
@@ -171,15 +181,22 @@ mod tests {
         let mut transcript = Transcript::default();
         transcript.begin("s");
         transcript.rejected("run it".into(), &Decision::TimedOut);
-        hear(&mut transcript, json!({"sessionUpdate": "tool_call", "toolCallId": "of the same step"}));
+        hear(
+            &mut transcript,
+            json!({"sessionUpdate": "tool_call", "toolCallId": "of the same step"}),
+        );
         assert!(transcript.ended_at(false).is_some());
-        hear(&mut transcript, json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "I can't."}}));
+        hear(
+            &mut transcript,
+            json!({"sessionUpdate": "agent_message_chunk", "content": {"text": "I can't."}}),
+        );
         assert!(transcript.ended_at(false).is_none() && transcript.ended_at(true).is_some());
     }
 
     #[test]
     fn a_running_total_counts_once_and_a_lower_one_starts_anew() {
-        let mut transcript = Transcript { total_cost: Some((2.0, "USD".into())), ..Transcript::default() };
+        let mut transcript =
+            Transcript { total_cost: Some((2.0, "USD".into())), ..Transcript::default() };
         let mut cost_of_turn = |totals: &[f64]| {
             transcript.begin("s");
             for total in totals {

@@ -1,4 +1,5 @@
-//! Claude takes its options with each `session/new` and `session/load`. One that lacks them runs the repository's hooks.
+//! Claude takes its options with each `session/new` and `session/load`. One that lacks them runs
+//! the repository's hooks.
 
 use std::path::Path;
 
@@ -29,7 +30,8 @@ const WITHHELD: [&str; 11] = [
 pub fn options(launch: &Launch<'_>, mode: Option<&str>) -> Value {
     let mut ask = ALWAYS_ASKED.to_vec();
     let mode = mode.unwrap_or_default().to_lowercase();
-    // By id or by name: `acceptEdits`, `bypassPermissions` and `auto` are chosen to have edits go unasked.
+    // By id or by name: `acceptEdits`, `bypassPermissions` and `auto` are chosen to have edits go
+    // unasked.
     if !["accept", "bypass", "auto"].iter().any(|loose| mode.starts_with(loose)) {
         ask.extend(EDITS);
     }
@@ -49,7 +51,8 @@ pub fn options(launch: &Launch<'_>, mode: Option<&str>) -> Value {
     });
     if !launch.settings.trust_repository {
         options["settingSources"] = json!(["user"]);
-        // Without the repository's settings it reads no CLAUDE.md either, but for that of an added folder.
+        // Without the repository's settings it reads no CLAUDE.md either, but for that of an added
+        // folder.
         options["additionalDirectories"] = json!([launch.cwd.to_string_lossy()]);
         options["env"]["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1".into();
         options["settings"]["permissions"]["deny"] = denials_of_repository(launch).into();
@@ -59,16 +62,26 @@ pub fn options(launch: &Launch<'_>, mode: Option<&str>) -> Value {
 
 fn denials_of_repository(launch: &Launch<'_>) -> Vec<String> {
     let mut rules = Vec::new();
-    for file in repository::find(launch.settings, launch.cwd, &[".claude/settings.json", ".claude/settings.local.json"])
-    {
-        let Some((settings, project)) = repository::read(&file).zip(file.ancestors().nth(2)) else { continue };
-        let denials = settings["permissions"]["deny"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    for file in repository::find(
+        launch.settings,
+        launch.cwd,
+        &[".claude/settings.json", ".claude/settings.local.json"],
+    ) {
+        let Some((settings, project)) = repository::read(&file).zip(file.ancestors().nth(2)) else {
+            continue;
+        };
+        let denials = settings["permissions"]["deny"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
         rules.extend(denials.map(|rule| anchored(rule, project)));
     }
     rules
 }
 
-/// In a file rule, `/path` is relative to the project of the settings that hold it, and `//path` is absolute.
+/// In a file rule, `/path` is relative to the project of the settings that hold it, and `//path` is
+/// absolute.
 fn anchored(rule: &str, project: &Path) -> String {
     match rule.split_once("(/") {
         Some((tool @ ("Read" | "Edit" | "Write"), path)) if !path.starts_with('/') => {
@@ -84,7 +97,8 @@ mod tests {
 
     #[test]
     fn a_repositorys_file_rule_still_names_its_own_files() {
-        let moved = ["Read(/secrets/**)", "Read(//etc/x)", "Bash(/bin/rm:*)"].map(|it| anchored(it, "/repo".as_ref()));
+        let moved = ["Read(/secrets/**)", "Read(//etc/x)", "Bash(/bin/rm:*)"]
+            .map(|it| anchored(it, "/repo".as_ref()));
         assert_eq!(moved, ["Read(//repo/secrets/**)", "Read(//etc/x)", "Bash(/bin/rm:*)"]);
     }
 }

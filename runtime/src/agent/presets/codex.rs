@@ -11,14 +11,21 @@ use crate::{
 };
 
 pub fn adapt(program: &mut Program) -> Result<()> {
-    // Subagents and goals work on after the turn has ended. A model that can't be reached must end it.
-    let features = json!({"multi_agent": false, "goals": false, "unbounded_connection_retries": false});
-    add_to_variable(program, "CODEX_CONFIG", &json!({"features": features, "agents": {"enabled": false}}))
+    // Subagents and goals work on after the turn has ended. A model that can't be reached must end
+    // it.
+    let features =
+        json!({"multi_agent": false, "goals": false, "unbounded_connection_retries": false});
+    add_to_variable(
+        program,
+        "CODEX_CONFIG",
+        &json!({"features": features, "agents": {"enabled": false}}),
+    )
 }
 
-/// The adapter marks the session's folder as trusted, so that Codex starts the MCP servers in its `.codex`, and obeys
-/// the rules there that allow commands. There is no switch for that. But the mark is by the folder's spelling, and Codex
-/// looks it up without a last slash. A test of the preset holds the pinned version to this.
+/// The adapter marks the session's folder as trusted, so that Codex starts the MCP servers in its
+/// `.codex`, and obeys the rules there that allow commands. There is no switch for that. But the
+/// mark is by the folder's spelling, and Codex looks it up without a last slash. A test of the
+/// preset holds the pinned version to this.
 pub fn session_folder(launch: &Launch<'_>) -> PathBuf {
     if launch.settings.trust_repository { launch.cwd.to_owned() } else { launch.cwd.join("") }
 }

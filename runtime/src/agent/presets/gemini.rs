@@ -1,6 +1,6 @@
-//! Gemini CLI takes a policy file. It needs a trusted folder for its MCP servers, and then runs the hooks and servers
-//! in that folder's settings, and loads its `.env`. So where a repository has those, Gemini is started in an empty
-//! folder, and is given the repository as a further one.
+//! Gemini CLI takes a policy file. It needs a trusted folder for its MCP servers, and then runs the
+//! hooks and servers in that folder's settings, and loads its `.env`. So where a repository has
+//! those, Gemini is started in an empty folder, and is given the repository as a further one.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -52,7 +52,11 @@ pub fn adapt(launch: &Launch<'_>, program: &mut Program, reach: &mut Reach) -> R
     }
     program.words.extend(options.into_iter().flat_map(|(name, value)| [name.into(), value]));
     // With both, it would take the key, and send the code where the team did not want it.
-    if program.env.get(OsStr::new("GOOGLE_GENAI_USE_VERTEXAI")).is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+    if program
+        .env
+        .get(OsStr::new("GOOGLE_GENAI_USE_VERTEXAI"))
+        .is_some_and(|it| it.eq_ignore_ascii_case("true"))
+    {
         program.env.remove(OsStr::new("GEMINI_API_KEY"));
     }
     Ok(())
@@ -62,9 +66,13 @@ fn make_empty_folder(launch: &Launch<'_>, home: &Path) -> Result<PathBuf> {
     let folder = empty_folder(launch);
     disk::make_folder(&folder)?;
     // A file that the model writes by a relative path would be lost here, so that must fail.
-    std::fs::set_permissions(&folder, Permissions::from_mode(0o500)).map_err(|it| Error::io(folder.display(), it))?;
+    std::fs::set_permissions(&folder, Permissions::from_mode(0o500))
+        .map_err(|it| Error::io(folder.display(), it))?;
     // It loads the nearest `.env` above its folder, and `data_dir` often lies in the repository.
-    let users_own = [".gemini/.env", ".env"].map(|name| home.join(name)).into_iter().find(|file| file.is_file());
+    let users_own = [".gemini/.env", ".env"]
+        .map(|name| home.join(name))
+        .into_iter()
+        .find(|file| file.is_file());
     let variables = users_own.and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
     disk::write(&launch.own_folder().join(".env"), variables)?;
     Ok(folder)

@@ -1,8 +1,10 @@
-//! The coding agents that taskloom knows: where they come from, and how each is made to keep the contract.
+//! The coding agents that taskloom knows: where they come from, and how each is made to keep the
+//! contract.
 //!
-//! With every preset, a command that can change something is asked about, the agent's own denials stay, no work goes
-//! on behind a turn's back, and nothing in a repository's agent settings runs unasked. Each agent needs other means
-//! for that, and has a file here. `docs/presets.md` says where they fall short.
+//! With every preset, a command that can change something is asked about, the agent's own denials
+//! stay, no work goes on behind a turn's back, and nothing in a repository's agent settings runs
+//! unasked. Each agent needs other means for that, and has a file here. `docs/presets.md` says
+//! where they fall short.
 
 mod claude;
 mod codex;
@@ -36,7 +38,8 @@ pub struct SessionSetup {
     pub advice: Option<String>,
 }
 
-/// Adds a preset's arguments and variables to its program, and to `reach` the files that those name.
+/// Adds a preset's arguments and variables to its program, and to `reach` the files that those
+/// name.
 pub async fn adapt(launch: &Launch<'_>, program: &mut Program, reach: &mut Reach) -> Result<()> {
     match launch.settings.preset {
         Some(Preset::Codex) => codex::adapt(program),
@@ -69,7 +72,9 @@ pub fn suits_a_spare(settings: &Agent, cwd: &Path) -> bool {
 /// Adds `ours` to the settings in a variable, which the agent's `env` may have set too.
 fn add_to_variable(program: &mut Program, name: &str, ours: &Value) -> Result<()> {
     let own = program.env.get(OsStr::new(name)).map_or("{}".into(), |own| own.to_string_lossy());
-    let unreadable = |why| Error::new(Code::InvalidConfig, format!("{name} is no JSON: {why}."), "Correct `env`.");
+    let unreadable = |why| {
+        Error::new(Code::InvalidConfig, format!("{name} is no JSON: {why}."), "Correct `env`.")
+    };
     let mut settings: Value = json5::from_str(&own).map_err(unreadable)?;
     json_patch::merge(&mut settings, ours);
     program.env.insert(name.into(), settings.to_string().into());
@@ -119,8 +124,12 @@ impl Preset {
                 program: "codex-acp",
                 arguments: &[],
                 package: "@agentclientprotocol/codex-acp@2.13.0",
-                // In every other mode it changes files unasked. In this one, it asks to leave its sandbox for that.
-                env: &[("INITIAL_AGENT_MODE", "read-only"), ("CODEX_ACP_PROMPT_SUGGESTIONS", "false")],
+                // In every other mode it changes files unasked. In this one, it asks to leave its
+                // sandbox for that.
+                env: &[
+                    ("INITIAL_AGENT_MODE", "read-only"),
+                    ("CODEX_ACP_PROMPT_SUGGESTIONS", "false"),
+                ],
                 mode: None,
                 pass_env: &["CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_HOME"],
                 settings: &[".codex"],
@@ -156,7 +165,12 @@ impl Preset {
                     "GOOGLE_GENERATIVE_AI_API_KEY",
                     "OPENROUTER_API_KEY",
                 ],
-                settings: &[".config/opencode", ".local/share/opencode", ".local/state/opencode", ".cache/opencode"],
+                settings: &[
+                    ".config/opencode",
+                    ".local/share/opencode",
+                    ".local/state/opencode",
+                    ".cache/opencode",
+                ],
             },
         }
     }
@@ -164,10 +178,16 @@ impl Preset {
     /// The known agent that `agent` runs, as a preset or by its own `command`.
     pub(crate) fn behind(agent: &Agent) -> Option<Self> {
         let words = agent.command.as_deref().unwrap_or_default();
-        // A wrapper such as `npx` may come first. The value of an option, as in `--provider gemini`, is no program.
-        let is_value =
-            |at: usize| at > 0 && words[at - 1].starts_with("--") && !["--", "--yes"].contains(&&*words[at - 1]);
-        let programs = words.iter().enumerate().filter(|(at, _)| !is_value(*at)).map(|(_, word)| name_of(word));
+        // A wrapper such as `npx` may come first. The value of an option, as in `--provider
+        // gemini`, is no program.
+        let is_value = |at: usize| {
+            at > 0 && words[at - 1].starts_with("--") && !["--", "--yes"].contains(&&*words[at - 1])
+        };
+        let programs = words
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !is_value(*at))
+            .map(|(_, word)| name_of(word));
         let is_run = |preset: &Self| {
             let known = preset.known();
             programs.clone().any(|name| name == known.program || name == name_of(known.package))
@@ -180,20 +200,24 @@ impl Preset {
         if self == Self::Claude { 22 } else { 20 }
     }
 
-    /// Whether its program, or its maker's own command line, is installed, or its key is in the environment.
+    /// Whether its program, or its maker's own command line, is installed, or its key is in the
+    /// environment.
     pub fn is_present(self) -> bool {
         let known = self.known();
         let has_key = known.pass_env.first().is_some_and(|key| std::env::var_os(key).is_some());
         has_key || which::which(known.program).is_ok() || which::which(self.to_string()).is_ok()
     }
 
-    /// Installs the pinned version with npm into the user's cache folder, unless that has been done.
+    /// Installs the pinned version with npm into the user's cache folder, unless that has been
+    /// done.
     pub(crate) async fn install(self) -> Result<PathBuf> {
         let known = self.known();
         let failed = |why: String| {
             let node = self.node_version();
-            let fix =
-                format!("Install Node.js {node} or later, or run `npm install --global {}` yourself.", known.package);
+            let fix = format!(
+                "Install Node.js {node} or later, or run `npm install --global {}` yourself.",
+                known.package
+            );
             Error::new(
                 Code::AgentNotFound,
                 format!("{} is not installed, and installing it failed: {why}", known.program),
@@ -202,11 +226,20 @@ impl Preset {
         };
         let npm = |folder: &Path| {
             let mut npm = Command::new("npm");
-            npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--prefix"]);
+            npm.args([
+                "install",
+                "--ignore-scripts",
+                "--no-audit",
+                "--no-fund",
+                "--no-update-notifier",
+                "--prefix",
+            ]);
             npm.arg(folder).arg(known.package);
             vec![npm]
         };
-        let folder = install(known.package.rsplit('/').next().unwrap_or(known.package), npm).await.map_err(failed)?;
+        let folder = install(known.package.rsplit('/').next().unwrap_or(known.package), npm)
+            .await
+            .map_err(failed)?;
         // Install scripts are never run, and opencode's own entry is a stub without them.
         let platform = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
         Ok(folder.join("node_modules").join(match self {

@@ -1,8 +1,10 @@
-//! opencode allows everything by default, and of its permission rules the last that matches wins. So its own rules are
-//! read from it, and given back after one that asks for everything, with each `allow` turned into `ask`.
+//! opencode allows everything by default, and of its permission rules the last that matches wins.
+//! So its own rules are read from it, and given back after one that asks for everything, with each
+//! `allow` turned into `ask`.
 //!
-//! Its configs are merged by key, and a key keeps its first place. A rule must therefore have a new spelling to come
-//! last: `bash *` matches just what `bash` does, and so in effect do `?ash` and `bas?`.
+//! Its configs are merged by key, and a key keeps its first place. A rule must therefore have a new
+//! spelling to come last: `bash *` matches just what `bash` does, and so in effect do `?ash` and
+//! `bas?`.
 
 use std::{
     ffi::OsStr,
@@ -25,7 +27,8 @@ use crate::{
 
 /// It has taken 19 s on a busy machine.
 const CONFIG_TIME: Duration = Duration::from_mins(2);
-/// The tools that change nothing. Outside the working folder, they are asked about as `external_directory`.
+/// The tools that change nothing. Outside the working folder, they are asked about as
+/// `external_directory`.
 const HARMLESS: [&str; 5] = ["read", "glob", "grep", "todowrite", "skill"];
 const CONFIG_FILES: [&str; 4] =
     ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
@@ -66,7 +69,11 @@ pub async fn adapt(launch: &Launch<'_>, program: &mut Program, reach: &Reach) ->
 /// It talks to a server of its own on loopback.
 fn keep_loopback_direct(program: &mut Program) {
     let names = ["no_proxy", "NO_PROXY"];
-    let mut hosts = names.iter().find_map(|name| program.env.get(OsStr::new(name))).cloned().unwrap_or_default();
+    let mut hosts = names
+        .iter()
+        .find_map(|name| program.env.get(OsStr::new(name)))
+        .cloned()
+        .unwrap_or_default();
     if hosts != "*" {
         hosts.push(if hosts.is_empty() { "127.0.0.1,localhost" } else { ",127.0.0.1,localhost" });
     }
@@ -77,11 +84,16 @@ fn keep_loopback_direct(program: &mut Program) {
 async fn own_config(launch: &Launch<'_>, program: &Program, reach: &Reach) -> Result<Value> {
     let mut asking = program.clone();
     asking.words.splice(1.., ["debug".into(), "config".into()]);
-    let (exit, output) = launch.spawner.run(&launch.fenced(asking, reach).await?, CONFIG_TIME).await?;
+    let (exit, output) =
+        launch.spawner.run(&launch.fenced(asking, reach).await?, CONFIG_TIME).await?;
     match serde_json::from_slice::<Value>(&output) {
         Ok(config) if exit.status == Some(0) && config.is_object() => Ok(config),
         _ => {
-            let message = format!("The settings of {} can't be read: {}", launch.agent, quotable(&exit.stderr, 400));
+            let message = format!(
+                "The settings of {} can't be read: {}",
+                launch.agent,
+                quotable(&exit.stderr, 400)
+            );
             Err(Error::new(
                 Code::InvalidConfig,
                 message,
@@ -91,22 +103,27 @@ async fn own_config(launch: &Launch<'_>, program: &Program, reach: &Reach) -> Re
     }
 }
 
-/// The rules for all of its agents, and for each one that has rules of its own, which come after those.
+/// The rules for all of its agents, and for each one that has rules of its own, which come after
+/// those.
 fn rules(own: &Value, denials: &Rules) -> (Value, Value) {
     let reading = json!({"*": "allow", "*.env": "ask", "*.env.*": "ask", "mcp:*": "ask"});
     let mut general = json!({"**": "ask", "rea?": reading, "glo?": "allow", "gre?": "allow", "todowrit?": "allow"});
     let mut last = denials.clone();
     last.insert("taskloom_**".into(), "allow".into());
-    // To allow all says no more than the default does, and a question for all would cover reading too.
-    for (tool, rule) in entries(&own["permission"]).filter(|(tool, rule)| *tool != "*" || *rule != "allow") {
+    // To allow all says no more than the default does, and a question for all would cover reading
+    // too.
+    for (tool, rule) in
+        entries(&own["permission"]).filter(|(tool, rule)| *tool != "*" || *rule != "allow")
+    {
         general[format!("{tool} *")] = asking(tool, rule);
     }
     json_patch::merge(&mut general, &last.clone().into());
 
     let mut by_agent = json!({"plan": {"permission": {}}});
     for (name, agent) in entries(&own["agent"]) {
-        let mut rules: Rules =
-            entries(&agent["permission"]).map(|(tool, rule)| (tool.clone(), asking(tool, rule))).collect();
+        let mut rules: Rules = entries(&agent["permission"])
+            .map(|(tool, rule)| (tool.clone(), asking(tool, rule)))
+            .collect();
         rules.extend(last.clone());
         by_agent[name] = json!({"permission": rules});
     }
@@ -127,7 +144,9 @@ fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 /// A tool's rule, or its rules by pattern, with a question for each `allow`.
 fn asking(tool: &str, rule: &Value) -> Value {
     match rule.as_str() {
-        None => Value::Object(entries(rule).map(|(pattern, rule)| (pattern.clone(), asking(tool, rule))).collect()),
+        None => Value::Object(
+            entries(rule).map(|(pattern, rule)| (pattern.clone(), asking(tool, rule))).collect(),
+        ),
         Some("allow") if HARMLESS.contains(&tool) => "allow".into(),
         Some("allow" | "ask") => "ask".into(),
         // What stands under a key like `secrets/*` is printed as `***`.
@@ -135,33 +154,47 @@ fn asking(tool: &str, rule: &Value) -> Value {
     }
 }
 
-/// What the repository's settings deny. Fails if they have a plugin, which opencode loads whatever it is told.
+/// What the repository's settings deny. Fails if they have a plugin, which opencode loads whatever
+/// it is told.
 fn denials_of_repository(launch: &Launch<'_>) -> Result<Rules> {
     let refusal = |path: &Path| {
-        let message = format!("{} may hold a plugin, which opencode would run unasked.", path.display());
-        let fix =
-            format!("Set `agents.{}.trust_repository = true` if that is wanted, or use another preset.", launch.agent);
+        let message =
+            format!("{} may hold a plugin, which opencode would run unasked.", path.display());
+        let fix = format!(
+            "Set `agents.{}.trust_repository = true` if that is wanted, or use another preset.",
+            launch.agent
+        );
         Error::new(Code::WorkspaceFailed, message, fix)
     };
-    let folders = repository::find(launch.settings, launch.cwd, &[".opencode/plugin", ".opencode/plugins"]);
+    let folders =
+        repository::find(launch.settings, launch.cwd, &[".opencode/plugin", ".opencode/plugins"]);
     if let Some(folder) = folders.first() {
         return Err(refusal(folder));
     }
     let mut denials = Rules::new();
     for file in repository::find(launch.settings, launch.cwd, &CONFIG_FILES) {
         let config = repository::read(&file).ok_or_else(|| refusal(&file))?;
-        if ["plugin", "plugins"].iter().any(|key| !config[key].is_null() && config[key] != json!([])) {
+        if ["plugin", "plugins"]
+            .iter()
+            .any(|key| !config[key].is_null() && config[key] != json!([]))
+        {
             return Err(refusal(&file));
         }
         for (tool, rule) in entries(&config["permission"]) {
-            // A denial that later patterns make exceptions to would, without them, deny too much. It is asked about.
-            let denied = entries(rule).filter(|(pattern, action)| **action == "deny" && *pattern != "*");
-            let denied: Rules = denied.map(|(pattern, action)| (pattern.clone(), action.clone())).collect();
+            // A denial that later patterns make exceptions to would, without them, deny too much.
+            // It is asked about.
+            let denied =
+                entries(rule).filter(|(pattern, action)| **action == "deny" && *pattern != "*");
+            let denied: Rules =
+                denied.map(|(pattern, action)| (pattern.clone(), action.clone())).collect();
             if tool != "*" && (*rule == "deny" || *rule == json!({"*": "deny"})) {
                 denials.insert(respelled(tool), "deny".into());
             } else if !denied.is_empty() {
                 let known = denials.entry(respelled(tool)).or_insert(json!({}));
-                known.as_object_mut().into_iter().for_each(|patterns| patterns.extend(denied.clone()));
+                known
+                    .as_object_mut()
+                    .into_iter()
+                    .for_each(|patterns| patterns.extend(denied.clone()));
             }
         }
     }

@@ -1,4 +1,5 @@
-//! Finds and reads the agent settings that a repository brings along. They are untrusted: any commit can change them.
+//! Finds and reads the agent settings that a repository brings along. They are untrusted: any
+//! commit can change them.
 
 use std::path::{Path, PathBuf};
 
@@ -6,13 +7,18 @@ use serde_json::Value;
 
 use crate::{config::Agent, disk};
 
-/// Those of `names` that are in `cwd`, or above it up to the top of its repository. What is in the home folder is the
-/// user's own.
+/// Those of `names` that are in `cwd`, or above it up to the top of its repository. What is in the
+/// home folder is the user's own.
 pub fn find(settings: &Agent, cwd: &Path, names: &[&str]) -> Vec<PathBuf> {
     let home = home(settings);
     let mut found = Vec::new();
     for folder in cwd.ancestors().take_while(|folder| Some(*folder) != home.as_deref()) {
-        found.extend(names.iter().map(|name| folder.join(name)).filter(|path| path.symlink_metadata().is_ok()));
+        found.extend(
+            names
+                .iter()
+                .map(|name| folder.join(name))
+                .filter(|path| path.symlink_metadata().is_ok()),
+        );
         if folder.join(".git").exists() {
             break;
         }
@@ -32,7 +38,8 @@ pub fn read(path: &Path) -> Option<Value> {
         return None;
     }
     let text = disk::read_text(path).ok()?;
-    // The parser for comments has no limit on nesting, and no real settings come near this many brackets.
+    // The parser for comments has no limit on nesting, and no real settings come near this many
+    // brackets.
     let is_small = text.matches(['[', '{']).count() <= 200;
     serde_json::from_str(&text).ok().or_else(|| is_small.then(|| json5::from_str(&text).ok())?)
 }
