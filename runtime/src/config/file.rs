@@ -25,7 +25,7 @@ impl Config {
         let file = std::path::absolute(file).map_err(unreadable)?;
         let folder = file.parent().unwrap_or(&file).canonicalize().map_err(unreadable)?;
         config.file = Some(file);
-        config.settled(&folder)
+        config.resolved(&folder)
     }
 
     fn parse(text: &str, file: &Path) -> Result<Self> {
@@ -48,7 +48,7 @@ impl Config {
     }
 
     /// Makes paths absolute from `folder`, trims what was pasted with spaces, and checks the whole.
-    pub(crate) fn settled(mut self, folder: &Path) -> Result<Self> {
+    pub(crate) fn resolved(mut self, folder: &Path) -> Result<Self> {
         let place = |path: &mut PathBuf| {
             if let Some(text) = path.to_str().filter(|text| !text.is_empty()) {
                 let joined = folder.join(shellexpand::tilde(text.trim()).as_ref());
