@@ -55,7 +55,7 @@ fn spawn(task: impl Future<Output = ()> + Send + 'static) -> Task {
 }
 
 fn absolute(config: Config) -> Result<Config> {
-    config.settled(
+    config.resolved(
         &std::env::current_dir().map_err(|error| Error::io("finding the current folder", error))?,
     )
 }
