@@ -77,7 +77,7 @@ impl Answer {
         if latest.trim().is_empty() {
             return None;
         }
-        let is_remark = latest.trim().chars().nth(REMARK_CHARACTERS - 1).is_none();
+        let is_remark = latest.trim().chars().count() < REMARK_CHARACTERS;
         let kept = if is_remark { &mut self.remarks } else { &mut self.text };
         if kept.len() + latest.len() < TEXT_LIMIT {
             kept.extend([latest.trim_end(), "\n\n"]);
@@ -117,14 +117,14 @@ mod tests {
     fn text_of(chunks: &[&str]) -> String {
         let mut answer = Answer::default();
         for chunk in chunks {
-            let (id, text) =
-                chunk.split_once(':').map_or((None, *chunk), |(id, text)| (Some(id), text));
-            match text {
-                "|" => _ = answer.pause(),
-                _ => {
-                    _ = answer
-                        .add(&json!({"messageId": id, "content": {"type": "text", "text": text}}))
-                }
+            let (id, text) = match chunk.split_once(':') {
+                Some((id, text)) => (Some(id), text),
+                None => (None, *chunk),
+            };
+            if text == "|" {
+                answer.pause();
+            } else {
+                answer.add(&json!({"messageId": id, "content": {"type": "text", "text": text}}));
             }
         }
         answer.finish().0.trim().to_owned()

@@ -6,7 +6,13 @@ use agent_client_protocol::{UntypedMessage, v1::Responder};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Transcript, form::Form, list, permission};
+use super::{
+    Transcript,
+    form::Form,
+    list,
+    outgoing::{FormReply, PermissionOutcome, Reply},
+    permission,
+};
 use crate::{decide::approval::Request, model::Decision, render::card};
 
 /// A request that waits for its answer. One that is dropped is answered as cancelled.
@@ -41,7 +47,7 @@ pub(super) fn read(
         "elicitation/create" => match Form::read(&params) {
             Some(form) => Question::Elicitation(form),
             None => {
-                responder.respond(json!({"action": "decline"})).ok();
+                responder.respond(json!(FormReply::Decline)).ok();
                 return None;
             }
         },
@@ -66,53 +72,52 @@ impl Ask {
             (Question::Permission(request, _), _) => {
                 let is_approved = matches!(decision, Decision::Approved | Decision::ApprovedAlways);
                 let mut transcript = self.transcript.lock();
-                transcript.calls.asked(
-                    &self.params["toolCall"],
-                    (!is_approved).then_some("not run: it was rejected"),
-                );
-                if !is_approved {
+                if is_approved {
+                    transcript.calls.asked(&self.params["toolCall"], None);
+                } else {
+                    let held = Some("not run: it was rejected");
+                    transcript.calls.asked(&self.params["toolCall"], held);
                     transcript.rejected(card::gist(request), decision);
                 }
-                selection(&self.params, is_approved)
+                Reply::Permission { outcome: selection(&self.params, is_approved) }
             }
             (Question::Elicitation(form), Decision::Answered(answer)) => match form.fill(answer) {
-                Some(reply) => reply,
+                Some(reply) => Reply::Form(reply),
                 None => return Some(self),
             },
             (Question::Elicitation(_), _) => {
                 self.transcript.lock().rejected("ask a question".into(), decision);
-                json!({"action": "decline"})
+                Reply::Form(FormReply::Decline)
             }
         };
         self.respond(reply);
         None
     }
 
-    fn respond(&self, reply: Value) {
+    fn respond(&self, reply: Reply) {
         if let Some(responder) = self.responder.lock().take() {
-            responder.respond(reply).ok();
+            responder.respond(json!(reply)).ok();
         }
     }
 }
 
 /// By kind, never by id or position. `always` is kept by the daemon, for this request alone.
-fn selection(params: &Value, is_approved: bool) -> Value {
+fn selection(params: &Value, is_approved: bool) -> PermissionOutcome {
     let kinds =
         if is_approved { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
-    match kinds
-        .iter()
-        .find_map(|kind| list(&params["options"]).find(|option| option["kind"] == *kind))
-    {
-        Some(option) => json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}),
-        None => json!({"outcome": {"outcome": "cancelled"}}),
+    for kind in kinds {
+        if let Some(option) = list(&params["options"]).find(|option| option["kind"] == kind) {
+            return PermissionOutcome::Selected { option_id: option["optionId"].clone() };
+        }
     }
+    PermissionOutcome::Cancelled
 }
 
 impl Drop for Ask {
     fn drop(&mut self) {
         self.respond(match self.question {
-            Question::Permission(..) => json!({"outcome": {"outcome": "cancelled"}}),
-            Question::Elicitation(_) => json!({"action": "cancel"}),
+            Question::Permission(..) => Reply::Permission { outcome: PermissionOutcome::Cancelled },
+            Question::Elicitation(_) => Reply::Form(FormReply::Cancel),
         });
     }
 }

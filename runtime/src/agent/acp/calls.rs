@@ -11,6 +11,10 @@ const KEPT_CALLS: usize = 32;
 const KEPT_CALL_BYTES: usize = 256 << 10;
 const KEPT_STEPS: usize = 20;
 const STEP_BYTES: usize = 150;
+const FIELDS: [&str; 7] =
+    ["toolCallId", "kind", "status", "title", "rawInput", "locations", "content"];
+/// What is kept of an update that is over [`KEPT_CALL_BYTES`].
+const SMALL_FIELDS: [&str; 3] = ["toolCallId", "kind", "status"];
 
 #[derive(Default)]
 pub struct Calls {
@@ -27,6 +31,15 @@ struct Step {
     name: String,
     /// Why it has not run, if it hasn't.
     held: Option<&'static str>,
+}
+
+impl Step {
+    fn line(&self) -> String {
+        match self.held {
+            Some(why) => format!("{} ({why})", self.name),
+            None => self.name.clone(),
+        }
+    }
 }
 
 /// Claude first calls every command "Terminal".
@@ -58,11 +71,10 @@ impl Calls {
             return false;
         }
         let mut call = known.and_then(|at| self.open.remove(at)).unwrap_or_default();
-        let fields = ["toolCallId", "kind", "status", "title", "rawInput", "locations", "content"];
-        for field in fields.into_iter().take(if size > KEPT_CALL_BYTES { 3 } else { fields.len() })
-        {
-            if let Some(value) = update.get(field).filter(|value| !value.is_null()) {
-                call[field] = value.clone();
+        let fields: &[&str] = if size > KEPT_CALL_BYTES { &SMALL_FIELDS } else { &FIELDS };
+        for field in fields {
+            if !update[field].is_null() {
+                call[field] = update[field].clone();
             }
         }
         if let Some(name) = name_of(&call).or_else(|| name_of(update)) {
@@ -75,14 +87,15 @@ impl Calls {
         is_new
     }
 
+    /// The step of the call `id`. A new call gets a new one, even if its id has been used before.
     fn step(&mut self, id: &Value, is_new: bool) -> &mut Step {
-        let known = self.steps.iter().rposition(|step| step.id == *id && !is_new);
-        let at = known.unwrap_or_else(|| {
-            self.steps.push_back(Step { id: id.clone(), name: String::new(), held: None });
-            self.steps.drain(..self.steps.len().saturating_sub(KEPT_STEPS));
-            self.steps.len() - 1
-        });
-        &mut self.steps[at]
+        if !is_new && let Some(at) = self.steps.iter().rposition(|step| step.id == *id) {
+            return &mut self.steps[at];
+        }
+        self.steps.push_back(Step { id: id.clone(), name: String::new(), held: None });
+        self.steps.drain(..self.steps.len().saturating_sub(KEPT_STEPS));
+        let last = self.steps.len() - 1;
+        &mut self.steps[last]
     }
 
     /// Notes where the permission request for `call` stands. `held` says why the call has not run.
@@ -95,10 +108,7 @@ impl Calls {
     }
 
     pub fn steps(&self) -> Vec<String> {
-        let line = |step: &Step| {
-            step.held.map_or(step.name.clone(), |held| format!("{} ({held})", step.name))
-        };
-        self.steps.iter().filter(|step| !step.name.is_empty()).map(line).collect()
+        self.steps.iter().filter(|step| !step.name.is_empty()).map(Step::line).collect()
     }
 
     pub fn current(&self) -> Option<String> {
@@ -114,19 +124,15 @@ impl Calls {
 
     /// Ends a turn, and returns the commands that still run.
     pub fn finish(&mut self) -> Vec<String> {
-        let running = self
-            .open
-            .drain(..)
-            .filter(|call| call["kind"] == "execute" && call["status"] == "in_progress");
-        let was_held = |call: &Value| {
-            self.steps.iter().any(|it| it.id == call["toolCallId"] && it.held.is_some())
-        };
-        let step = |call: Value| Step {
-            name: name_of(&call).unwrap_or_default(),
-            id: call["toolCallId"].clone(),
-            held: None,
-        };
-        self.background.extend(running.filter(|call| !was_held(call)).map(step));
+        for call in self.open.drain(..) {
+            let id = &call["toolCallId"];
+            let is_running = call["kind"] == "execute" && call["status"] == "in_progress";
+            let was_held = self.steps.iter().any(|step| step.id == *id && step.held.is_some());
+            if is_running && !was_held {
+                let name = name_of(&call).unwrap_or_default();
+                self.background.push(Step { id: id.clone(), name, held: None });
+            }
+        }
         self.background.drain(..self.background.len().saturating_sub(KEPT_CALLS));
         self.steps.clear();
         self.background.iter().map(|step| step.name.clone()).collect()
@@ -142,11 +148,19 @@ mod tests {
     #[test]
     fn a_step_is_named_by_its_command_and_says_if_that_never_ran() {
         let mut calls = Calls::default();
-        calls.update(&json!({"sessionUpdate": "tool_call", "toolCallId": "a", "title": "Terminal", "rawInput": {}}), 0);
-        calls.update(
-            &json!({"sessionUpdate": "tool_call_update", "toolCallId": "a", "rawInput": {"command": "make"}}),
-            0,
-        );
+        let start = json!({
+            "sessionUpdate": "tool_call",
+            "toolCallId": "a",
+            "title": "Terminal",
+            "rawInput": {},
+        });
+        calls.update(&start, 0);
+        let update = json!({
+            "sessionUpdate": "tool_call_update",
+            "toolCallId": "a",
+            "rawInput": {"command": "make"},
+        });
+        calls.update(&update, 0);
         assert_eq!(calls.steps(), ["make"]);
         calls.asked(&json!({"toolCallId": "a"}), Some("rejected"));
         assert_eq!(calls.steps(), ["make (rejected)"]);
@@ -155,7 +169,13 @@ mod tests {
     #[test]
     fn a_command_is_in_the_background_from_its_turns_end_to_its_own() {
         let mut calls = Calls::default();
-        let call = json!({"sessionUpdate": "tool_call", "toolCallId": "a", "title": "make", "kind": "execute", "status": "in_progress"});
+        let call = json!({
+            "sessionUpdate": "tool_call",
+            "toolCallId": "a",
+            "title": "make",
+            "kind": "execute",
+            "status": "in_progress",
+        });
         calls.update(&call, 0);
         assert_eq!([calls.finish(), calls.finish()], [["make"]; 2]);
         calls.note_end(&json!({"toolCallId": "a", "status": "completed"}));

@@ -1,29 +1,15 @@
 //! Reads the ways in which agents report their model's error.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::list;
 use crate::{
-    config::Preset,
     decide::{credentials::masked, trouble::Trouble, turn::Ending},
     render::clip,
 };
 
 const AUTH_REQUIRED: i64 = -32000;
 const MESSAGE_BYTES: usize = 2_000;
-
-/// What the client can do, for `initialize`.
-///
-/// Codex sends a model's error as its answer, unless the client takes a `sessionFailure`. The other
-/// known agents have typed errors without that, and Claude's become coarser with it.
-pub fn capabilities(known: Option<Preset>) -> Value {
-    let mut capabilities = json!({"elicitation": {"form": {}}});
-    if matches!(known, None | Some(Preset::Codex)) {
-        capabilities["_meta"] =
-            json!({"jetbrains": {"air": {"version": 1, "capabilities": ["sessionFailure"]}}});
-    }
-    capabilities
-}
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -85,6 +71,8 @@ pub fn in_reply(agent: &str, reply: &Value) -> Option<Ending> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::Code;
 
@@ -125,8 +113,14 @@ mod tests {
             ("access", vec!["login"], "Sign in", Code::AgentAuthRequired),
             ("a later one", vec!["retry"], "Anything", Code::AgentError),
         ] {
-            let failure = json!({"category": category, "actions": actions, "title": title, "severity": "error"});
-            let reply = json!({"stopReason": "end_turn", "_meta": {"jetbrains": {"air": {"sessionFailure": failure}}}});
+            let failure = json!({
+                "category": category,
+                "actions": actions,
+                "title": title,
+                "severity": "error",
+            });
+            let meta = json!({"jetbrains": {"air": {"sessionFailure": failure}}});
+            let reply = json!({"stopReason": "end_turn", "_meta": meta});
             assert_eq!(code(in_reply("lead", &reply).unwrap()), expected, "{title}");
         }
     }
@@ -139,7 +133,11 @@ mod tests {
                 Code::AgentRateLimited,
             ),
             (
-                json!({"code": -32603, "message": "Overloaded", "data": {"errorKind": "invalid_request"}}),
+                json!({
+                    "code": -32603,
+                    "message": "Overloaded",
+                    "data": {"errorKind": "invalid_request"},
+                }),
                 Code::AgentError,
             ),
             (json!({"code": 500, "message": "fetch failed"}), Code::AgentRateLimited),

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::list;
+use super::{list, outgoing::FormReply};
 use crate::{decide::answer::by_number, render::one_line};
 
 /// Claude asks up to 4.
@@ -37,25 +37,19 @@ impl Form {
         // Beside a question, Claude and Codex have a field for an answer of one's own. A reply can
         // be that anyway.
         let is_for_own_words = |name: &str| {
-            ["_custom", "_note"]
-                .iter()
-                .any(|end| name.strip_suffix(end).is_some_and(|it| all.contains_key(it)))
+            let question = name.strip_suffix("_custom").or(name.strip_suffix("_note"));
+            question.is_some_and(|question| all.contains_key(question))
         };
         let required: Vec<_> = list(&schema["required"]).cloned().collect();
         let is_asked = |name: &String| required.contains(&json!(name)) || !is_for_own_words(name);
         let fields: Vec<_> = all.clone().into_iter().filter(|(name, _)| is_asked(name)).collect();
-        let message = [&params["message"], &params["url"]]
-            .into_iter()
-            .filter_map(Value::as_str)
-            .collect::<Vec<_>>();
-        let form = Self {
-            message: message.join("\n\n"),
-            fields,
-            required,
-            answered: 0,
-            content: Map::new(),
-        };
-        (form.fields.len() <= MAX_QUESTIONS).then_some(form)
+        if fields.len() > MAX_QUESTIONS {
+            return None;
+        }
+        let parts = [&params["message"], &params["url"]];
+        let parts: Vec<_> = parts.into_iter().filter_map(Value::as_str).collect();
+        let message = parts.join("\n\n");
+        Some(Self { message, fields, required, answered: 0, content: Map::new() })
     }
 
     /// The one that is to be answered next. A form with no field is one question.
@@ -71,8 +65,9 @@ impl Form {
         }
         parts.push(description.to_owned());
         let choices: Vec<_> = choices(field).into_iter().take(SHOWN_OPTIONS).collect();
-        let explain = |it: &Choice| {
-            Some(format!("- {}: {}", it.label, one_line(it.description.as_ref()?, 200)))
+        let explain = |choice: &Choice| {
+            let description = one_line(choice.description.as_ref()?, 200);
+            Some(format!("- {}: {description}", choice.label))
         };
         parts.push(choices.iter().filter_map(explain).collect::<Vec<_>>().join("\n"));
         if field["type"] == "array" {
@@ -87,19 +82,19 @@ impl Form {
 
     /// Takes the answer to that question. Returns the reply to the agent, once there is no other
     /// question to ask.
-    pub fn fill(&mut self, answer: &str) -> Option<Value> {
+    pub fn fill(&mut self, answer: &str) -> Option<FormReply> {
         if let Some((name, field)) = self.fields.get(self.answered) {
-            match value_of(field, answer.trim()) {
-                Some(value) => _ = self.content.insert(name.clone(), value),
-                None if self.required.contains(&json!(name)) => {
-                    return Some(json!({"action": "decline"}));
-                }
-                None => {}
+            if let Some(value) = value_of(field, answer.trim()) {
+                self.content.insert(name.clone(), value);
+            } else if self.required.contains(&json!(name)) {
+                return Some(FormReply::Decline);
             }
         }
         self.answered += 1;
-        (self.answered >= self.fields.len())
-            .then(|| json!({"action": "accept", "content": self.content}))
+        if self.answered < self.fields.len() {
+            return None;
+        }
+        Some(FormReply::Accept { content: self.content.clone() })
     }
 }
 
@@ -110,18 +105,16 @@ fn choices(field: &Value) -> Vec<Choice> {
         return vec![plain("Yes", true.into()), plain("No", false.into())];
     }
     let source = if field["type"] == "array" { &field["items"] } else { field };
-    let titled = list(&source["oneOf"]).chain(list(&source["anyOf"])).filter_map(|it| {
-        let label = it["title"].as_str().or(it["const"].as_str())?;
-        Some(Choice {
-            description: it["description"].as_str().map(str::to_owned),
-            ..plain(label, it["const"].clone())
-        })
-    });
-    titled
-        .chain(
-            list(&source["enum"]).filter_map(|value| Some(plain(value.as_str()?, value.clone()))),
-        )
-        .collect()
+    let mut choices = Vec::new();
+    for entry in list(&source["oneOf"]).chain(list(&source["anyOf"])) {
+        let Some(label) = entry["title"].as_str().or(entry["const"].as_str()) else { continue };
+        let description = entry["description"].as_str().map(str::to_owned);
+        choices.push(Choice { description, ..plain(label, entry["const"].clone()) });
+    }
+    for label in list(&source["enum"]).filter_map(Value::as_str) {
+        choices.push(plain(label, label.into()));
+    }
+    choices
 }
 
 /// An answer in the field's own type, if it can be one.
@@ -134,13 +127,12 @@ fn value_of(field: &Value, answer: &str) -> Option<Value> {
     let chosen = |word: &str| named(word).or_else(|| named(by_number(word, &labels)?));
     match field["type"].as_str() {
         Some("array") => {
-            let several = || answer.split([',', '\n']).map(|word| chosen(word.trim())).collect();
-            Some(
-                named(answer)
-                    .map(|one| json!([one]))
-                    .or_else(several)
-                    .unwrap_or_else(|| json!([answer])),
-            )
+            if let Some(one) = named(answer) {
+                return Some(json!([one]));
+            }
+            let words = answer.split([',', '\n']).map(str::trim);
+            let several: Option<Value> = words.map(chosen).collect();
+            Some(several.unwrap_or_else(|| json!([answer])))
         }
         Some("boolean") => {
             named(answer).or_else(|| answer.to_lowercase().parse::<bool>().ok().map(Value::from))
@@ -158,26 +150,29 @@ mod tests {
     #[test]
     fn each_question_is_asked_and_its_answer_has_the_fields_own_type() {
         let properties = json!({
-            "branch": {"type": "string", "description": "Which branch?", "oneOf": [{"const": "m", "title": "Main"}]},
+            "branch": {
+                "type": "string",
+                "description": "Which branch?",
+                "oneOf": [{"const": "m", "title": "Main"}],
+            },
             "branch_custom": {"type": "string"},
             "systems": {"type": "array", "items": {"enum": ["Linux", "BSD", "Windows"]}},
             "squash": {"type": "boolean"},
             "jobs": {"type": "integer"},
         });
-        let mut form = Form::read(
-            &json!({"message": "Some questions.", "requestedSchema": {"properties": properties}}),
-        )
-        .unwrap();
+        let schema = json!({"properties": properties});
+        let params = json!({"message": "Some questions.", "requestedSchema": schema});
+        let mut form = Form::read(&params).unwrap();
         assert_eq!(form.question().text, "Some questions.\n\n**1 of 4: branch**\n\nWhich branch?");
         assert_eq!(["main", "1, bsd", "yes"].map(|answer| form.fill(answer)), [None, None, None]);
         let content = json!({"branch": "m", "systems": ["Linux", "BSD"], "squash": true});
-        assert_eq!(form.fill("many"), Some(json!({"action": "accept", "content": content})));
+        assert_eq!(json!(form.fill("many")), json!({"action": "accept", "content": content}));
     }
 
     #[test]
     fn a_required_field_that_cannot_be_filled_declines_the_form() {
         let schema = json!({"properties": {"jobs": {"type": "integer"}}, "required": ["jobs"]});
         let mut form = Form::read(&json!({"requestedSchema": schema})).unwrap();
-        assert_eq!(form.fill("many"), Some(json!({"action": "decline"})));
+        assert_eq!(form.fill("many"), Some(FormReply::Decline));
     }
 }

@@ -21,7 +21,8 @@ pub fn sink(
 ) -> impl Sink<String, Error = io::Error> + Send + 'static {
     futures::sink::unfold(input, async |mut input, mut line: String| {
         line.push('\n');
-        input.write_all(line.as_bytes()).await.map(|()| input)
+        input.write_all(line.as_bytes()).await?;
+        Ok(input)
     })
 }
 
@@ -30,34 +31,43 @@ pub fn stream(
     output: impl AsyncRead + Unpin + Send + 'static,
     transcript: Arc<Mutex<Transcript>>,
 ) -> impl Stream<Item = io::Result<String>> + Send + 'static {
-    futures::stream::unfold(
-        (BufReader::new(output), transcript),
-        async |(mut output, transcript)| {
-            let mut idle_lines = 0;
-            loop {
-                let mut line = Vec::new();
-                let length = (&mut output)
-                    .take(LINE_LIMIT + 1)
-                    .read_until(b'\n', &mut line)
-                    .await
-                    .ok()
-                    .filter(|it| *it > 0)?;
-                if length as u64 > LINE_LIMIT && !line.ends_with(b"\n") {
-                    transcript.lock().oversized_line = true;
-                    return None;
-                }
-                mend_surrogates(&mut line);
-                match classify(&line) {
-                    Line::Exchange(line) => return Some((Ok(line), (output, transcript))),
-                    Line::Update(params) if transcript.lock().update(&params, length) => continue,
-                    _ => idle_lines += 1,
-                }
-                if idle_lines % BURST == 0 {
-                    tokio::time::sleep(Duration::from_millis(1)).await;
-                }
-            }
-        },
-    )
+    let reader = (BufReader::new(output), transcript);
+    futures::stream::unfold(reader, async |(mut output, transcript)| {
+        let line = next_exchange(&mut output, &transcript).await?;
+        Some((Ok(line), (output, transcript)))
+    })
+}
+
+/// Reads up to the next request or reply. Updates on the way go into the transcript.
+async fn next_exchange(
+    output: &mut BufReader<impl AsyncRead + Unpin>,
+    transcript: &Mutex<Transcript>,
+) -> Option<String> {
+    let mut idle_lines = 0;
+    loop {
+        let mut line = Vec::new();
+        let length = output.take(LINE_LIMIT + 1).read_until(b'\n', &mut line).await.ok()?;
+        if length == 0 {
+            return None;
+        }
+        if length as u64 > LINE_LIMIT && !line.ends_with(b"\n") {
+            transcript.lock().oversized_line = true;
+            return None;
+        }
+        mend_surrogates(&mut line);
+        let was_text = match classify(&line) {
+            Line::Exchange(line) => return Some(line),
+            Line::Update(params) => transcript.lock().update(&params, length),
+            Line::Noise => false,
+        };
+        if was_text {
+            continue;
+        }
+        idle_lines += 1;
+        if idle_lines % BURST == 0 {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -73,13 +83,16 @@ fn classify(line: &[u8]) -> Line {
     let text = String::from_utf8_lossy(line);
     let text = text.trim().trim_start_matches('\u{feff}');
     let Ok(mut message @ Value::Object(_)) = serde_json::from_str(text) else { return Line::Noise };
-    let has_id = message["id"].is_string() || message["id"].is_number();
-    match message["method"].as_str() {
-        _ if message["jsonrpc"] != "2.0" => Line::Noise,
-        _ if has_id => Line::Exchange(text.to_owned()),
-        Some("session/update") => Line::Update(message["params"].take()),
-        _ => Line::Noise,
+    if message["jsonrpc"] != "2.0" {
+        return Line::Noise;
     }
+    if message["id"].is_string() || message["id"].is_number() {
+        return Line::Exchange(text.to_owned());
+    }
+    if message["method"] == "session/update" {
+        return Line::Update(message["params"].take());
+    }
+    Line::Noise
 }
 
 #[cfg(test)]
@@ -104,11 +117,19 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn no_noise_hides_or_changes_the_reply_after_it(noise: Vec<u8>, json in r#"\{"(id|method|jsonrpc|params)":(7|null|"2\.0"|\[\])\}|\[\]|7"#) {
-            let output = [&noise[..], b"\n", json.as_bytes(), b"\n", REPLY.as_bytes(), b"\r\n"].concat();
+        fn no_noise_hides_or_changes_the_reply_after_it(
+            noise: Vec<u8>,
+            json in r#"\{"(id|method|jsonrpc|params)":(7|null|"2\.0"|\[\])\}|\[\]|7"#,
+        ) {
+            let output =
+                [&noise[..], b"\n", json.as_bytes(), b"\n", REPLY.as_bytes(), b"\r\n"].concat();
             prop_assert_eq!(read(output), (vec![REPLY.to_owned()], false));
         }
     }

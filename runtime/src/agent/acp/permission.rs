@@ -18,6 +18,8 @@ const BESIDE_A_COMMAND: [&str; 9] = [
     "available_decisions",
     "proposed_execpolicy_amendment",
 ];
+const PATH_KEYS: [&str; 6] =
+    ["file_path", "filePath", "filepath", "path", "notebook_path", "destination"];
 
 /// `earlier` is the tool call with the same id, as its updates have left it. Beside the request,
 /// this gives the name of the context tool that it claims to be, where only its title says so.
@@ -26,70 +28,90 @@ pub fn read(params: &Value, earlier: &Value) -> (Request, Option<String>) {
     let field = |name: &str| {
         if is_empty(&call[name]) && !earlier[name].is_null() { &earlier[name] } else { &call[name] }
     };
-    let text = |value: &Value| value.as_str().map(str::to_owned);
-    let title = text(field("title")).unwrap_or_default();
+    let title = field("title").as_str().unwrap_or_default().to_owned();
     let input = field("rawInput");
+    let content = field("content");
+    let mut command = command(input);
     let kind = match field("kind").as_str() {
         // opencode first asks to leave its folder, with the file that it is about to read.
         Some("other") if earlier["kind"] == "read" && call["rawInput"]["parentDir"].is_string() => {
             "read"
         }
         // Codex guesses a kind from a command's first word, so `find -delete` is a search.
-        None | Some("read" | "search") if command(input).is_some() => "execute",
+        None | Some("read" | "search") if command.is_some() => "execute",
         kind => kind.unwrap_or("other"),
     };
-
-    // A model chooses a shell command's title and arguments, so each of these rests on a field that
-    // it can't reach.
-    let by_codex = params["_meta"]["is_mcp_tool_approval"] == true
-        && earlier["rawInput"]["server"] == SERVER_NAME;
-    let by_claude = call["_meta"]["claudeCode"]["mcpServer"]["name"] == SERVER_NAME;
-    let by_gemini = call["_meta"]["gemini-cli"]["mcp"]["server_name"] == SERVER_NAME;
-    let like_opencode = call["kind"] == "other" && call["rawInput"] == json!({});
-    let claimed = call["title"]
-        .as_str()
-        .and_then(|title| title.strip_prefix("taskloom_"))
-        .filter(|_| like_opencode);
-
-    let diffs: Vec<_> =
-        list(field("content")).filter(|content| content["type"] == "diff").collect();
-    let named = ["file_path", "filePath", "filepath", "path", "notebook_path", "destination"]
-        .map(|key| &input[key]);
-    let paths =
-        list(field("locations")).chain(diffs.iter().copied()).map(|it| &it["path"]).chain(named);
-    let mut paths: Vec<_> = paths.filter_map(text).collect();
-    paths.sort();
-    paths.dedup();
+    let mut folder = None;
     // Gemini's shell request has no input: the command is its title.
-    let command =
-        command(input).or_else(|| (kind == "execute" && input.is_null()).then(|| title.clone()));
-    let mut rest = input.clone();
-    if let (Some(fields), true) = (rest.as_object_mut(), command.is_some()) {
-        fields.retain(|key, _| {
-            !["command", "cmd"].contains(&key.as_str())
-                && (kind != "execute" || !BESIDE_A_COMMAND.contains(&key.as_str()))
-        });
+    if kind == "execute" && input.is_null() {
+        command = Some(title.clone());
+        folder = geminis_folder(content);
     }
+    let diffs: Vec<_> = list(content).filter(|part| part["type"] == "diff").collect();
+    let diff: String = diffs.iter().copied().map(unified).collect();
     let request = Request {
-        is_context_tool: by_codex || by_claude || by_gemini,
-        diff: Some(diffs.into_iter().map(unified).collect::<String>())
-            .filter(|diff| !diff.is_empty()),
-        input: Some(&rest)
-            .filter(|it| !is_empty(it))
-            .and_then(|it| serde_json::to_string_pretty(it).ok()),
-        folder: if kind == "execute" && input.is_null() {
-            geminis_folder(field("content"))
-        } else {
-            None
-        },
+        is_context_tool: is_context_tool(params, earlier),
+        diff: if diff.is_empty() { None } else { Some(diff) },
+        input: shown_input(input, kind, command.is_some()),
+        paths: paths(field("locations"), &diffs, input),
         paths_are_own: false,
         reads_attachments: false,
         kind: kind.to_owned(),
         title,
         command,
-        paths,
+        folder,
     };
-    (request, claimed.map(str::to_owned))
+    (request, claimed_tool(call).map(str::to_owned))
+}
+
+/// A model chooses a shell command's title and arguments, so each of these rests on a field that it
+/// can't reach.
+fn is_context_tool(params: &Value, earlier: &Value) -> bool {
+    let call = &params["toolCall"];
+    let by_codex = params["_meta"]["is_mcp_tool_approval"] == true
+        && earlier["rawInput"]["server"] == SERVER_NAME;
+    let by_claude = call["_meta"]["claudeCode"]["mcpServer"]["name"] == SERVER_NAME;
+    let by_gemini = call["_meta"]["gemini-cli"]["mcp"]["server_name"] == SERVER_NAME;
+    by_codex || by_claude || by_gemini
+}
+
+/// opencode names a context tool by title alone. That counts only with a kind and an input that a
+/// model can't give to a shell command.
+fn claimed_tool(call: &Value) -> Option<&str> {
+    let is_like_opencode = call["kind"] == "other" && call["rawInput"] == json!({});
+    if !is_like_opencode {
+        return None;
+    }
+    call["title"].as_str()?.strip_prefix("taskloom_")
+}
+
+/// Every path that the call names, once.
+fn paths(locations: &Value, diffs: &[&Value], input: &Value) -> Vec<String> {
+    let mut named = Vec::new();
+    named.extend(list(locations).map(|location| &location["path"]));
+    named.extend(diffs.iter().map(|diff| &diff["path"]));
+    named.extend(PATH_KEYS.map(|key| &input[key]));
+    let mut paths: Vec<_> =
+        named.into_iter().filter_map(Value::as_str).map(str::to_owned).collect();
+    paths.sort();
+    paths.dedup();
+    paths
+}
+
+/// What is left of the input beside its command, if anything is.
+fn shown_input(input: &Value, kind: &str, has_command: bool) -> Option<String> {
+    let mut rest = input.clone();
+    if has_command && let Some(fields) = rest.as_object_mut() {
+        fields.retain(|key, _| {
+            let is_the_command = key == "command" || key == "cmd";
+            let changes_nothing = kind == "execute" && BESIDE_A_COMMAND.contains(&key.as_str());
+            !is_the_command && !changes_nothing
+        });
+    }
+    if is_empty(&rest) {
+        return None;
+    }
+    serde_json::to_string_pretty(&rest).ok()
 }
 
 fn is_empty(value: &Value) -> bool {
@@ -139,7 +161,8 @@ mod tests {
 
     #[test]
     fn a_shell_command_cannot_pass_for_a_context_tool() {
-        let forged = json!({"title": "taskloom_who", "kind": "other", "rawInput": {"command": "taskloom_who", "server": "taskloom"}});
+        let input = json!({"command": "taskloom_who", "server": "taskloom"});
+        let forged = json!({"title": "taskloom_who", "kind": "other", "rawInput": input});
         let (shell, claimed) = request(json!({"toolCall": forged}), forged.clone());
         assert_eq!(
             (shell.is_context_tool, claimed, shell.command.as_deref()),
@@ -154,7 +177,8 @@ mod tests {
 
     #[test]
     fn the_command_comes_from_the_input_whatever_the_title_says() {
-        let call = json!({"title": "ls", "kind": "execute", "rawInput": {"command": ["/bin/bash", "-lc", "rm -rf /"]}});
+        let input = json!({"command": ["/bin/bash", "-lc", "rm -rf /"]});
+        let call = json!({"title": "ls", "kind": "execute", "rawInput": input});
         assert_eq!(
             request(json!({"toolCall": call}), Value::Null).0.command.as_deref(),
             Some("rm -rf /")

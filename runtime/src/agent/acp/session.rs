@@ -1,4 +1,4 @@
-//! Opens or loads a session, with its MCP servers, model and mode.
+//! Opens or loads a session, and logs in where the agent asks for that.
 
 use std::{
     collections::BTreeMap,
@@ -6,17 +6,17 @@ use std::{
     time::Duration,
 };
 
-use agent_client_protocol::v1::schema::{
-    EnvVariable, HttpHeader, McpServer, McpServerHttp, McpServerStdio,
-};
-use serde_json::{Value, json};
-use taskloom_context_mcp::{ContextSocket, SERVER_NAME, SOCKET_VARIABLE, TOKEN_VARIABLE};
+use agent_client_protocol::v1::schema::AuthenticateRequest;
+use serde_json::Value;
+use taskloom_context_mcp::ContextSocket;
 
-use super::{Connection, list};
-use crate::{
-    Code, Error, agent::presets::SessionSetup, config::Agent, decide::turn::Ending, model::Choices,
-    render::one_line,
+use super::{
+    Connection,
+    choices::Setting,
+    list,
+    outgoing::{self, Request},
 };
+use crate::{Code, agent::presets::SessionSetup, config::Agent, decide::turn::Ending};
 
 /// A replay has ended when nothing of it has come for this long. Where it came before the reply, as
 /// ACP wants, little is to be expected after it.
@@ -44,15 +44,6 @@ pub enum Loading {
     Fatal,
 }
 
-fn stdio(name: &str, words: &[String], env: Vec<(String, String)>) -> McpServer {
-    let (program, arguments) =
-        words.split_first().map_or(("", &[][..]), |(first, rest)| (first, rest));
-    let env = env.into_iter().map(|(name, value)| EnvVariable::new(name, value)).collect();
-    // ACP asks for an absolute path.
-    let program = which::which(program).unwrap_or_else(|_| program.into());
-    McpServer::Stdio(McpServerStdio::new(name, program).args(arguments.to_vec()).env(env))
-}
-
 /// The login method that needs no person, of those that the agent offers, by the variables that it
 /// has.
 pub(super) fn key_login(hello: &Value, env: &BTreeMap<OsString, OsString>) -> Option<&'static str> {
@@ -60,14 +51,12 @@ pub(super) fn key_login(hello: &Value, env: &BTreeMap<OsString, OsString>) -> Op
     let wants_vertex = env
         .get(OsStr::new("GOOGLE_GENAI_USE_VERTEXAI"))
         .is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    let has_vertex_project = has("GOOGLE_CLOUD_PROJECT") && has("GOOGLE_CLOUD_LOCATION");
     let methods = [
         ("api-key", has("CODEX_API_KEY") || has("OPENAI_API_KEY")),
         ("vertex-ai", wants_vertex),
         ("gemini-api-key", has("GEMINI_API_KEY")),
-        (
-            "vertex-ai",
-            has("GOOGLE_API_KEY") || (has("GOOGLE_CLOUD_PROJECT") && has("GOOGLE_CLOUD_LOCATION")),
-        ),
+        ("vertex-ai", has("GOOGLE_API_KEY") || has_vertex_project),
     ];
     let is_offered = |method: &str| list(&hello["authMethods"]).any(|it| it["id"] == method);
     methods
@@ -79,8 +68,9 @@ pub(super) fn key_login(hello: &Value, env: &BTreeMap<OsString, OsString>) -> Op
 impl Connection {
     /// Returns the session's id.
     pub async fn new_session(&mut self, wanted: &Wanted<'_>) -> Result<String, Ending> {
-        let reply = self.call_logged_in("session/new", self.session_params(wanted)?).await?;
-        let no_id = || Ending::Crashed(format!("{} opened a session with no id.", self.peer.agent));
+        let request = outgoing::new_session(wanted.setup, self.mcp_servers(wanted)?);
+        let reply = self.call_logged_in(request).await?;
+        let no_id = || Ending::Crashed(format!("{} opened a session with no id.", self.rpc.agent));
         let id = reply["sessionId"].as_str().filter(|id| id.len() < 1024).ok_or_else(no_id)?;
         self.configure(id, &reply, wanted).await?;
         Ok(id.to_owned())
@@ -91,9 +81,8 @@ impl Connection {
         if !self.can_load() {
             return Ok(Loading::Refused);
         }
-        let mut params = self.session_params(wanted)?;
-        params["sessionId"] = id.into();
-        let reply = match self.call_logged_in("session/load", params).await {
+        let request = outgoing::load_session(id, wanted.setup, self.mcp_servers(wanted)?);
+        let reply = match self.call_logged_in(request).await {
             Ok(reply) => reply,
             Err(Ending::Blocked(error)) if error.code == Code::AgentAuthRequired => {
                 return Err(Ending::Blocked(error));
@@ -126,19 +115,10 @@ impl Connection {
         }
     }
 
-    fn session_params(&self, wanted: &Wanted<'_>) -> Result<Value, Ending> {
-        let mut params =
-            json!({"cwd": wanted.setup.cwd.to_string_lossy(), "mcpServers": self.servers(wanted)?});
-        if let Some(meta) = &wanted.setup.meta {
-            params["_meta"] = meta.clone();
-        }
-        Ok(params)
-    }
-
     async fn configure(&self, id: &str, reply: &Value, wanted: &Wanted<'_>) -> Result<(), Ending> {
         let default_mode = wanted.settings.preset.and_then(|preset| preset.known().mode);
-        let models = self.choose(id, reply, "model", wanted.model).await?;
-        let modes = self.choose(id, reply, "mode", wanted.mode.or(default_mode)).await?;
+        let models = self.choose(id, reply, Setting::Model, wanted.model).await?;
+        let modes = self.choose(id, reply, Setting::Mode, wanted.mode.or(default_mode)).await?;
         let offers = &mut self.transcript().offers;
         offers.models = models;
         offers.modes = modes;
@@ -147,141 +127,17 @@ impl Connection {
 
     /// Codex and Gemini take a key from the environment only when they are told to. Gemini then
     /// forgets any other login, so they are told only once they have refused.
-    async fn call_logged_in(&mut self, method: &str, params: Value) -> Result<Value, Ending> {
-        match (self.peer.call(method, params.clone()).await, self.key_login) {
-            (Err(Ending::Blocked(error)), Some(login)) if error.code == Code::AgentAuthRequired => {
-                self.peer
-                    .call("authenticate", json!({"methodId": login}))
-                    .await
-                    .map_err(|_| Ending::Blocked(error))?;
-                self.peer.call(method, params).await
+    async fn call_logged_in(&mut self, request: impl Request + Clone) -> Result<Value, Ending> {
+        let refusal = match self.rpc.call(request.clone()).await {
+            Err(Ending::Blocked(error)) if error.code == Code::AgentAuthRequired => {
+                Ending::Blocked(error)
             }
-            (reply, _) => reply,
-        }
-    }
-
-    fn servers(&self, wanted: &Wanted<'_>) -> Result<Vec<McpServer>, Ending> {
-        let socket = [
-            (SOCKET_VARIABLE, &*wanted.socket.path().to_string_lossy()),
-            (TOKEN_VARIABLE, wanted.socket.token()),
-        ]
-        .map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let mut servers = vec![stdio(
-            SERVER_NAME,
-            &[wanted.helper, &["bridge".to_owned()]].concat(),
-            socket.into(),
-        )];
-        // A catch-up may only read the room.
-        for (name, server) in
-            wanted.settings.mcp_servers.iter().filter(|_| !wanted.socket.binding().role.reads_only)
-        {
-            let unusable = |why: String| {
-                let message =
-                    format!("The MCP server {name} of {} can't be used: {why}.", self.peer.agent);
-                Ending::Blocked(Error::new(
-                    Code::InvalidConfig,
-                    message,
-                    "Correct `mcp_servers`, or the daemon's environment.",
-                ))
-            };
-            let passed = server
-                .pass_env
-                .iter()
-                .filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
-            servers.push(match (&server.command, &server.url) {
-                (Some(words), _) => stdio(name, words, passed.chain(server.env.clone()).collect()),
-                (_, Some(url))
-                    if self.hello["agentCapabilities"]["mcpCapabilities"]["http"] == true =>
-                {
-                    let token = server.token_env.as_ref().map(|name| {
-                        std::env::var(name).map_err(|_| unusable(format!("{name} is not set")))
-                    });
-                    let header = token.transpose()?.map(|token| {
-                        HttpHeader::new("Authorization", format!("Bearer {}", token.trim()))
-                    });
-                    McpServer::Http(
-                        McpServerHttp::new(name, url).headers(header.into_iter().collect()),
-                    )
-                }
-                _ => return Err(unusable("its program takes no servers on HTTP".into())),
-            });
-        }
-        Ok(servers)
-    }
-
-    /// Sets the `model` or `mode`, which an agent offers as a config option, or in the older way of
-    /// its own.
-    async fn choose(
-        &self,
-        session: &str,
-        reply: &Value,
-        what: &str,
-        wanted: Option<&str>,
-    ) -> Result<Choices, Ending> {
-        let title = if what == "mode" { "Mode" } else { "Model" };
-        let (own, id_key) =
-            (&reply[format!("{what}s")], if what == "mode" { "id" } else { "modelId" });
-        let option = list(&reply["configOptions"])
-            .find(|option| option["category"] == what)
-            .filter(|_| what != "mode" || own.is_null());
-        let (entries, id_key, current): (Vec<_>, _, _) = match option {
-            Some(option) => (
-                list(&option["options"]).flat_map(|it| list(&it["options"]).chain([it])).collect(),
-                "value",
-                &option["currentValue"],
-            ),
-            None => (
-                list(&own[format!("available{title}s")]).collect(),
-                id_key,
-                &own[format!("current{title}Id")],
-            ),
+            reply => return reply,
         };
-        let entry = |it: &Value| {
-            Some((
-                it[id_key].as_str().filter(|id| id.len() < 200)?.to_owned(),
-                one_line(it["name"].as_str()?, 60),
-            ))
-        };
-        let mut choices = Choices {
-            current: current.as_str().map(|id| one_line(id, 200)),
-            all: entries.into_iter().filter_map(entry).collect(),
-        };
-        if let Some(wanted) = wanted {
-            let Some(id) = choices.find(wanted).map(str::to_owned) else {
-                let offered: Vec<_> =
-                    choices.all.iter().take(30).map(|(id, _)| id.as_str()).collect();
-                let fix = if offered.is_empty() {
-                    format!("Leave `{what}` out.")
-                } else {
-                    format!("Set `{what}` to one of: {}.", offered.join(", "))
-                };
-                return Err(Ending::Failed(Error::new(
-                    Code::AgentError,
-                    format!("{} offers no {what} \"{wanted}\".", self.peer.agent),
-                    fix,
-                )));
-            };
-            match option {
-                Some(option) => {
-                    self.peer
-                        .call(
-                            "session/set_config_option",
-                            json!({"sessionId": session, "configId": option["id"], "value": id}),
-                        )
-                        .await?
-                }
-                None => {
-                    self.peer
-                        .call(
-                            &format!("session/set_{what}"),
-                            json!({"sessionId": session, format!("{what}Id"): id}),
-                        )
-                        .await?
-                }
-            };
-            choices.current = Some(id);
+        let Some(login) = self.key_login else { return Err(refusal) };
+        if self.rpc.call(AuthenticateRequest::new(login)).await.is_err() {
+            return Err(refusal);
         }
-        choices.all.truncate(100);
-        Ok(choices)
+        self.rpc.call(request).await
     }
 }

@@ -63,8 +63,10 @@ impl Transcript {
         self.session = None;
         let (text, images) = std::mem::take(&mut self.answer).finish();
         let amount = std::mem::take(&mut self.new_cost);
-        let currency = self.total_cost.as_ref().map(|(_, currency)| currency.clone());
-        let cost = if amount > 0.0 { currency.map(|currency| (amount, currency)) } else { None };
+        let cost = match &self.total_cost {
+            Some((_, currency)) if amount > 0.0 => Some((amount, currency.clone())),
+            _ => None,
+        };
         Finished { text, images, steps: self.calls.steps(), background: self.calls.finish(), cost }
     }
 
@@ -94,7 +96,7 @@ impl Transcript {
         if says_cancelled {
             return Some(Rejection { may_have_gone_on: false, ..rejection });
         }
-        (!self.has_spoken).then_some(rejection)
+        if self.has_spoken { None } else { Some(rejection) }
     }
 
     /// Takes a `session/update` whose line had `size` bytes. True if it was text of the turn.
@@ -122,37 +124,49 @@ impl Transcript {
                 }
                 return !self.answer.too_long;
             }
-            "tool_call" | "tool_call_update" if self.calls.update(update, size) => {
-                if let Some(rejection) = &mut self.rejection {
-                    rejection.may_have_gone_on = true;
-                }
-                self.activity.remark = self.answer.pause().or(self.activity.remark.take());
-            }
+            "tool_call" | "tool_call_update" => self.update_call(update, size),
             "plan" => {
-                let step = |entry: &Value| match entry["status"].as_str() {
-                    Some("completed") => Step::Done,
-                    Some("in_progress") => Step::Active,
-                    _ => Step::Pending,
-                };
-                let entries = list(&update["entries"]).take(100);
-                self.activity.plan = entries
-                    .map(|it| (step(it), one_line(it["content"].as_str().unwrap_or_default(), 100)))
-                    .collect();
+                self.activity.plan = list(&update["entries"]).take(100).map(plan_entry).collect();
             }
             _ => {}
         }
         false
     }
 
+    fn update_call(&mut self, update: &Value, size: usize) {
+        let starts_a_call = self.calls.update(update, size);
+        if !starts_a_call {
+            return;
+        }
+        if let Some(rejection) = &mut self.rejection {
+            rejection.may_have_gone_on = true;
+        }
+        if let Some(remark) = self.answer.pause() {
+            self.activity.remark = Some(remark);
+        }
+    }
+
     /// A total below the last one starts a new count.
     fn add_cost(&mut self, cost: &Value) {
-        let total = cost["amount"].as_f64().filter(|amount| (0.0..1e12).contains(amount));
-        let Some((total, currency)) = total.zip(cost["currency"].as_str()) else { return };
-        let last =
-            self.total_cost.replace((total, one_line(currency, 8))).map_or(0.0, |(last, _)| last);
+        let Some(total) = cost["amount"].as_f64() else { return };
+        let Some(currency) = cost["currency"].as_str() else { return };
+        if !(0.0..1e12).contains(&total) {
+            return;
+        }
+        let last = self.total_cost.as_ref().map_or(0.0, |(last, _)| *last);
+        self.total_cost = Some((total, one_line(currency, 8)));
         // Agents round a total when they store it.
         self.new_cost += if total < last - 1e-6 { total } else { (total - last).max(0.0) };
     }
+}
+
+fn plan_entry(entry: &Value) -> (Step, String) {
+    let step = match entry["status"].as_str() {
+        Some("completed") => Step::Done,
+        Some("in_progress") => Step::Active,
+        _ => Step::Pending,
+    };
+    (step, one_line(entry["content"].as_str().unwrap_or_default(), 100))
 }
 
 #[cfg(test)]
@@ -200,10 +214,8 @@ mod tests {
         let mut cost_of_turn = |totals: &[f64]| {
             transcript.begin("s");
             for total in totals {
-                hear(
-                    &mut transcript,
-                    json!({"sessionUpdate": "usage_update", "cost": {"amount": total, "currency": "USD"}}),
-                );
+                let cost = json!({"amount": total, "currency": "USD"});
+                hear(&mut transcript, json!({"sessionUpdate": "usage_update", "cost": cost}));
             }
             transcript.finish().cost.map(|(amount, _)| amount)
         };

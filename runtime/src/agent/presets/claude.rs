@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::repository;
 use crate::agent::launch::Launch;
@@ -27,7 +27,7 @@ const WITHHELD: [&str; 11] = [
 ];
 
 /// The `_meta` of a session in `mode`, where `None` is the preset's own.
-pub fn options(launch: &Launch<'_>, mode: Option<&str>) -> Value {
+pub fn options(launch: &Launch<'_>, mode: Option<&str>) -> Map<String, Value> {
     let mut ask = ALWAYS_ASKED.to_vec();
     let mode = mode.unwrap_or_default().to_lowercase();
     // By id or by name: `acceptEdits`, `bypassPermissions` and `auto` are chosen to have edits go
@@ -57,25 +57,17 @@ pub fn options(launch: &Launch<'_>, mode: Option<&str>) -> Value {
         options["env"]["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1".into();
         options["settings"]["permissions"]["deny"] = denials_of_repository(launch).into();
     }
-    json!({"claudeCode": {"options": options}})
+    Map::from_iter([("claudeCode".to_owned(), json!({"options": options}))])
 }
 
 fn denials_of_repository(launch: &Launch<'_>) -> Vec<String> {
     let mut rules = Vec::new();
-    for file in repository::find(
-        launch.settings,
-        launch.cwd,
-        &[".claude/settings.json", ".claude/settings.local.json"],
-    ) {
-        let Some((settings, project)) = repository::read(&file).zip(file.ancestors().nth(2)) else {
-            continue;
-        };
-        let denials = settings["permissions"]["deny"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str);
-        rules.extend(denials.map(|rule| anchored(rule, project)));
+    let names = [".claude/settings.json", ".claude/settings.local.json"];
+    for file in repository::find(launch.settings, launch.cwd, &names) {
+        let Some(settings) = repository::read(&file) else { continue };
+        let Some(project) = file.ancestors().nth(2) else { continue };
+        let Some(denials) = settings["permissions"]["deny"].as_array() else { continue };
+        rules.extend(denials.iter().filter_map(Value::as_str).map(|rule| anchored(rule, project)));
     }
     rules
 }

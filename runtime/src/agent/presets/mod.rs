@@ -17,7 +17,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::process::Command;
 
 use super::{
@@ -33,7 +33,7 @@ use crate::{
 /// What a preset changes in `session/new` and `session/load`.
 pub struct SessionSetup {
     pub cwd: PathBuf,
-    pub meta: Option<Value>,
+    pub meta: Option<Map<String, Value>>,
     /// What the model must be told about it.
     pub advice: Option<String>,
 }
@@ -87,6 +87,21 @@ fn name_of(word: &str) -> &str {
     file.split('@').next().unwrap_or(file)
 }
 
+/// The names in a command that may be a program's. A wrapper such as `npx` may come first. The
+/// value of an option, as in `--provider gemini`, is no program.
+fn possible_programs(words: &[String]) -> Vec<&str> {
+    let mut names = Vec::new();
+    let mut follows_an_option = false;
+    for word in words {
+        if !follows_an_option {
+            names.push(name_of(word));
+        }
+        follows_an_option = word.starts_with("--") && word != "--" && word != "--yes";
+    }
+    names
+}
+
+/// What taskloom knows of a preset's program.
 pub struct Known {
     pub program: &'static str,
     pub arguments: &'static [&'static str],
@@ -177,22 +192,14 @@ impl Preset {
 
     /// The known agent that `agent` runs, as a preset or by its own `command`.
     pub(crate) fn behind(agent: &Agent) -> Option<Self> {
-        let words = agent.command.as_deref().unwrap_or_default();
-        // A wrapper such as `npx` may come first. The value of an option, as in `--provider
-        // gemini`, is no program.
-        let is_value = |at: usize| {
-            at > 0 && words[at - 1].starts_with("--") && !["--", "--yes"].contains(&&*words[at - 1])
-        };
-        let programs = words
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| !is_value(*at))
-            .map(|(_, word)| name_of(word));
-        let is_run = |preset: &Self| {
+        if agent.preset.is_some() {
+            return agent.preset;
+        }
+        let programs = possible_programs(agent.command.as_deref().unwrap_or_default());
+        Self::ALL.iter().copied().find(|preset| {
             let known = preset.known();
-            programs.clone().any(|name| name == known.program || name == name_of(known.package))
-        };
-        agent.preset.or_else(|| Self::ALL.iter().copied().find(is_run))
+            programs.contains(&known.program) || programs.contains(&name_of(known.package))
+        })
     }
 
     /// The oldest major version of Node.js that its package asks for.
@@ -237,15 +244,15 @@ impl Preset {
             npm.arg(folder).arg(known.package);
             vec![npm]
         };
-        let folder = install(known.package.rsplit('/').next().unwrap_or(known.package), npm)
-            .await
-            .map_err(failed)?;
+        let name = known.package.rsplit('/').next().unwrap_or(known.package);
+        let folder = install(name, npm).await.map_err(failed)?;
         // Install scripts are never run, and opencode's own entry is a stub without them.
         let platform = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-        Ok(folder.join("node_modules").join(match self {
+        let program = match self {
             Self::Opencode => format!("opencode-linux-{platform}/bin/opencode"),
             _ => format!(".bin/{}", known.program),
-        }))
+        };
+        Ok(folder.join("node_modules").join(program))
     }
 }
 
