@@ -18,10 +18,11 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     if bytes.len() as u64 > FILE_LIMIT {
         return Err(io::Error::other("the file is over the limit of 4 MiB"));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(io::Error::other("the file is not UTF-8 text; save it as UTF-8")),
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(io::Error::other("the file is not UTF-8 text; save it as UTF-8"));
     }
+    Ok(text.into_owned())
 }
 
 /// Writes a file of mode 0600, whole or not at all.

@@ -43,20 +43,19 @@ pub async fn install(
 /// Runs a command that may take minutes, and logs meanwhile that it is still `doing` that.
 pub async fn run_step(doing: &str, mut command: Command) -> Result<(), String> {
     let program = command.as_std().get_program().display().to_string();
-    let (mut output, started) =
-        (pin!(command.stdin(Stdio::null()).kill_on_drop(true).output()), Instant::now());
+    let mut running = pin!(command.stdin(Stdio::null()).kill_on_drop(true).output());
+    let started = Instant::now();
     while started.elapsed() < INSTALL_TIME {
-        match timeout(PROGRESS_EVERY, &mut output).await {
-            Ok(Ok(output)) if output.status.success() => return Ok(()),
-            Ok(Ok(output)) => {
-                return Err(one_line(
-                    &String::from_utf8_lossy(&[output.stderr, output.stdout].concat()),
-                    800,
-                ));
-            }
-            Ok(Err(error)) => return Err(format!("{program}: {error}")),
-            Err(_) => tracing::warn!("still {doing} ({} s)", started.elapsed().as_secs()),
+        let Ok(output) = timeout(PROGRESS_EVERY, &mut running).await else {
+            tracing::warn!("still {doing} ({} s)", started.elapsed().as_secs());
+            continue;
+        };
+        let output = output.map_err(|error| format!("{program}: {error}"))?;
+        if output.status.success() {
+            return Ok(());
         }
+        let printed = [output.stderr, output.stdout].concat();
+        return Err(one_line(&String::from_utf8_lossy(&printed), 800));
     }
     Err(format!("{program} took over 20 minutes"))
 }

@@ -12,7 +12,9 @@ use crate::{Error, Result};
 /// longer than `patience`.
 pub async fn acquire(path: &Path, patience: Duration) -> Result<Option<File>> {
     let failed = |error| Error::io(format!("locking {}", path.display()), error);
-    path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder).map_err(failed)?;
+    }
     let file = File::options().create(true).append(true).open(path).map_err(failed)?;
     let deadline = tokio::time::Instant::now() + patience;
     loop {

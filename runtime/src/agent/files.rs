@@ -38,9 +38,10 @@ const SETTINGS: [&str; 9] = [
 fn resolve(path: &Path) -> Option<PathBuf> {
     let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
     let rest = path.strip_prefix(existing).ok()?;
-    rest.components()
-        .all(|it| matches!(it, Component::Normal(_)))
-        .then_some(existing.canonicalize().ok()?.join(rest))
+    if !rest.components().all(|part| matches!(part, Component::Normal(_))) {
+        return None;
+    }
+    Some(existing.canonicalize().ok()?.join(rest))
 }
 
 /// Whether `path` is inside the working folder, and neither is nor holds the config, a secret or
@@ -50,28 +51,35 @@ pub fn is_own(config: &Config, cwd: &Path, path: &Path) -> bool {
     if path.starts_with("~") {
         return false;
     }
-    let (Some(path), Some(cwd)) = (resolve(&cwd.join(path)), resolve(cwd)) else { return false };
+    let Some(path) = resolve(&cwd.join(path)) else { return false };
+    let Some(cwd) = resolve(cwd) else { return false };
     let Ok(inside) = path.strip_prefix(&cwd) else { return false };
-    let guarded =
-        config.private_files().into_iter().chain([config.data_dir.clone(), config.socket_dir()]);
-    // A worktree lies in the data folder, and is its actor's own all the same.
+    if inside.iter().any(|name| SETTINGS.iter().any(|it| name.eq_ignore_ascii_case(it))) {
+        return false;
+    }
+    let mut guarded = config.private_files();
+    guarded.extend([config.data_dir.clone(), config.socket_dir()]);
     let touches = |guarded: PathBuf| {
-        guarded.starts_with(&path) || (path.starts_with(&guarded) && !cwd.starts_with(&guarded))
+        let holds_it = guarded.starts_with(&path);
+        // A worktree lies in the data folder, and is its actor's own all the same.
+        let lies_in_it = path.starts_with(&guarded) && !cwd.starts_with(&guarded);
+        holds_it || lies_in_it
     };
-    !inside.iter().any(|name| SETTINGS.iter().any(|it| name.eq_ignore_ascii_case(it)))
-        && !guarded.filter_map(|it| resolve(&it)).any(touches)
+    !guarded.iter().filter_map(|it| resolve(it)).any(touches)
 }
 
 /// Whether `path` is inside `folder`, with links resolved.
 pub fn is_inside(folder: &Path, path: &Path) -> bool {
-    resolve(path).zip(resolve(folder)).is_some_and(|(path, folder)| path.starts_with(folder))
+    let Some(path) = resolve(path) else { return false };
+    resolve(folder).is_some_and(|folder| path.starts_with(folder))
 }
 
 /// Checks a file that an actor wants to send, and copies it, so that what is sent is what was
 /// checked.
 pub fn take(config: &Config, cwd: &Path, name: &str) -> Result<File> {
     let outside = || {
-        let fix = "Send a file inside your working folder that is not a setting, a secret or part of .git.";
+        let fix = "Send a file inside your working folder that is not a setting, a secret or part \
+                   of .git.";
         Error::new(Code::OutsideWorkdir, format!("`{name}` is not one of your own files."), fix)
     };
     let unreadable = |why: &dyn std::fmt::Display| {
@@ -85,21 +93,17 @@ pub fn take(config: &Config, cwd: &Path, name: &str) -> Result<File> {
         return Err(outside());
     }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = std::fs::File::from(
-        rustix::fs::open(cwd.join(name), flags, Mode::empty())
-            .map_err(|error| unreadable(&error))?,
-    );
+    let opened = rustix::fs::open(cwd.join(name), flags, Mode::empty());
+    let file = std::fs::File::from(opened.map_err(|error| unreadable(&error))?);
     // A link can change between the check and the opening, so what was opened is checked too.
-    if !std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))
-        .is_ok_and(|opened| is_own(config, cwd, &opened))
-    {
+    let real_path = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()));
+    if !real_path.is_ok_and(|path| is_own(config, cwd, &path)) {
         return Err(outside());
     }
-    let metadata = file
-        .metadata()
-        .ok()
-        .filter(|it| it.is_file())
-        .ok_or_else(|| unreadable(&"it is no plain file"))?;
+    let metadata = match file.metadata() {
+        Ok(metadata) if metadata.is_file() => metadata,
+        _ => return Err(unreadable(&"it is no plain file")),
+    };
     let mut data = Vec::new();
     if metadata.len() <= MAX_FILE_BYTES {
         file.take(MAX_FILE_BYTES + 1).read_to_end(&mut data).map_err(|error| unreadable(&error))?;
@@ -111,8 +115,10 @@ pub fn take(config: &Config, cwd: &Path, name: &str) -> Result<File> {
             "Send a part of it.",
         ));
     }
-    refuse_credentials(name, &encoding_rs::UTF_8.decode(&data).0)?;
-    copy_out(config, &Path::new(name).file_name().unwrap_or_default().to_string_lossy(), &data)
+    let (text, ..) = encoding_rs::UTF_8.decode(&data);
+    refuse_credentials(name, &text)?;
+    let file_name = Path::new(name).file_name().unwrap_or_default();
+    copy_out(config, &file_name.to_string_lossy(), &data)
 }
 
 /// An image of an agent's answer, as a file to post. Clients go by its name, and that by its bytes.
@@ -133,11 +139,11 @@ fn copy_out(config: &Config, name: &str, data: &[u8]) -> Result<File> {
 
 pub fn refuse_credentials(name: &str, text: &str) -> Result<()> {
     let lines: Vec<_> = credential_lines(text).iter().take(20).map(ToString::to_string).collect();
+    if lines.is_empty() {
+        return Ok(());
+    }
     let message = format!("`{name}` seems to hold a credential, in line {}.", lines.join(", "));
-    lines
-        .is_empty()
-        .then_some(())
-        .ok_or_else(|| Error::new(Code::CredentialFound, message, "Send a copy without it."))
+    Err(Error::new(Code::CredentialFound, message, "Send a copy without it."))
 }
 
 /// The folder for what a thread's actors are given.
@@ -171,7 +177,10 @@ pub async fn download(
         return Err(too_large());
     }
     match account.download(attachment, MAX_FILE_BYTES).await {
-        Ok(data) => disk::write(&path, &data).map(|()| path),
+        Ok(data) => {
+            disk::write(&path, &data)?;
+            Ok(path)
+        }
         Err(error) if error.is_temporary() => Err(error.into()),
         Err(chat::Error::TooLarge(_)) => Err(too_large()),
         Err(error) => Err(Error::new(
@@ -189,7 +198,8 @@ mod tests {
     #[test]
     fn own_files_are_inside_and_never_the_daemons_or_gits() {
         let folder = tempfile::tempdir().unwrap();
-        let (cwd, mut config) = (folder.path(), Config::new(folder.path().join("data")));
+        let cwd = folder.path();
+        let mut config = Config::new(cwd.join("data"));
         config.file = Some(cwd.join("taskloom.toml"));
         std::os::unix::fs::symlink("/etc", cwd.join("link")).unwrap();
         std::os::unix::fs::symlink("/nowhere/new", cwd.join("dangling")).unwrap();

@@ -61,19 +61,40 @@ pub fn as_agent(
     words: impl IntoIterator<Item = impl Into<OsString>>,
     cwd: &Path,
 ) -> Program {
-    let known = settings.preset.map(|preset| preset.known());
-    let passed = known
-        .iter()
-        .flat_map(|known| known.pass_env)
-        .copied()
-        .chain(settings.pass_env.iter().map(String::as_str));
+    let known = settings.preset.map(Preset::known);
+    let mut passed: Vec<&str> = settings.pass_env.iter().map(String::as_str).collect();
+    if let Some(known) = &known {
+        passed.extend(known.pass_env);
+    }
     let mut env = base_environment();
-    env.extend(passed.filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
-    env.extend(
-        known.iter().flat_map(|known| known.env).map(|(name, value)| (name.into(), value.into())),
-    );
+    for name in passed {
+        if let Some(value) = std::env::var_os(name) {
+            env.insert(name.into(), value);
+        }
+    }
+    if let Some(known) = &known {
+        env.extend(known.env.iter().map(|(name, value)| (name.into(), value.into())));
+    }
     env.extend(settings.env.iter().map(|(name, value)| (name.into(), value.into())));
     Program { words: words.into_iter().map(Into::into).collect(), env, cwd: cwd.to_owned() }
+}
+
+fn command_line(settings: &Agent, spawner: &Spawner) -> Vec<String> {
+    let built_in =
+        |name: &str, words: &[String]| [&spawner.helper[..], &[name.to_owned()], words].concat();
+    if let Some(preset) = settings.preset {
+        let known = preset.known();
+        let mut words = vec![known.program.to_owned()];
+        words.extend(known.arguments.iter().map(ToString::to_string));
+        return words;
+    }
+    if let Some(command) = &settings.run {
+        return built_in("run", command);
+    }
+    if let Some(agents) = &settings.dispatch {
+        return built_in("dispatch", agents);
+    }
+    settings.command.clone().unwrap_or_default()
 }
 
 /// The agent's program, which is installed first if it is a preset's and missing.
@@ -83,29 +104,14 @@ async fn program(launch: &Launch<'_>) -> Result<Program> {
         let message = format!("The working folder of {agent}, {}, is missing.", cwd.display());
         return Err(Error::new(Code::WorkspaceFailed, message, "Create it, or correct `workdir`."));
     }
-    let built_in =
-        |name: &str, words: &[String]| [&spawner.helper[..], &[name.to_owned()], words].concat();
-    let words = match (settings.preset.map(|it| it.known()), &settings.run, &settings.dispatch) {
-        (Some(known), ..) => {
-            [known.program].iter().chain(known.arguments).map(|word| (*word).to_owned()).collect()
-        }
-        (_, Some(command), _) => built_in("run", command),
-        (.., Some(agents)) => built_in("dispatch", agents),
-        _ => settings.command.clone().unwrap_or_default(),
+    let mut program = as_agent(settings, command_line(settings, spawner), cwd);
+    let needed = match settings.run.as_deref() {
+        Some([first, ..]) => OsString::from(first),
+        _ => program.words.first().cloned().unwrap_or_default(),
     };
-    let mut program = as_agent(settings, words, cwd);
-    let needed = settings
-        .run
-        .iter()
-        .flatten()
-        .map(OsString::from)
-        .next()
-        .or(program.words.first().cloned())
-        .unwrap_or_default();
-    match (find_program(&needed, &program.env, cwd), settings.preset) {
-        (Some(_), _) => {}
-        (None, Some(preset)) => program.words[0] = preset.install().await?.into(),
-        (None, None) => return Err(not_found(agent, &needed)),
+    if find_program(&needed, &program.env, cwd).is_none() {
+        let Some(preset) = settings.preset else { return Err(not_found(agent, &needed)) };
+        program.words[0] = preset.install().await?.into();
     }
     Ok(program)
 }
@@ -130,7 +136,8 @@ impl Launch<'_> {
     pub async fn start(&self, mut reach: Reach) -> Result<Running, Ending> {
         let mut program = program(self).await.map_err(Ending::Blocked)?;
         presets::adapt(self, &mut program, &mut reach).await.map_err(Ending::Blocked)?;
-        connect(self, &self.fenced(program, &reach).await.map_err(Ending::Blocked)?).await
+        let program = self.fenced(program, &reach).await.map_err(Ending::Blocked)?;
+        connect(self, &program).await
     }
 
     pub(super) async fn fenced(&self, program: Program, reach: &Reach) -> Result<Program> {
@@ -148,22 +155,26 @@ async fn connect(launch: &Launch<'_>, program: &Program) -> Result<Running, Endi
     let (process, stdin, stdout) = spawner
         .spawn(program)
         .map_err(|error| Ending::Blocked(Error { code: Code::AgentNotFound, ..error }))?;
-    match Connection::open(agent, Preset::behind(settings), &program.env, stdin, stdout).await {
-        Ok(acp) => Ok(Running { acp, process }),
-        Err(ending) => Err(match process.end(Duration::from_millis(500)).await {
-            Exit { status: Some(NOT_FOUND), stderr } => {
-                let error = not_found(agent, &program.words[0]);
-                Ending::Blocked(Error { message: format!("{} {stderr}", error.message), ..error })
-            }
-            exit => explained(ending, &exit),
-        }),
+    let preset = Preset::behind(settings);
+    let ending = match Connection::open(agent, preset, &program.env, stdin, stdout).await {
+        Ok(acp) => return Ok(Running { acp, process }),
+        Err(ending) => ending,
+    };
+    let exit = process.end(Duration::from_millis(500)).await;
+    if exit.status != Some(NOT_FOUND) {
+        return Err(explained(ending, &exit));
     }
+    let mut error = not_found(agent, &program.words[0]);
+    error.message = format!("{} {}", error.message, exit.stderr);
+    Err(Ending::Blocked(error))
 }
 
 /// Adds to a crash what the process left behind, without any line that holds a credential.
 pub fn explained(ending: Ending, exit: &Exit) -> Ending {
     let Ending::Crashed(mut how) = ending else { return ending };
-    how.extend(exit.status.map(|status| format!(" Its exit status was {status}.")));
+    if let Some(status) = exit.status {
+        how.push_str(&format!(" Its exit status was {status}."));
+    }
     let last_words: Vec<_> =
         exit.stderr.lines().filter(|line| credential_lines(line).is_empty()).collect();
     if !last_words.is_empty() {

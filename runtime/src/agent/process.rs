@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, VecDeque},
     ffi::{OsStr, OsString},
     path::{Path, PathBuf},
-    process::Stdio,
+    process::{ExitStatus, Stdio},
     sync::Arc,
     time::Duration,
 };
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use tokio::{
     io::AsyncReadExt,
-    process::{Child, ChildStdin, ChildStdout, Command},
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     time::timeout,
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -99,25 +99,27 @@ impl Spawner {
             .map_err(|error| {
                 Error::io(format!("starting {helper} in {}", program.cwd.display()), error)
             })?;
-        let (Some(stdin), Some(stdout), Some(mut stderr)) =
+        let (Some(stdin), Some(stdout), Some(stderr)) =
             (warden.stdin.take(), warden.stdout.take(), warden.stderr.take())
         else {
             return Err(Error::internal("A child has no pipes."));
         };
         let stderr_tail = Arc::<Mutex<VecDeque<u8>>>::default();
-        let tail = stderr_tail.clone();
-        let reading = async move {
-            let mut chunk = vec![0; 2048];
-            while let Ok(count @ 1..) = stderr.read(&mut chunk).await {
-                tracing::debug!(stderr = %String::from_utf8_lossy(&chunk[..count]).trim_end());
-                let mut tail = tail.lock();
-                tail.extend(&chunk[..count]);
-                let excess = tail.len().saturating_sub(STDERR_KEPT);
-                tail.drain(..excess);
-            }
-        };
+        let reading = keep_tail(stderr, stderr_tail.clone());
         let stderr = AbortOnDropHandle::new(tokio::spawn(reading.in_current_span()));
         Ok((Process { warden, mark, stderr_tail, stderr }, stdin, stdout))
+    }
+}
+
+/// Logs a process's standard error, and keeps the end of it.
+async fn keep_tail(mut stderr: ChildStderr, tail: Arc<Mutex<VecDeque<u8>>>) {
+    let mut chunk = vec![0; 2048];
+    while let Ok(count @ 1..) = stderr.read(&mut chunk).await {
+        tracing::debug!(stderr = %String::from_utf8_lossy(&chunk[..count]).trim_end());
+        let mut tail = tail.lock();
+        tail.extend(&chunk[..count]);
+        let excess = tail.len().saturating_sub(STDERR_KEPT);
+        tail.drain(..excess);
     }
 }
 
@@ -134,17 +136,20 @@ impl Process {
         self.warden.wait().await.ok();
     }
 
+    async fn status_within(&mut self, patience: Duration) -> Option<ExitStatus> {
+        timeout(patience, self.warden.wait()).await.ok()?.ok()
+    }
+
     /// Gives it `patience` to exit by itself. Returns when it and all that it started are gone.
     pub async fn end(mut self, patience: Duration) -> Exit {
-        let status = timeout(patience, self.warden.wait()).await.ok().and_then(Result::ok);
+        let status = self.status_within(patience).await;
         if status.is_some() {
             timeout(Duration::from_millis(100), &mut self.stderr).await.ok();
         }
         self.stderr.abort();
-        let by_warden = timeout(WARDEN_TIME, self.warden.wait())
-            .await
-            .is_ok_and(|it| it.is_ok_and(|it| it.code().is_some()));
-        if !by_warden {
+        let last_status = self.status_within(WARDEN_TIME).await;
+        let warden_ended_all = last_status.is_some_and(|status| status.code().is_some());
+        if !warden_ended_all {
             kill_marked(self.mark).await;
         }
         let tail = Vec::from(std::mem::take(&mut *self.stderr_tail.lock()));
@@ -155,28 +160,37 @@ impl Process {
     }
 }
 
-/// Kills the processes whose mark starts so. The id is pinned before the mark is read, so a reused
-/// one is never hit.
+/// Kills the processes whose mark starts so, until none is left.
 async fn kill_marked(mark: String) {
-    let kill_once = move || {
-        let is_marked = |process: &procfs::process::Process| {
-            let env = process.environ().unwrap_or_default();
-            env.get(OsStr::new(MARK_VARIABLE))
-                .is_some_and(|it| it.as_encoded_bytes().starts_with(mark.as_bytes()))
-        };
-        let kill = |process: procfs::process::Process| {
-            let pinned = pidfd_open(Pid::from_raw(process.pid)?, PidfdFlags::empty()).ok()?;
-            (process.pid != std::process::id() as i32 && is_marked(&process))
-                .then(|| pidfd_send_signal(pinned, Signal::KILL).ok())?
-        };
-        procfs::process::all_processes().into_iter().flatten().flatten().filter_map(kill).count()
-    };
     for _ in 0..100 {
-        if tokio::task::spawn_blocking(kill_once.clone()).await.unwrap_or(0) == 0 {
+        let mark = mark.clone();
+        let killed = tokio::task::spawn_blocking(move || kill_marked_once(&mark)).await;
+        if killed.unwrap_or(0) == 0 {
             return;
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
+}
+
+/// Returns how many it killed.
+fn kill_marked_once(mark: &str) -> usize {
+    let Ok(processes) = procfs::process::all_processes() else { return 0 };
+    let mut killed = 0;
+    for process in processes.filter_map(Result::ok) {
+        if process.pid == std::process::id() as i32 {
+            continue;
+        }
+        // The id is pinned before the mark is read, so a reused one is never hit.
+        let Some(pid) = Pid::from_raw(process.pid) else { continue };
+        let Ok(pinned) = pidfd_open(pid, PidfdFlags::empty()) else { continue };
+        let env = process.environ().unwrap_or_default();
+        let Some(its_mark) = env.get(OsStr::new(MARK_VARIABLE)) else { continue };
+        let is_marked = its_mark.as_encoded_bytes().starts_with(mark.as_bytes());
+        if is_marked && pidfd_send_signal(pinned, Signal::KILL).is_ok() {
+            killed += 1;
+        }
+    }
+    killed
 }
 
 /// The variables that every agent inherits: paths, locale, proxies and certificate authorities.

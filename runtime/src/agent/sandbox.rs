@@ -3,7 +3,7 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
 };
@@ -59,34 +59,11 @@ pub async fn wrap(
     reach: &Reach,
 ) -> Result<Program> {
     let bwrap = which::which("bwrap").map_err(|_| unavailable("bwrap is not installed"))?;
-    let mut trial = tokio::process::Command::new(&bwrap);
-    let trial = trial.args(ISOLATION).arg("true").stdin(Stdio::null()).kill_on_drop(true).output();
-    let trial = tokio::time::timeout(Duration::from_secs(10), trial)
-        .await
-        .map_err(unavailable)?
-        .map_err(unavailable)?;
-    if !trial.status.success() {
-        return Err(unavailable(String::from_utf8_lossy(&trial.stderr).trim()));
-    }
+    try_out(&bwrap).await?;
 
-    let hidden = [config.data_dir.clone(), config.socket_dir(), Config::socket_root()]
-        .into_iter()
-        .chain(config.private_files());
-    let writable = reach.writable.iter().cloned().chain(own_settings(settings, &program));
-    let readable = reach.readable.iter().cloned().chain(spawner.helper.first().map(PathBuf::from));
-    let mounts = hidden
-        .map(|it| (it, Mount::Hidden))
-        .chain(writable.map(|it| (it, Mount::Writable)))
-        .chain(readable.map(|it| (it, Mount::Readable)));
-    // Outer paths first, so that what is inside one is mounted on top of it.
-    let mut mounts: Vec<_> =
-        mounts.filter_map(|(path, mount)| Some((path.canonicalize().ok()?, mount))).collect();
-    mounts.sort();
-    mounts.dedup();
-
-    let mut words: Vec<OsString> =
-        [bwrap.into()].into_iter().chain(ISOLATION.map(OsString::from)).collect();
-    for (path, mount) in mounts {
+    let mut words: Vec<OsString> = vec![bwrap.into()];
+    words.extend(ISOLATION.map(OsString::from));
+    for (path, mount) in mounts(config, spawner, settings, &program, reach) {
         words.extend(match mount {
             Mount::Hidden if path.is_dir() => vec!["--tmpfs".into(), path.into()],
             Mount::Hidden => vec!["--ro-bind".into(), "/dev/null".into(), path.into()],
@@ -98,6 +75,45 @@ pub async fn wrap(
     program.words.splice(..0, words);
     program.env.entry("TMPDIR".into()).or_insert(SCRATCH.into());
     Ok(program)
+}
+
+/// Fails if this machine does not let bubblewrap isolate a program.
+async fn try_out(bwrap: &Path) -> Result<()> {
+    let mut command = tokio::process::Command::new(bwrap);
+    command.args(ISOLATION).arg("true").stdin(Stdio::null()).kill_on_drop(true);
+    let in_time = tokio::time::timeout(Duration::from_secs(10), command.output()).await;
+    let output = in_time.map_err(unavailable)?.map_err(unavailable)?;
+    if !output.status.success() {
+        return Err(unavailable(String::from_utf8_lossy(&output.stderr).trim()));
+    }
+    Ok(())
+}
+
+/// Outer paths come first, so that what is inside one is mounted on top of it.
+fn mounts(
+    config: &Config,
+    spawner: &Spawner,
+    settings: &Agent,
+    program: &Program,
+    reach: &Reach,
+) -> Vec<(PathBuf, Mount)> {
+    let mut hidden = vec![config.data_dir.clone(), config.socket_dir(), Config::socket_root()];
+    hidden.extend(config.private_files());
+    let mut writable = reach.writable.clone();
+    writable.extend(own_settings(settings, program));
+    let mut readable = reach.readable.clone();
+    readable.extend(spawner.helper.first().map(PathBuf::from));
+
+    let mut mounts = Vec::new();
+    for (paths, mount) in
+        [(hidden, Mount::Hidden), (writable, Mount::Writable), (readable, Mount::Readable)]
+    {
+        let existing = paths.iter().filter_map(|path| path.canonicalize().ok());
+        mounts.extend(existing.map(|path| (path, mount)));
+    }
+    mounts.sort();
+    mounts.dedup();
+    mounts
 }
 
 /// A preset's settings, made if they are missing. For a `command`, those of the known agent that it
@@ -114,9 +130,8 @@ fn own_settings(settings: &Agent, program: &Program) -> Vec<PathBuf> {
         for folder in paths.iter().filter(|path| path.extension() != Some(OsStr::new("json"))) {
             std::fs::create_dir_all(folder).ok();
         }
-    } else {
-        let known = Preset::behind(settings).map(Preset::known);
-        paths.extend(known.iter().flat_map(|known| known.settings).map(|path| home.join(path)));
+    } else if let Some(preset) = Preset::behind(settings) {
+        paths.extend(preset.known().settings.iter().map(|path| home.join(path)));
     }
     paths
 }

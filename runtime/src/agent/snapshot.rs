@@ -28,15 +28,15 @@ pub async fn workdirs_in(config: &Config, repository: &Path) -> BTreeSet<PathBuf
 /// The working folders in the repository of a caller's `folder`, if some agent could start a
 /// worktree in one.
 pub async fn wanted_by(config: &Config, folder: &Path) -> Result<Option<BTreeSet<PathBuf>>> {
-    let users: Vec<_> =
-        config.agents.values().filter(|agent| agent.workspace == Workspace::Worktree).collect();
     if check_repository(folder).await.is_err() {
         return Ok(None);
     }
-    let workdirs = workdirs_in(config, &git_path(folder, "--git-common-dir").await?).await;
+    let repository = git_path(folder, "--git-common-dir").await?;
+    let workdirs = workdirs_in(config, &repository).await;
+    let in_worktrees = config.agents.values().filter(|it| it.workspace == Workspace::Worktree);
+    let of_agents = in_worktrees.map(|agent| &agent.workdir);
     let of_rooms = config.rooms.values().filter_map(|rules| rules.workdir.as_ref());
-    let is_wanted =
-        users.iter().map(|agent| &agent.workdir).chain(of_rooms).any(|it| workdirs.contains(it));
+    let is_wanted = of_agents.chain(of_rooms).any(|workdir| workdirs.contains(workdir));
     Ok(is_wanted.then_some(workdirs))
 }
 
@@ -45,59 +45,19 @@ pub async fn wanted_by(config: &Config, folder: &Path) -> Result<Option<BTreeSet
 pub async fn snapshot(config: &Config, folder: &Path) -> Result<Snapshot> {
     let scratch =
         tempfile::tempdir().map_err(|error| Error::io("making a temporary folder", error))?;
-    let (index, own_index) =
-        (scratch.path().join("index"), git_path(folder, "--git-dir").await?.join("index"));
-    // The copy spares git from reading every file. It keeps its time, by which git knows what may
-    // have changed since.
-    let copy = || {
-        let modified = own_index.metadata()?.modified()?;
-        std::fs::copy(&own_index, &index)
-            .and_then(|_| std::fs::File::open(&index)?.set_modified(modified))
-    };
-    if copy().is_err() {
+    let index = scratch.path().join("index");
+    let own_index = git_path(folder, "--git-dir").await?.join("index");
+    if copy_index(&own_index, &index).is_err() {
         git_with(folder, Some(&index), &["read-tree", "--reset", "HEAD"]).await?;
     }
-    let top = git_path(folder, "--show-toplevel").await?;
-    let mut add = vec!["add".to_owned(), "--all".into(), ":/".into()];
-    for private in config
-        .private_files()
-        .into_iter()
-        .chain([config.data_dir.clone()])
-        .filter_map(|it| it.canonicalize().ok())
-    {
-        // git refuses to exclude what is ignored anyway.
-        if let Ok(inside) = private.strip_prefix(&top).map(Path::to_string_lossy)
-            && git(&top, &["check-ignore", "--quiet", "--", &inside]).await.is_err()
-        {
-            add.push(format!(":(top,literal,exclude){inside}"));
-        }
-    }
-    // Nor can it add a nested repository that has no commit.
-    let untracked =
-        git_with(&top, Some(&index), &["ls-files", "--others", "--exclude-standard", "-z"]).await?;
-    add.extend(
-        untracked
-            .split('\0')
-            .filter(|name| name.ends_with('/'))
-            .map(|name| format!(":(top,literal,exclude){name}")),
-    );
-    // To add a submodule, git would run `git status` in it, and with that the filters that an agent
-    // has set there.
-    let entries = git_with(&top, Some(&index), &["ls-files", "--stage", "-z"]).await?;
-    let submodules =
-        entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
-    for (_, name) in submodules.filter(|(_, name)| top.join(name).is_dir()) {
-        add.push(format!(":(top,literal,exclude){name}"));
-        git_with(&top, Some(&index), &["update-index", "--", name]).await?;
-    }
-    git_with(folder, Some(&index), &add.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+    add_all(config, folder, &index).await?;
     let tree = git_with(folder, Some(&index), &["write-tree"]).await?;
     let head = git(folder, &["rev-parse", "HEAD"]).await?;
-    let commit = match tree == git(folder, &["rev-parse", &format!("{head}^{{tree}}")]).await? {
-        true => head.clone(),
-        false => {
-            git(folder, &["commit-tree", &tree, "-p", &head, "-m", "Uncommitted work"]).await?
-        }
+    let tree_of_head = git(folder, &["rev-parse", &format!("{head}^{{tree}}")]).await?;
+    let commit = if tree == tree_of_head {
+        head.clone()
+    } else {
+        git(folder, &["commit-tree", &tree, "-p", &head, "-m", "Uncommitted work"]).await?
     };
     Ok(Snapshot {
         repository: git_path(folder, "--git-common-dir").await?,
@@ -106,4 +66,65 @@ pub async fn snapshot(config: &Config, folder: &Path) -> Result<Snapshot> {
         previous: None,
         of_worktree: false,
     })
+}
+
+/// The copy spares git from reading every file. It keeps its time, by which git knows what may have
+/// changed since.
+fn copy_index(original: &Path, copy: &Path) -> std::io::Result<()> {
+    let modified = original.metadata()?.modified()?;
+    std::fs::copy(original, copy)?;
+    std::fs::File::open(copy)?.set_modified(modified)
+}
+
+/// Adds the files of the repository of `folder` to `index`.
+async fn add_all(config: &Config, folder: &Path, index: &Path) -> Result<()> {
+    let top = git_path(folder, "--show-toplevel").await?;
+    let mut excluded = daemons_files_in(config, &top).await;
+
+    // git can't add a nested repository that has no commit.
+    let untracked =
+        git_with(&top, Some(index), &["ls-files", "--others", "--exclude-standard", "-z"]).await?;
+    let nested = untracked.split('\0').filter(|name| name.ends_with('/'));
+    excluded.extend(nested.map(str::to_owned));
+
+    // To add a submodule, git would run `git status` in it, and with that the filters that an agent
+    // has set there.
+    let entries = git_with(&top, Some(index), &["ls-files", "--stage", "-z"]).await?;
+    for name in entries.split('\0').filter_map(submodule_name) {
+        if top.join(name).is_dir() {
+            excluded.push(name.to_owned());
+            git_with(&top, Some(index), &["update-index", "--", name]).await?;
+        }
+    }
+
+    let exclusions: Vec<_> =
+        excluded.iter().map(|name| format!(":(top,literal,exclude){name}")).collect();
+    let mut arguments = vec!["add", "--all", ":/"];
+    arguments.extend(exclusions.iter().map(String::as_str));
+    git_with(folder, Some(index), &arguments).await?;
+    Ok(())
+}
+
+/// The daemon's own files that git would add, by their paths from `top`.
+async fn daemons_files_in(config: &Config, top: &Path) -> Vec<String> {
+    let mut private = config.private_files();
+    private.push(config.data_dir.clone());
+    let mut names = Vec::new();
+    for path in private {
+        let Ok(path) = path.canonicalize() else { continue };
+        let Ok(inside) = path.strip_prefix(top) else { continue };
+        let name = inside.to_string_lossy().into_owned();
+        // git refuses to exclude what is ignored anyway.
+        let is_ignored = git(top, &["check-ignore", "--quiet", "--", &name]).await.is_ok();
+        if !is_ignored {
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// The path in an entry of `git ls-files --stage`, if its mode is a submodule's.
+fn submodule_name(entry: &str) -> Option<&str> {
+    let (_, name) = entry.strip_prefix("160000 ")?.split_once('\t')?;
+    Some(name)
 }

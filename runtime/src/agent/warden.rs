@@ -8,9 +8,11 @@
 //! shared lock meanwhile, for which the next daemon waits.
 
 use std::{
+    convert::Infallible,
     ffi::OsString,
     fs::File,
     io::{self, Write},
+    os::unix::process::CommandExt,
     process::Command,
     time::{Duration, Instant},
 };
@@ -33,26 +35,25 @@ static CHILDREN: Mutex<()> = Mutex::new(());
 
 /// Runs `LOCK_FILE PROGRAM ARGUMENTS…`, and exits with the program's status.
 pub fn warden(arguments: &[OsString]) -> ! {
-    let error = supervise(arguments).unwrap_or_else(|error| error);
+    let Err(error) = supervise(arguments);
     writeln!(io::stderr(), "taskloom can't start the program: {error}").ok();
     std::process::exit(NOT_FOUND)
 }
 
-fn supervise(arguments: &[OsString]) -> io::Result<io::Error> {
+/// Returns only if the program can't be started.
+fn supervise(arguments: &[OsString]) -> io::Result<Infallible> {
     let [lock, program, arguments @ ..] = arguments else {
-        return Ok(io::Error::other("no program is named"));
+        return Err(io::Error::other("no program is named"));
     };
     let lock = File::open(lock)?;
     lock.lock_shared()?;
     // Its own session too: an agent must not read from, or be signalled by, the daemon's terminal.
     process::setsid().ok();
     process::set_child_subreaper(Some(process::getpid()))?;
-    let mut command = Command::new(program);
-    let agent = Pid::from_child(
-        &std::os::unix::process::CommandExt::process_group(command.args(arguments), 0).spawn()?,
-    );
+    let agent = Pid::from_child(&Command::new(program).args(arguments).process_group(0).spawn()?);
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    rustix::stdio::dup2_stdin(&null).and_then(|()| rustix::stdio::dup2_stdout(&null))?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stdout(&null)?;
 
     std::thread::Builder::new().stack_size(256 << 10).spawn(|| {
         // With no event asked for, this returns only when the pipe has lost its reader.
@@ -68,14 +69,16 @@ fn supervise(arguments: &[OsString]) -> io::Result<io::Error> {
         if let Ok(Some((pid, status))) = reaped
             && pid == agent
         {
-            end_all(status.exit_status().unwrap_or(128 + status.terminating_signal().unwrap_or(0)));
+            let as_a_shell_reports = 128 + status.terminating_signal().unwrap_or(0);
+            end_all(status.exit_status().unwrap_or(as_a_shell_reports));
         }
     }
 }
 
 fn end_all(status: i32) -> ! {
     let _children = CHILDREN.lock();
-    let (start, mut warned) = (Instant::now(), Vec::new());
+    let start = Instant::now();
+    let mut warned = Vec::new();
     while start.elapsed() < GIVE_UP {
         match process::wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => continue,
@@ -87,9 +90,9 @@ fn end_all(status: i32) -> ! {
             if signal == Signal::KILL || !warned.contains(&child) {
                 warned.push(child);
                 // A group with a child's id is that child's own, for as long as it is not reaped.
-                process::kill_process_group(child, signal)
-                    .or_else(|_| process::kill_process(child, signal))
-                    .ok();
+                if process::kill_process_group(child, signal).is_err() {
+                    process::kill_process(child, signal).ok();
+                }
             }
         }
         std::thread::sleep(Duration::from_millis(10));
@@ -99,8 +102,9 @@ fn end_all(status: i32) -> ! {
 
 fn children() -> Vec<Pid> {
     let me = process::getpid().as_raw_nonzero().get();
-    let all = procfs::process::all_processes().into_iter().flatten().flatten();
-    all.filter(|it| it.stat().is_ok_and(|stat| stat.ppid == me))
+    let Ok(all) = procfs::process::all_processes() else { return Vec::new() };
+    all.filter_map(Result::ok)
+        .filter(|it| it.stat().is_ok_and(|stat| stat.ppid == me))
         .filter_map(|it| Pid::from_raw(it.pid))
         .collect()
 }

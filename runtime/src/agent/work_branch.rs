@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{
     git::{commit_of, failed, git, git_path, is_ancestor},
     snapshot::snapshot,
-    worktree::base_ref,
+    worktree::{LOCK, base_ref},
 };
 use crate::{Result, config::Config, lock, model::Worktree};
 
@@ -20,7 +20,7 @@ const LOCK_TIME: Duration = Duration::from_secs(30);
 /// it started.
 pub async fn save(config: &Config, worktree: &Worktree) -> Result<Option<String>> {
     let folder = &worktree.path;
-    let _lock = lock::require(&folder.with_extension("lock"), LOCK_TIME).await?;
+    let _lock = lock::require(&folder.with_extension(LOCK), LOCK_TIME).await?;
     if !folder.exists() {
         return Ok(None);
     }
@@ -55,10 +55,9 @@ pub async fn save(config: &Config, worktree: &Worktree) -> Result<Option<String>
         }
     };
     // A branch that a person has checked out must not move under their files.
-    if !git(folder, &["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{branch}")])
-        .await?
-        .is_empty()
-    {
+    let full_name = format!("refs/heads/{branch}");
+    let checkout = git(folder, &["for-each-ref", "--format=%(worktreepath)", &full_name]).await?;
+    if !checkout.is_empty() {
         branch = format!("taskloom/work/at-{commit:.10}");
     }
     // A sandboxed agent can write this ref, and could make it a link to another.

@@ -15,11 +15,8 @@ pub fn adapt(program: &mut Program) -> Result<()> {
     // it.
     let features =
         json!({"multi_agent": false, "goals": false, "unbounded_connection_retries": false});
-    add_to_variable(
-        program,
-        "CODEX_CONFIG",
-        &json!({"features": features, "agents": {"enabled": false}}),
-    )
+    let settings = json!({"features": features, "agents": {"enabled": false}});
+    add_to_variable(program, "CODEX_CONFIG", &settings)
 }
 
 /// The adapter marks the session's folder as trusted, so that Codex starts the MCP servers in its

@@ -50,13 +50,12 @@ pub fn adapt(launch: &Launch<'_>, program: &mut Program, reach: &mut Reach) -> R
         program.cwd = make_empty_folder(launch, &home)?;
         options.push(("--include-directories", launch.cwd.into()));
     }
-    program.words.extend(options.into_iter().flat_map(|(name, value)| [name.into(), value]));
+    for (name, value) in options {
+        program.words.extend([name.into(), value]);
+    }
     // With both, it would take the key, and send the code where the team did not want it.
-    if program
-        .env
-        .get(OsStr::new("GOOGLE_GENAI_USE_VERTEXAI"))
-        .is_some_and(|it| it.eq_ignore_ascii_case("true"))
-    {
+    let use_vertex = program.env.get(OsStr::new("GOOGLE_GENAI_USE_VERTEXAI"));
+    if use_vertex.is_some_and(|value| value.eq_ignore_ascii_case("true")) {
         program.env.remove(OsStr::new("GEMINI_API_KEY"));
     }
     Ok(())
@@ -83,8 +82,8 @@ pub fn session_setup(launch: &Launch<'_>) -> Option<SessionSetup> {
         return None;
     }
     let advice = format!(
-        "Your working folder is {}. Your current folder is another, empty one, so name every file by its absolute \
-         path, and give every command that working folder as its `dir_path`.",
+        "Your working folder is {}. Your current folder is another, empty one, so name every file \
+         by its absolute path, and give every command that working folder as its `dir_path`.",
         launch.cwd.display()
     );
     Some(SessionSetup { cwd: empty_folder(launch), meta: None, advice: Some(advice) })

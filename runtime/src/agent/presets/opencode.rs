@@ -60,7 +60,8 @@ pub async fn adapt(launch: &Launch<'_>, program: &mut Program, reach: &Reach) ->
         // It asks about no line that has no program in it, such as `> file`.
         denials.insert(respelled("bash"), "deny".into());
     }
-    let (general, by_agent) = rules(&own_config(launch, program, reach).await?, &denials);
+    let own = own_config(launch, program, reach).await?;
+    let (general, by_agent) = rules(&own, &denials);
     program.env.insert("OPENCODE_PERMISSION".into(), general.to_string().into());
     content["agent"] = by_agent;
     add_to_variable(program, "OPENCODE_CONFIG_CONTENT", &content)
@@ -82,39 +83,39 @@ fn keep_loopback_direct(program: &mut Program) {
 
 /// The config that it would run with, from all of its sources.
 async fn own_config(launch: &Launch<'_>, program: &Program, reach: &Reach) -> Result<Value> {
-    let mut asking = program.clone();
-    asking.words.splice(1.., ["debug".into(), "config".into()]);
-    let (exit, output) =
-        launch.spawner.run(&launch.fenced(asking, reach).await?, CONFIG_TIME).await?;
-    match serde_json::from_slice::<Value>(&output) {
-        Ok(config) if exit.status == Some(0) && config.is_object() => Ok(config),
-        _ => {
-            let message = format!(
-                "The settings of {} can't be read: {}",
-                launch.agent,
-                quotable(&exit.stderr, 400)
-            );
-            Err(Error::new(
-                Code::InvalidConfig,
-                message,
-                "Run `opencode debug config` as the daemon's user, and correct what it names.",
-            ))
-        }
+    let mut printer = program.clone();
+    printer.words.splice(1.., ["debug".into(), "config".into()]);
+    let printer = launch.fenced(printer, reach).await?;
+    let (exit, output) = launch.spawner.run(&printer, CONFIG_TIME).await?;
+    let config: Value = serde_json::from_slice(&output).unwrap_or_default();
+    if exit.status == Some(0) && config.is_object() {
+        return Ok(config);
     }
+    let why = quotable(&exit.stderr, 400);
+    let message = format!("The settings of {} can't be read: {why}", launch.agent);
+    let fix = "Run `opencode debug config` as the daemon's user, and correct what it names.";
+    Err(Error::new(Code::InvalidConfig, message, fix))
 }
 
 /// The rules for all of its agents, and for each one that has rules of its own, which come after
 /// those.
 fn rules(own: &Value, denials: &Rules) -> (Value, Value) {
     let reading = json!({"*": "allow", "*.env": "ask", "*.env.*": "ask", "mcp:*": "ask"});
-    let mut general = json!({"**": "ask", "rea?": reading, "glo?": "allow", "gre?": "allow", "todowrit?": "allow"});
+    let mut general = json!({
+        "**": "ask",
+        "rea?": reading,
+        "glo?": "allow",
+        "gre?": "allow",
+        "todowrit?": "allow",
+    });
     let mut last = denials.clone();
     last.insert("taskloom_**".into(), "allow".into());
-    // To allow all says no more than the default does, and a question for all would cover reading
-    // too.
-    for (tool, rule) in
-        entries(&own["permission"]).filter(|(tool, rule)| *tool != "*" || *rule != "allow")
-    {
+    for (tool, rule) in entries(&own["permission"]) {
+        // To allow all says no more than the default does, and a question for all would cover
+        // reading too.
+        if tool == "*" && *rule == "allow" {
+            continue;
+        }
         general[format!("{tool} *")] = asking(tool, rule);
     }
     json_patch::merge(&mut general, &last.clone().into());
@@ -174,31 +175,35 @@ fn denials_of_repository(launch: &Launch<'_>) -> Result<Rules> {
     let mut denials = Rules::new();
     for file in repository::find(launch.settings, launch.cwd, &CONFIG_FILES) {
         let config = repository::read(&file).ok_or_else(|| refusal(&file))?;
-        if ["plugin", "plugins"]
-            .iter()
-            .any(|key| !config[key].is_null() && config[key] != json!([]))
-        {
+        let has_entries = |key: &str| !config[key].is_null() && config[key] != json!([]);
+        if has_entries("plugin") || has_entries("plugins") {
             return Err(refusal(&file));
         }
         for (tool, rule) in entries(&config["permission"]) {
-            // A denial that later patterns make exceptions to would, without them, deny too much.
-            // It is asked about.
-            let denied =
-                entries(rule).filter(|(pattern, action)| **action == "deny" && *pattern != "*");
-            let denied: Rules =
-                denied.map(|(pattern, action)| (pattern.clone(), action.clone())).collect();
-            if tool != "*" && (*rule == "deny" || *rule == json!({"*": "deny"})) {
-                denials.insert(respelled(tool), "deny".into());
-            } else if !denied.is_empty() {
-                let known = denials.entry(respelled(tool)).or_insert(json!({}));
-                known
-                    .as_object_mut()
-                    .into_iter()
-                    .for_each(|patterns| patterns.extend(denied.clone()));
-            }
+            add_denials(&mut denials, tool, rule);
         }
     }
     Ok(denials)
+}
+
+/// Adds what one rule of the repository denies.
+fn add_denials(denials: &mut Rules, tool: &str, rule: &Value) {
+    let denies_all = *rule == "deny" || *rule == json!({"*": "deny"});
+    if denies_all && tool != "*" {
+        denials.insert(respelled(tool), "deny".into());
+        return;
+    }
+    for (pattern, action) in entries(rule) {
+        // A denial that later patterns make exceptions to would, without them, deny too much. It is
+        // asked about.
+        if *action != "deny" || pattern == "*" {
+            continue;
+        }
+        let so_far = denials.entry(respelled(tool)).or_insert(json!({}));
+        if let Some(patterns) = so_far.as_object_mut() {
+            patterns.insert(pattern.clone(), action.clone());
+        }
+    }
 }
 
 #[cfg(test)]
@@ -207,8 +212,12 @@ mod tests {
 
     #[test]
     fn the_users_rules_keep_their_order_and_their_denials_and_allow_no_command() {
-        let permission = json!({"bash": {"*": "allow", "rm *": "deny"}, "read": {"*": "allow", "secrets/*": "***"}});
-        let own = json!({"permission": permission, "agent": {"build": {"permission": {"edit": "allow"}}}});
+        let permission = json!({
+            "bash": {"*": "allow", "rm *": "deny"},
+            "read": {"*": "allow", "secrets/*": "***"},
+        });
+        let agents = json!({"build": {"permission": {"edit": "allow"}}});
+        let own = json!({"permission": permission, "agent": agents});
         let (general, by_agent) = rules(&own, &Rules::new());
         assert_eq!(entries(&general).next(), Some((&"**".to_owned(), &json!("ask"))));
         assert_eq!(general["bash *"].to_string(), r#"{"*":"ask","rm *":"deny"}"#);

@@ -13,12 +13,8 @@ pub fn find(settings: &Agent, cwd: &Path, names: &[&str]) -> Vec<PathBuf> {
     let home = home(settings);
     let mut found = Vec::new();
     for folder in cwd.ancestors().take_while(|folder| Some(*folder) != home.as_deref()) {
-        found.extend(
-            names
-                .iter()
-                .map(|name| folder.join(name))
-                .filter(|path| path.symlink_metadata().is_ok()),
-        );
+        let paths = names.iter().map(|name| folder.join(name));
+        found.extend(paths.filter(|path| path.symlink_metadata().is_ok()));
         if folder.join(".git").exists() {
             break;
         }
@@ -38,8 +34,13 @@ pub fn read(path: &Path) -> Option<Value> {
         return None;
     }
     let text = disk::read_text(path).ok()?;
+    if let Ok(settings) = serde_json::from_str(&text) {
+        return Some(settings);
+    }
     // The parser for comments has no limit on nesting, and no real settings come near this many
     // brackets.
-    let is_small = text.matches(['[', '{']).count() <= 200;
-    serde_json::from_str(&text).ok().or_else(|| is_small.then(|| json5::from_str(&text).ok())?)
+    if text.matches(['[', '{']).count() > 200 {
+        return None;
+    }
+    json5::from_str(&text).ok()
 }
