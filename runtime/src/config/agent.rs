@@ -7,7 +7,7 @@ use taskloom_context_mcp::ToolSet;
 use taskloom_transports::{Credential, Login, UserId};
 
 use super::{secret, values};
-use crate::Result;
+use crate::{Result, internal::HELPER_MARKER};
 
 /// One agent: a chat account and a program. Exactly one of `preset`, `command`, `run` and
 /// `dispatch` is set.
@@ -191,9 +191,10 @@ impl Agent {
 
     /// Whether it does what a prompt says. The others do their usual work, whatever they are asked.
     pub(crate) fn has_a_model(&self) -> bool {
-        let is_helper = self.command.as_ref().is_some_and(|words| {
-            matches!(&words[..], [_, marker, job, ..] if marker == crate::internal::HELPER_MARKER && job == "agent")
-        });
+        let is_helper = match self.command.as_deref() {
+            Some([_, marker, job, ..]) => marker == HELPER_MARKER && job == "agent",
+            _ => false,
+        };
         self.run.is_none() && self.dispatch.is_none() && !is_helper
     }
 
@@ -217,9 +218,11 @@ impl Agent {
         )?;
         let token =
             secret::read(&key("token"), self.token_env.as_deref(), self.token_file.as_deref())?;
-        let credential = password
-            .map(Credential::Password)
-            .or(token.map(|it| Credential::Token(it.trim().into())));
-        Ok(Login::new(self.user_id(name), credential.unwrap_or(Credential::None)))
+        let credential = match (password, token) {
+            (Some(password), _) => Credential::Password(password),
+            (None, Some(token)) => Credential::Token(token.trim().into()),
+            (None, None) => Credential::None,
+        };
+        Ok(Login::new(self.user_id(name), credential))
     }
 }

@@ -1,9 +1,6 @@
 //! Reads a config file, and says where it is wrong.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-};
+use std::{io, path::Path};
 
 use super::Config;
 use crate::{Code, Error, Result, disk::read_text};
@@ -30,96 +27,17 @@ impl Config {
 
     fn parse(text: &str, file: &Path) -> Result<Self> {
         let located = |key: String, error: &toml::de::Error| {
-            let line = error
-                .span()
-                .map_or(1, |span| text.as_bytes()[..span.start].split(|it| *it == b'\n').count());
-            let (message, fix) =
-                explain(error.message(), text.lines().nth(line - 1).unwrap_or_default());
-            Error::new(
-                Code::InvalidConfig,
-                format!("{}, line {line}: {key}{message}", file.display()),
-                fix,
-            )
+            let before = error.span().map_or(&[][..], |span| &text.as_bytes()[..span.start]);
+            let number = before.split(|byte| *byte == b'\n').count();
+            let line = text.lines().nth(number - 1).unwrap_or_default();
+            let (message, fix) = explain(error.message(), line);
+            let message = format!("{}, line {number}: {key}{message}", file.display());
+            Error::new(Code::InvalidConfig, message, fix)
         };
         let document =
             toml::Deserializer::parse(text).map_err(|error| located(String::new(), &error))?;
         serde_path_to_error::deserialize(document)
             .map_err(|error| located(format!("{}: ", error.path()), error.inner()))
-    }
-
-    /// Makes paths absolute from `folder`, trims what was pasted with spaces, and checks the whole.
-    pub(crate) fn resolved(mut self, folder: &Path) -> Result<Self> {
-        let place = |path: &mut PathBuf| {
-            if let Some(text) = path.to_str().filter(|text| !text.is_empty()) {
-                let joined = folder.join(shellexpand::tilde(text.trim()).as_ref());
-                *path = joined.components().collect();
-            }
-        };
-        let trim = |text: &mut String| *text = text.trim().to_owned();
-        let program = |command: &mut Option<Vec<String>>, from_folder: bool| {
-            for first in command.iter_mut().filter_map(|words| words.first_mut()) {
-                *first = shellexpand::tilde(first.trim()).into_owned();
-                // `run` and `setup` may also name a script of the repository, so theirs counts only
-                // if it is there.
-                if first.contains('/') && (from_folder || folder.join(&*first).is_file()) {
-                    *first = folder.join(&*first).to_string_lossy().into_owned();
-                }
-            }
-        };
-        place(&mut self.data_dir);
-        self.run_dir.iter_mut().for_each(place);
-        if let Some(matrix) = &mut self.matrix {
-            trim(&mut matrix.homeserver);
-            matrix.ca_file.iter_mut().for_each(place);
-        }
-        if let Some(access) = &mut self.access {
-            access.users.iter_mut().chain(access.approvers.iter_mut().flatten()).for_each(trim);
-        }
-        for agent in self.agents.values_mut() {
-            [&mut agent.password_file, &mut agent.token_file].into_iter().flatten().for_each(place);
-            place(&mut agent.workdir);
-            let single =
-                [&mut agent.user, &mut agent.password_env, &mut agent.token_env, &mut agent.base];
-            single.into_iter().chain([&mut agent.model, &mut agent.mode]).flatten().for_each(trim);
-            let lists = [
-                &mut agent.users,
-                &mut agent.approvers,
-                &mut agent.accepts_from,
-                &mut agent.dispatch,
-            ];
-            lists.into_iter().flatten().flatten().for_each(trim);
-            let lists = [&mut agent.rooms, &mut agent.roles, &mut agent.allow, &mut agent.pass_env];
-            lists.into_iter().flatten().for_each(trim);
-            program(&mut agent.command, true);
-            program(&mut agent.run, false);
-            program(&mut agent.setup, false);
-            agent.mcp_servers.values_mut().for_each(|server| program(&mut server.command, true));
-        }
-        self.rooms = std::mem::take(&mut self.rooms)
-            .into_iter()
-            .map(|(id, rules)| (id.trim().into(), rules))
-            .collect();
-        for rules in self.rooms.values_mut() {
-            rules.workdir.iter_mut().for_each(place);
-            rules.default_agent.iter_mut().for_each(trim);
-        }
-        self.peers
-            .values_mut()
-            .flat_map(|peer| peer.roles.iter_mut().chain([&mut peer.user]))
-            .for_each(trim);
-        self.schedules.iter_mut().flat_map(|it| [&mut it.room, &mut it.agent]).for_each(trim);
-        self.schedules.iter_mut().flat_map(|it| it.mention.iter_mut().flatten()).for_each(trim);
-        self.http.iter_mut().for_each(|http| trim(&mut http.listen));
-        for hook in self.hooks.values_mut() {
-            hook.secret_file.iter_mut().for_each(place);
-            hook.mention.iter_mut().flatten().for_each(trim);
-            [&mut hook.room, &mut hook.agent]
-                .into_iter()
-                .chain(&mut hook.secret_env)
-                .for_each(trim);
-        }
-        self.check()?;
-        Ok(self)
     }
 }
 
@@ -163,7 +81,11 @@ fn explain(message: &str, line: &str) -> (String, String) {
 mod tests {
     use super::*;
 
-    const CLEAN: &str = "[agents.lead]\nuser = \"@lead:local\"\ncommand = [\"my agent\", \"--acp\"]\nworkdir = \"repo\"\n";
+    const CLEAN: &str = r#"[agents.lead]
+user = "@lead:local"
+command = ["my agent", "--acp"]
+workdir = "repo"
+"#;
 
     fn load(bytes: &[u8], folder: &Path) -> Result<Config> {
         std::fs::write(folder.join("taskloom.toml"), bytes).unwrap();

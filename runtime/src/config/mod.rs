@@ -1,9 +1,11 @@
 //! What a team is made of. [`Config::load`] reads it from a file; an embedder can also fill it in
 //! by hand.
 
+mod access;
 mod agent;
 mod check;
 mod file;
+mod resolve;
 mod secret;
 mod triggers;
 mod values;
@@ -221,16 +223,6 @@ impl Default for Config {
     }
 }
 
-pub(crate) fn lists(patterns: &[String], user: &UserId) -> bool {
-    let matches =
-        |pattern: &String| match pattern.strip_prefix("*:").or_else(|| pattern.strip_prefix("@*:"))
-        {
-            Some(server) => server == user.server(),
-            None => pattern == user.as_str(),
-        };
-    patterns.iter().any(matches)
-}
-
 impl Config {
     /// A team with no agents yet, on the embedded transport.
     pub fn new(data_dir: impl Into<PathBuf>) -> Self {
@@ -254,11 +246,11 @@ impl Config {
     /// Where sockets live: `run_dir`, or a short folder that is private to this user and data
     /// folder.
     pub fn socket_dir(&self) -> PathBuf {
-        let default = || {
-            let digest = Sha256::digest(self.data_dir.as_os_str().as_encoded_bytes());
-            Self::socket_root().join(hex::encode(&digest[..6]))
-        };
-        self.run_dir.clone().unwrap_or_else(default)
+        if let Some(run_dir) = &self.run_dir {
+            return run_dir.clone();
+        }
+        let digest = Sha256::digest(self.data_dir.as_os_str().as_encoded_bytes());
+        Self::socket_root().join(hex::encode(&digest[..6]))
     }
 
     /// Not `XDG_RUNTIME_DIR`, which goes away when its user logs out, nor `TMPDIR`, which can be
@@ -269,8 +261,10 @@ impl Config {
 
     /// The user id of an agent or peer.
     pub fn user_of(&self, name: &str) -> Option<UserId> {
-        let agent = self.agents.get(name).map(|agent| agent.user_id(name));
-        agent.or_else(|| self.peers.get(name).map(|peer| peer.user.as_str().into()))
+        if let Some(agent) = self.agents.get(name) {
+            return Some(agent.user_id(name));
+        }
+        Some(self.peers.get(name)?.user.as_str().into())
     }
 
     /// The names of the agents, then those of the peers.
@@ -284,46 +278,17 @@ impl Config {
     }
 
     pub(crate) fn roles_of(&self, name: &str) -> &[String] {
-        let roles = self
-            .agents
-            .get(name)
-            .map(|agent| &agent.roles)
-            .or(self.peers.get(name).map(|peer| &peer.roles));
-        roles.map_or(&[], Vec::as_slice)
+        if let Some(agent) = self.agents.get(name) {
+            return &agent.roles;
+        }
+        self.peers.get(name).map_or(&[], |peer| &peer.roles)
     }
 
     pub(crate) fn description_of(&self, name: &str) -> Option<&str> {
-        let agent = self.agents.get(name).map(|agent| &agent.description);
-        agent.or(self.peers.get(name).map(|peer| &peer.description))?.as_deref()
-    }
-
-    /// Whether this is a person in `access.users`.
-    pub(crate) fn is_user(&self, user: &UserId) -> bool {
-        self.access.as_ref().is_none_or(|access| lists(&access.users, user))
-            && self.name_of(user).is_none()
-    }
-
-    pub(crate) fn may_use(&self, user: &UserId, agent: &str) -> bool {
-        self.is_user(user) && self.narrowed_to(user, agent)
-    }
-
-    /// Whether the agent's own `users`, if it has any, list this one.
-    pub(crate) fn narrowed_to(&self, user: &UserId, agent: &str) -> bool {
-        self.agents
-            .get(agent)
-            .and_then(|agent| agent.users.as_ref())
-            .is_none_or(|users| lists(users, user))
-    }
-
-    pub(crate) fn may_approve(&self, user: &UserId, agent: &str) -> bool {
-        let team = self.access.as_ref().and_then(|access| access.approvers.as_ref());
-        let own = self.agents.get(agent).and_then(|agent| agent.approvers.as_ref());
-        let by_team = match (team, own) {
-            (Some(approvers), _) => lists(approvers, user) && self.name_of(user).is_none(),
-            (None, Some(_)) => self.is_user(user),
-            (None, None) => self.may_use(user, agent),
-        };
-        by_team && own.is_none_or(|approvers| lists(approvers, user))
+        if let Some(agent) = self.agents.get(name) {
+            return agent.description.as_deref();
+        }
+        self.peers.get(name)?.description.as_deref()
     }
 
     /// The files that hold this config and its secrets.

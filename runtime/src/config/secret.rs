@@ -8,11 +8,12 @@ use crate::{Code, Error, Result, disk::read_text};
 pub fn read(key: &str, variable: Option<&str>, file: Option<&Path>) -> Result<Option<String>> {
     let missing = |message, fix| Error::new(Code::InvalidConfig, message, fix);
     if let Some(variable) = variable {
-        let value = std::env::var(variable).ok().filter(|value| !value.is_empty());
-        let message = format!("`{key}_env` names the variable {variable}, which is not set.");
-        return value
-            .map(Some)
-            .ok_or_else(|| missing(message, format!("Export {variable}, or use `{key}_file`.")));
+        let value = std::env::var(variable).unwrap_or_default();
+        if value.is_empty() {
+            let message = format!("`{key}_env` names the variable {variable}, which is not set.");
+            return Err(missing(message, format!("Export {variable}, or use `{key}_file`.")));
+        }
+        return Ok(Some(value));
     }
     let Some(file) = file else { return Ok(None) };
     let fix = format!("Put the secret in that file, alone on one line, or correct `{key}_file`.");

@@ -120,9 +120,8 @@ impl Schedule {
         let wrong = |error| format!("\"{cron}\" is no usable cron expression: {error}");
         let whole_seconds = Timestamp::from_second(after.as_second()).unwrap_or(after);
         let pattern = cron.trim().parse::<Cron>().map_err(wrong)?;
-        Ok(pattern
-            .find_next_occurrence(&whole_seconds.to_zoned_datetime(zone), false)
-            .map_err(wrong)?
-            .timestamp())
+        let start = whole_seconds.to_zoned_datetime(zone);
+        let next = pattern.find_next_occurrence(&start, false).map_err(wrong)?;
+        Ok(next.timestamp())
     }
 }

@@ -7,6 +7,8 @@ use serde::{
     de::{self, SeqAccess, Visitor, value::SeqAccessDeserializer},
 };
 
+const SHELL_OPERATORS: [&str; 8] = ["&&", "||", "|", ";", ">", ">>", "<", "2>&1"];
+
 pub mod duration {
     use std::time::Duration;
 
@@ -41,14 +43,11 @@ pub fn command<'de, D: Deserializer<'de>>(
 
         fn visit_str<E: de::Error>(self, line: &str) -> Result<Self::Value, E> {
             let words = shell_words::split(line).map_err(E::custom)?;
-            match words.iter().find(|word| {
-                ["&&", "||", "|", ";", ">", ">>", "<", "2>&1"].contains(&word.as_str())
-            }) {
-                Some(operator) => Err(E::custom(format!(
-                    "`{operator}` needs a shell: write [\"sh\", \"-c\", \"…\"]"
-                ))),
-                None => Ok(words),
+            if let Some(operator) = words.iter().find(|it| SHELL_OPERATORS.contains(&it.as_str())) {
+                let message = format!("`{operator}` needs a shell: write [\"sh\", \"-c\", \"…\"]");
+                return Err(E::custom(message));
             }
+            Ok(words)
         }
 
         fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Self::Value, A::Error> {

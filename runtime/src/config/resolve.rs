@@ -1,0 +1,140 @@
+//! From a config as it was typed to one that can be used: absolute paths, and no stray spaces.
+
+use std::path::{Path, PathBuf};
+
+use super::{Agent, Config, Hook};
+use crate::Result;
+
+impl Config {
+    /// Makes paths absolute from `folder`, trims what was pasted with spaces, and checks the whole.
+    pub(crate) fn resolved(mut self, folder: &Path) -> Result<Self> {
+        resolve_path(&mut self.data_dir, folder);
+        resolve_optional_path(&mut self.run_dir, folder);
+        if let Some(matrix) = &mut self.matrix {
+            trim(&mut matrix.homeserver);
+            resolve_optional_path(&mut matrix.ca_file, folder);
+        }
+        if let Some(access) = &mut self.access {
+            trim_list(&mut access.users);
+            trim_optional_list(&mut access.approvers);
+        }
+        for agent in self.agents.values_mut() {
+            resolve_agent(agent, folder);
+        }
+        for (id, mut rules) in std::mem::take(&mut self.rooms) {
+            resolve_optional_path(&mut rules.workdir, folder);
+            trim_optional(&mut rules.default_agent);
+            self.rooms.insert(id.trim().to_owned(), rules);
+        }
+        for peer in self.peers.values_mut() {
+            trim(&mut peer.user);
+            trim_list(&mut peer.roles);
+        }
+        for schedule in &mut self.schedules {
+            trim(&mut schedule.room);
+            trim(&mut schedule.agent);
+            trim_optional_list(&mut schedule.mention);
+        }
+        if let Some(http) = &mut self.http {
+            trim(&mut http.listen);
+        }
+        for hook in self.hooks.values_mut() {
+            resolve_hook(hook, folder);
+        }
+        self.check()?;
+        Ok(self)
+    }
+}
+
+fn resolve_agent(agent: &mut Agent, folder: &Path) {
+    resolve_path(&mut agent.workdir, folder);
+    resolve_optional_path(&mut agent.password_file, folder);
+    resolve_optional_path(&mut agent.token_file, folder);
+
+    trim_optional(&mut agent.user);
+    trim_optional(&mut agent.password_env);
+    trim_optional(&mut agent.token_env);
+    trim_optional(&mut agent.base);
+    trim_optional(&mut agent.model);
+    trim_optional(&mut agent.mode);
+    trim_optional_list(&mut agent.users);
+    trim_optional_list(&mut agent.approvers);
+    trim_optional_list(&mut agent.accepts_from);
+    trim_optional_list(&mut agent.dispatch);
+    trim_list(&mut agent.rooms);
+    trim_list(&mut agent.roles);
+    trim_list(&mut agent.allow);
+    trim_list(&mut agent.pass_env);
+
+    resolve_program(&mut agent.command, folder, InFolder::Always);
+    // `run` and `setup` may also name a script of the repository.
+    resolve_program(&mut agent.run, folder, InFolder::IfThere);
+    resolve_program(&mut agent.setup, folder, InFolder::IfThere);
+    for server in agent.mcp_servers.values_mut() {
+        resolve_program(&mut server.command, folder, InFolder::Always);
+    }
+}
+
+fn resolve_hook(hook: &mut Hook, folder: &Path) {
+    resolve_optional_path(&mut hook.secret_file, folder);
+    trim_optional(&mut hook.secret_env);
+    trim(&mut hook.room);
+    trim(&mut hook.agent);
+    trim_optional_list(&mut hook.mention);
+}
+
+/// When a program's relative path means a file in the config's folder.
+#[derive(PartialEq)]
+enum InFolder {
+    Always,
+    IfThere,
+}
+
+fn resolve_program(command: &mut Option<Vec<String>>, folder: &Path, in_folder: InFolder) {
+    let Some([program, ..]) = command.as_deref_mut() else { return };
+    *program = shellexpand::tilde(program.trim()).into_owned();
+    if !program.contains('/') {
+        return;
+    }
+    let path = folder.join(&*program);
+    if in_folder == InFolder::Always || path.is_file() {
+        *program = path.to_string_lossy().into_owned();
+    }
+}
+
+fn resolve_path(path: &mut PathBuf, folder: &Path) {
+    let Some(text) = path.to_str() else { return };
+    if text.is_empty() {
+        return;
+    }
+    let joined = folder.join(shellexpand::tilde(text.trim()).as_ref());
+    *path = joined.components().collect();
+}
+
+fn resolve_optional_path(path: &mut Option<PathBuf>, folder: &Path) {
+    if let Some(path) = path {
+        resolve_path(path, folder);
+    }
+}
+
+fn trim(text: &mut String) {
+    *text = text.trim().to_owned();
+}
+
+fn trim_optional(text: &mut Option<String>) {
+    if let Some(text) = text {
+        trim(text);
+    }
+}
+
+fn trim_list(list: &mut [String]) {
+    for text in list {
+        trim(text);
+    }
+}
+
+fn trim_optional_list(list: &mut Option<Vec<String>>) {
+    if let Some(list) = list {
+        trim_list(list);
+    }
+}
