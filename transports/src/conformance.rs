@@ -57,8 +57,8 @@ impl Pair {
         person_login: &Login,
         bot_login: &Login,
     ) -> Result<Self> {
-        let (person, bot) =
-            (transport.connect(person_login).await?, transport.connect(bot_login).await?);
+        let person = transport.connect(person_login).await?;
+        let bot = transport.connect(bot_login).await?;
         let first = bot.sync(None, Duration::ZERO).await?;
         assert!(first.events.is_empty(), "a sync with no cursor has no events");
         let room = person.create_direct(&bot_login.user, false).await?;
@@ -104,7 +104,8 @@ impl Pair {
     async fn a_repeated_send_is_one_event(&mut self) -> Result<()> {
         let mut message = Message::text("once");
         message.mark = Some(json!({"v": 1, "kind": "answer"}));
-        let (id, content) = (uuid::Uuid::new_v4().to_string(), Content::Message(message));
+        let id = uuid::Uuid::new_v4().to_string();
+        let content = Content::Message(message);
         let first = self.bot.send(&self.room, &id, &content).await?;
         assert_eq!(
             self.bot.send(&self.room, &id, &content).await?,
@@ -140,7 +141,8 @@ impl Pair {
         let forged = send(&*self.bot, &self.room, edit("forged")).await?;
         self.read_to(&forged).await?;
 
-        let (mut replies, mut from) = (Vec::new(), None);
+        let mut replies = Vec::new();
+        let mut from = None;
         for _ in 0..10 {
             let page = self.bot.history(&self.room, Some(&root), from.as_deref(), 1).await?;
             replies.extend(page.events);
@@ -167,9 +169,8 @@ impl Pair {
             Some(self.person.upload(&self.room, "log.txt", "text/plain", b"12345".into()).await?);
         let id = self.say(message).await?;
         let event = self.read_to(&id).await?.pop();
-        let Some(file) =
-            event.as_ref().and_then(Event::message).and_then(|message| message.attachment.as_ref())
-        else {
+        let message = event.as_ref().and_then(Event::message);
+        let Some(file) = message.and_then(|message| message.attachment.as_ref()) else {
             panic!("a message keeps its attachment");
         };
         assert_eq!(self.bot.download(file, 5).await?, b"12345", "a file comes back whole");
@@ -185,8 +186,8 @@ impl Pair {
         transport: &dyn Transport,
         bot: &Login,
     ) -> Result<()> {
-        let (start, expected) =
-            (self.cursor.clone(), (0..BACKLOG).map(|n| format!("note {n}")).collect::<Vec<_>>());
+        let start = self.cursor.clone();
+        let expected: Vec<_> = (0..BACKLOG).map(|n| format!("note {n}")).collect();
         let mut last = EventId::from("");
         for text in &expected {
             last = self.say(Message::text(text)).await?;
@@ -196,7 +197,8 @@ impl Pair {
             expected,
             "a long backlog comes whole, in order"
         );
-        (self.bot, self.cursor) = (transport.connect(bot).await?, start);
+        self.bot = transport.connect(bot).await?;
+        self.cursor = start;
         assert_eq!(
             texts(&self.read_to(&last).await?),
             expected,

@@ -14,7 +14,8 @@ use std::{
 macro_rules! string_id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         #[serde(transparent)]
         pub struct $name(String);
 
@@ -57,8 +58,10 @@ pub fn write_private(path: &Path, data: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(data).and_then(|()| file.as_file().sync_all())?;
-    Ok(file.persist(path).map(drop)?)
+    file.write_all(data)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
 }
 
 /// Turns each `\uXXXX` in JSON that is half of a surrogate pair into U+FFFD, which a parser takes.
@@ -69,8 +72,8 @@ pub fn mend_surrogates(json: &mut [u8]) {
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
     let mut at = 0;
-    while let Some(skipped) =
-        json.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\'))
+    while let Some(rest) = json.get(at..)
+        && let Some(skipped) = rest.iter().position(|byte| *byte == b'\\')
     {
         at += skipped;
         match unit_at(json, at) {

@@ -44,7 +44,8 @@ impl Local {
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         std::fs::create_dir_all(&folder)?;
         let file: Arc<Path> = std::path::absolute(folder)?.join(FILE).into();
-        let (mut db, (writer, mut queue)) = (tables::open(&file)?, mpsc::channel::<Write>(QUEUE));
+        let mut db = tables::open(&file)?;
+        let (writer, mut queue) = mpsc::channel::<Write>(QUEUE);
         let reader = Arc::new(Mutex::new(tables::open(&file)?));
         std::thread::Builder::new().name("taskloom-chat".into()).spawn(move || {
             while let Some(write) = queue.blocking_recv() {
@@ -56,13 +57,16 @@ impl Local {
 
     /// Invites `user` to a room.
     pub async fn invite(&self, room: &RoomId, from: &UserId, user: &UserId) -> Result<()> {
-        let (room, from, user) = (room.clone(), from.clone(), user.clone());
+        let room = room.clone();
+        let from = from.clone();
+        let user = user.clone();
         self.write(move |db| tables::invite(db, &room, &from, &user, false)).await
     }
 
     /// Removes `user` from a room.
     pub async fn remove(&self, room: &RoomId, user: &UserId) -> Result<()> {
-        let (room, user) = (room.clone(), user.clone());
+        let room = room.clone();
+        let user = user.clone();
         self.write(move |db| tables::remove(db, &room, &user)).await
     }
 
@@ -70,7 +74,7 @@ impl Local {
         &self,
         job: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (changed, (reply, replied)) = (self.changed.clone(), oneshot::channel());
+        let changed = self.changed.clone();
         let commit = move |db: &mut Connection| {
             // A transaction that reads first could not wait for another process that writes the
             // same file.
@@ -81,11 +85,16 @@ impl Local {
             changed.send_replace(());
             Ok(value)
         };
+        let (reply, replied) = oneshot::channel();
+        let write: Write = Box::new(move |db| {
+            reply.send(commit(db)).ok();
+        });
         // Either way, a writer that is gone shows as a missing reply.
-        self.writer.send(Box::new(move |db| drop(reply.send(commit(db))))).await.ok();
-        replied
-            .await
-            .map_err(|_| Error::Storage("the embedded transport's writer has ended".into()))?
+        self.writer.send(write).await.ok();
+        let Ok(outcome) = replied.await else {
+            return Err(Error::Storage("the embedded transport's writer has ended".into()));
+        };
+        outcome
     }
 
     /// Reads go by index and, in WAL mode, wait for no writer, so they need no thread of their own.
@@ -115,13 +124,15 @@ impl Transport for Local {
     }
 
     async fn backup(&self, folder: &Path) -> Result<()> {
-        let (file, copy) = (self.file.clone(), folder.join(FILE));
+        let file = self.file.clone();
+        let copy = folder.join(FILE);
         // On a connection of its own, so that no reader waits for it.
         let job = move || {
-            Ok(tables::open(&file)?.transaction().and_then(|snapshot| {
-                snapshot.query_row("SELECT count(*) FROM rooms", [], |_| Ok(()))?;
-                snapshot.backup(rusqlite::MAIN_DB, copy, None)
-            })?)
+            let mut db = tables::open(&file)?;
+            let snapshot = db.transaction()?;
+            snapshot.query_row("SELECT count(*) FROM rooms", [], |_| Ok(()))?;
+            snapshot.backup(rusqlite::MAIN_DB, copy, None)?;
+            Ok(())
         };
         tokio::task::spawn_blocking(job).await.map_err(|error| Error::Storage(error.to_string()))?
     }
@@ -134,6 +145,18 @@ struct LocalAccount {
     described: Mutex<Option<i64>>,
 }
 
+impl LocalAccount {
+    /// The next batch, and whether it has any news.
+    fn batch_after(&self, after: Option<i64>) -> Result<(Batch, bool)> {
+        let mut described = self.described.lock();
+        let (batch, version) =
+            self.chat.read(|db| tables::batch(db, &self.user, after, *described))?;
+        let has_news = *described != Some(version) || !batch.events.is_empty();
+        *described = Some(version);
+        Ok((batch, has_news))
+    }
+}
+
 #[async_trait]
 impl Account for LocalAccount {
     async fn sync(&self, cursor: Option<&str>, wait: Duration) -> Result<Batch> {
@@ -141,17 +164,12 @@ impl Account for LocalAccount {
         let mut changed = self.chat.changed.subscribe();
         let deadline = tokio::time::Instant::now() + wait;
         loop {
-            let (batch, news) = {
-                let mut described = self.described.lock();
-                let (batch, version) =
-                    self.chat.read(|db| tables::batch(db, &self.user, after, *described))?;
-                let news = described.replace(version) != Some(version) || !batch.events.is_empty();
-                (batch, news)
-            };
-            if news
-                || after.is_none()
-                || tokio::time::timeout_at(deadline, changed.changed()).await.is_err()
-            {
+            let (batch, has_news) = self.batch_after(after)?;
+            if has_news || after.is_none() {
+                return Ok(batch);
+            }
+            let timed_out = tokio::time::timeout_at(deadline, changed.changed()).await.is_err();
+            if timed_out {
                 return Ok(batch);
             }
             after = Some(tables::position(&batch.cursor)?);
@@ -159,8 +177,10 @@ impl Account for LocalAccount {
     }
 
     async fn send(&self, room: &RoomId, id: &str, content: &Content) -> Result<EventId> {
-        let (room, user, id, content) =
-            (room.clone(), self.user.clone(), id.to_owned(), content.clone());
+        let room = room.clone();
+        let user = self.user.clone();
+        let id = id.to_owned();
+        let content = content.clone();
         self.chat.write(move |db| tables::send(db, &room, &user, &id, &content)).await
     }
 
@@ -180,12 +200,14 @@ impl Account for LocalAccount {
     }
 
     async fn join(&self, room: &str) -> Result<RoomId> {
-        let (room, user) = (room.to_owned(), self.user.clone());
+        let room = room.to_owned();
+        let user = self.user.clone();
         self.chat.write(move |db| tables::join(db, &room, &user)).await
     }
 
     async fn create_direct(&self, user: &UserId, _encrypted: bool) -> Result<RoomId> {
-        let (from, user) = (self.user.clone(), user.clone());
+        let from = self.user.clone();
+        let user = user.clone();
         self.chat.write(move |db| tables::create_direct(db, &from, &user)).await
     }
 

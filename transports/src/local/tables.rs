@@ -21,8 +21,10 @@ const SCHEMA: &str = "
         inviter TEXT, direct INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (room, user));
     CREATE INDEX members_by_user ON members (user);
     CREATE TABLE events (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, room TEXT NOT NULL, sender TEXT NOT NULL,
-        send_id TEXT NOT NULL, at INTEGER NOT NULL, thread TEXT, content TEXT, edited TEXT, UNIQUE (sender, send_id));
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, room TEXT NOT NULL, \
+            sender TEXT NOT NULL,
+        send_id TEXT NOT NULL, at INTEGER NOT NULL, thread TEXT, content TEXT, edited TEXT, \
+            UNIQUE (sender, send_id));
     CREATE INDEX events_by_room ON events (room, seq);
     CREATE INDEX events_by_thread ON events (thread, seq) WHERE thread IS NOT NULL;
     CREATE TABLE files (id TEXT PRIMARY KEY, data BLOB NOT NULL);
@@ -78,9 +80,8 @@ fn new_id(sigil: char) -> String {
 }
 
 fn newest(db: &Connection) -> Result<i64> {
-    Ok(db
-        .prepare_cached("SELECT coalesce(max(seq), 0) FROM events")?
-        .query_row([], |row| row.get(0))?)
+    let mut query = db.prepare_cached("SELECT coalesce(max(seq), 0) FROM events")?;
+    Ok(query.query_row([], |row| row.get(0))?)
 }
 
 fn state_changed(db: &Connection) -> Result<()> {
@@ -90,8 +91,10 @@ fn state_changed(db: &Connection) -> Result<()> {
 fn require_member(db: &Connection, room: &RoomId, user: &UserId) -> Result<()> {
     let mut query =
         db.prepare_cached("SELECT 1 FROM members WHERE room = ? AND user = ? AND joined")?;
-    let member = query.exists([room.as_str(), user.as_str()])?;
-    member.then_some(()).ok_or_else(|| Error::Refused(format!("{user} is not in the room {room}")))
+    if !query.exists([room.as_str(), user.as_str()])? {
+        return Err(Error::Refused(format!("{user} is not in the room {room}")));
+    }
+    Ok(())
 }
 
 pub fn join(db: &Connection, room: &str, user: &UserId) -> Result<RoomId> {
@@ -148,9 +151,9 @@ pub fn send(
 ) -> Result<EventId> {
     let mut earlier =
         db.prepare_cached("SELECT id FROM events WHERE sender = ? AND send_id = ?")?;
-    if let Some(id) =
-        earlier.query_row([sender.as_str(), send_id], |row| row.get::<_, String>(0)).optional()?
-    {
+    let repeated: Option<String> =
+        earlier.query_row([sender.as_str(), send_id], |row| row.get(0)).optional()?;
+    if let Some(id) = repeated {
         return Ok(id.into());
     }
     require_member(db, room, sender)?;
@@ -161,15 +164,10 @@ pub fn send(
     match content {
         Content::Message(message) => thread = message.thread.as_ref().map(EventId::as_str),
         Content::Edit { target, message } => {
-            db.prepare_cached(
-                "UPDATE events SET edited = ? WHERE id = ? AND room = ? AND sender = ?",
-            )?
-            .execute([
-                &json(&Content::Message(message.clone()))?,
-                target.as_str(),
-                room.as_str(),
-                sender.as_str(),
-            ])?;
+            let edited = json(&Content::Message(message.clone()))?;
+            let sql = "UPDATE events SET edited = ? WHERE id = ? AND room = ? AND sender = ?";
+            let mut update = db.prepare_cached(sql)?;
+            update.execute([&edited, target.as_str(), room.as_str(), sender.as_str()])?;
         }
         Content::Redaction { target } => {
             let sql = "UPDATE events SET content = NULL, edited = NULL WHERE id = ? AND sender = ?";
@@ -179,9 +177,14 @@ pub fn send(
         }
         _ => {}
     }
-    let (id, at) = (new_id('$'), Timestamp::now().as_millisecond());
-    db.prepare_cached("INSERT INTO events (id, room, sender, send_id, at, thread, content) VALUES (?,?,?,?,?,?,?)")?
-        .execute(params![id, room.as_str(), sender.as_str(), send_id, at, thread, json(content)?])?;
+    let id = new_id('$');
+    let at = Timestamp::now().as_millisecond();
+    let mut insert = db.prepare_cached(
+        "INSERT INTO events (id, room, sender, send_id, at, thread, content) \
+         VALUES (?,?,?,?,?,?,?)",
+    )?;
+    let content = json(content)?;
+    insert.execute(params![id, room.as_str(), sender.as_str(), send_id, at, thread, content])?;
     Ok(id.into())
 }
 
@@ -196,18 +199,22 @@ fn content(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<Content>> {
 /// The event as it was sent, unless it was withdrawn.
 fn original(row: &Row<'_>) -> rusqlite::Result<Option<Event>> {
     let text = |column| row.get::<_, String>(column);
-    let (id, room, sender, at) = (text(ID)?, text(ROOM)?, text(SENDER)?, time(row.get(AT)?));
-    Ok(content(row, CONTENT)?
-        .map(|content| Event::new(id.into(), room.into(), sender.into(), at, content)))
+    let id = text(ID)?.into();
+    let room = text(ROOM)?.into();
+    let sender = text(SENDER)?.into();
+    let at = time(row.get(AT)?);
+    let Some(content) = content(row, CONTENT)? else { return Ok(None) };
+    Ok(Some(Event::new(id, room, sender, at, content)))
 }
 
 /// The event as history shows it: with its last edit and its replies.
 fn current(db: &Connection, row: &Row<'_>) -> rusqlite::Result<Option<Event>> {
     let Some(mut event) = original(row)? else { return Ok(None) };
-    if let (Content::Message(message), Some(Content::Message(edit))) =
-        (&mut event.content, content(row, EDITED)?)
+    if let Some(Content::Message(edit)) = content(row, EDITED)?
+        && let Content::Message(message) = &mut event.content
     {
-        (message.text, message.html) = (edit.text, edit.html);
+        message.text = edit.text;
+        message.html = edit.html;
     }
     let mut replies =
         db.prepare_cached("SELECT count(content), max(at) FROM events WHERE thread = ?")?;
@@ -231,11 +238,11 @@ pub fn batch(
         db.prepare_cached("SELECT room, joined, inviter, direct FROM members WHERE user = ?")?;
     for membership in memberships.query_map([user.as_str()], |row| row.try_into())? {
         let (room, joined, inviter, direct): (String, bool, Option<String>, bool) = membership?;
-        match inviter.filter(|_| !joined) {
-            Some(from) => {
+        match inviter {
+            Some(from) if !joined => {
                 batch.invitations.push(Invitation { room: room.into(), from: from.into(), direct })
             }
-            None => batch.joined.push(room.into()),
+            _ => batch.joined.push(room.into()),
         }
     }
     if described != Some(version) {
@@ -251,7 +258,8 @@ pub fn batch(
     let rows = events.query_map(wanted, |row| Ok((row.get::<_, i64>(SEQ)?, original(row)?)))?;
     let rows = rows.collect::<rusqlite::Result<Vec<_>>>()?;
     if let Some((last, _)) = rows.get(BATCH - 1) {
-        (batch.cursor, batch.more) = (last.to_string(), true);
+        batch.cursor = last.to_string();
+        batch.more = true;
     }
     batch.events = rows.into_iter().filter_map(|(_, event)| event).collect();
     Ok((batch, version))
@@ -281,16 +289,23 @@ pub fn history(
     limit: u32,
 ) -> Result<Page> {
     require_member(db, room, user)?;
-    let mut query = db.prepare_cached(match thread {
-        Some(_) => "SELECT * FROM events WHERE thread = ?2 AND +room = ?1 AND seq < ?3 ORDER BY seq DESC LIMIT ?4",
-        None => "SELECT * FROM events WHERE room = ?1 AND ?2 IS NULL AND seq < ?3 ORDER BY seq DESC LIMIT ?4",
-    })?;
+    let sql = if thread.is_some() {
+        "SELECT * FROM events WHERE thread = ?2 AND +room = ?1 AND seq < ?3 \
+         ORDER BY seq DESC LIMIT ?4"
+    } else {
+        "SELECT * FROM events WHERE room = ?1 AND ?2 IS NULL AND seq < ?3 \
+         ORDER BY seq DESC LIMIT ?4"
+    };
+    let mut query = db.prepare_cached(sql)?;
     let wanted =
         params![room.as_str(), thread.map(EventId::as_str), before.unwrap_or(i64::MAX), limit];
     let rows = query.query_map(wanted, |row| Ok((row.get::<_, i64>(SEQ)?, current(db, row)?)))?;
     let rows = rows.collect::<rusqlite::Result<Vec<_>>>()?;
-    let older =
-        rows.last().filter(|_| rows.len() == limit as usize).map(|(seq, _)| seq.to_string());
+    let is_full = rows.len() == limit as usize;
+    let older = match rows.last() {
+        Some((seq, _)) if is_full => Some(seq.to_string()),
+        _ => None,
+    };
     Ok(Page { events: rows.into_iter().filter_map(|(_, event)| event).collect(), older })
 }
 
@@ -316,9 +331,8 @@ pub fn file(db: &Connection, id: &str, limit: u64) -> Result<Vec<u8>> {
 }
 
 pub fn lease(db: &Connection, user: &UserId) -> Result<Option<Value>> {
-    Ok(db
-        .query_row("SELECT lease FROM leases WHERE user = ?", [user.as_str()], |row| row.get(0))
-        .optional()?)
+    let sql = "SELECT lease FROM leases WHERE user = ?";
+    Ok(db.query_row(sql, [user.as_str()], |row| row.get(0)).optional()?)
 }
 
 pub fn set_lease(db: &Connection, user: &UserId, lease: &Value) -> Result<()> {

@@ -70,17 +70,11 @@ impl Account for MatrixAccount {
         let (kind, content) = match content {
             Content::Message(message) => ("m.room.message", events::content(message)),
             Content::Edit { target, message } => ("m.room.message", events::edit(target, message)),
-            Content::Reaction { target, key } => (
-                "m.reaction",
-                json!({"m.relates_to": {"rel_type": "m.annotation", "event_id": target, "key": key}}),
-            ),
+            Content::Reaction { target, key } => ("m.reaction", events::reaction(target, key)),
             Content::Redaction { target } => {
                 let sent = room.redact(&event_id(target)?, None, Some(id.into())).await;
-                return Ok(sent
-                    .map_err(|error| errors::from_http(&error))?
-                    .event_id
-                    .as_str()
-                    .into());
+                let sent = sent.map_err(|error| errors::from_http(&error))?;
+                return Ok(sent.event_id.as_str().into());
             }
             Content::Undecryptable { .. } => {
                 return Err(Error::Refused("there is nothing to send".into()));
@@ -145,21 +139,16 @@ impl Account for MatrixAccount {
         let user = ruma::UserId::parse(user.as_str())
             .map_err(|error| Error::Refused(error.to_string()))?;
         let mut request = CreateRoom::new();
-        (request.invite, request.is_direct, request.preset) =
-            (vec![user], true, Some(RoomPreset::TrustedPrivateChat));
+        request.invite = vec![user];
+        request.is_direct = true;
+        request.preset = Some(RoomPreset::TrustedPrivateChat);
         if encrypted {
             let encryption = RoomEncryptionEventContent::with_recommended_defaults();
             request.initial_state =
                 vec![InitialStateEvent::with_empty_state_key(encryption).to_raw_any()];
         }
-        Ok(self
-            .client
-            .create_room(request)
-            .await
-            .map_err(errors::from_sdk)?
-            .room_id()
-            .as_str()
-            .into())
+        let room = self.client.create_room(request).await.map_err(errors::from_sdk)?;
+        Ok(room.room_id().as_str().into())
     }
 
     async fn upload(
@@ -186,17 +175,18 @@ impl Account for MatrixAccount {
     }
 
     async fn set_lease(&self, lease: Value) -> Result<()> {
-        self.session.call("PUT", &self.lease_path(), Some(lease)).await.map(drop)
+        self.session.call("PUT", &self.lease_path(), Some(lease)).await?;
+        Ok(())
     }
 
     async fn typing(&self, room: &RoomId, on: bool) -> Result<()> {
-        let (room, user) = (escape(room.as_str()), escape(self.session.user.as_str()));
+        let room = escape(room.as_str());
+        let user = escape(self.session.user.as_str());
+        let path = format!("/_matrix/client/v3/rooms/{room}/typing/{user}");
         let body =
             if on { json!({"typing": true, "timeout": 30_000}) } else { json!({"typing": false}) };
-        self.session
-            .call("PUT", &format!("/_matrix/client/v3/rooms/{room}/typing/{user}"), Some(body))
-            .await
-            .map(drop)
+        self.session.call("PUT", &path, Some(body)).await?;
+        Ok(())
     }
 
     async fn prepare(&self) -> Result<()> {

@@ -16,8 +16,10 @@ pub async fn prepare(client: &Client, session: &Session, key_file: &Path) -> Res
     encryption.wait_for_e2ee_initialization_tasks().await;
     let has_keys =
         async || encryption.cross_signing_status().await.is_some_and(|status| status.is_complete());
-    let signed = session.signing().await?;
-    if signed == Some(true)
+    let signing = session.signing().await?;
+    let has_identity = signing.is_some();
+    let is_signed = signing == Some(true);
+    if is_signed
         && has_keys().await
         && key_file.exists()
         && encryption.backups().are_enabled().await
@@ -32,7 +34,7 @@ pub async fn prepare(client: &Client, session: &Session, key_file: &Path) -> Res
         RecoveryError::Sdk(error) => errors::from_sdk(error),
         error => Error::Refused(format!("key backup failed: {error}; {advice}")),
     };
-    if signed.is_some() && key_file.exists() {
+    if has_identity && key_file.exists() {
         let key = std::fs::read_to_string(key_file)?;
         encryption.recovery().recover(key.trim()).await.map_err(failed)?;
         return match session.signing().await? {
@@ -42,12 +44,12 @@ pub async fn prepare(client: &Client, session: &Session, key_file: &Path) -> Res
             )),
         };
     }
-    if signed.is_some() && !has_keys().await {
+    if has_identity && !has_keys().await {
         return Err(Error::Refused(format!(
             "the account's cross-signing keys are not on this device; {advice}"
         )));
     }
-    if signed != Some(true) {
+    if !is_signed {
         encryption.bootstrap_cross_signing(None).await.map_err(errors::from_sdk)?;
     }
     // A crash can leave a backup whose key was never saved. This device owns the identity, so it

@@ -25,15 +25,19 @@ pub fn current(room: &RoomId, event: &TimelineEvent) -> Option<Event> {
     let mut parsed = parse(room, &json, protection(event))?;
     let relations = &json["unsigned"]["m.relations"];
     let edit = &relations["m.replace"];
-    if let (Content::Message(message), true) =
-        (&mut parsed.content, edit["sender"] == json["sender"])
+    if edit["sender"] == json["sender"]
+        && let Content::Message(message) = &mut parsed.content
         && let Some(edited) = self::message(&edit["content"]["m.new_content"])
     {
-        (message.text, message.html) = (edited.text, edited.html);
+        message.text = edited.text;
+        message.html = edited.html;
     }
     let thread = &relations["m.thread"];
-    let replies = thread["count"].as_u64().zip(time(&thread["latest_event"]));
-    parsed.replies = replies.map(|(count, last_at)| Replies { count, last_at });
+    if let Some(count) = thread["count"].as_u64()
+        && let Some(last_at) = time(&thread["latest_event"])
+    {
+        parsed.replies = Some(Replies { count, last_at });
+    }
     Some(parsed)
 }
 
@@ -61,24 +65,30 @@ fn id(value: &Value) -> Option<EventId> {
 /// record.
 fn shallow<'a>(content: &'a Value, key: &str) -> Option<&'a Value> {
     fn fits(value: &Value, depth: u8) -> bool {
-        let mut inner = value
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain(value.as_object().into_iter().flat_map(|it| it.values()));
-        inner.all(|value| depth > 0 && fits(value, depth - 1))
+        let fits_inside = |inner: &Value| depth > 0 && fits(inner, depth - 1);
+        match value {
+            Value::Array(items) => items.iter().all(fits_inside),
+            Value::Object(fields) => fields.values().all(fits_inside),
+            _ => true,
+        }
     }
     content.get(key).filter(|value| fits(value, 16))
 }
 
 fn related(content: &Value, kind: &str) -> Option<EventId> {
     let relation = &content["m.relates_to"];
-    id(&relation["event_id"]).filter(|_| relation["rel_type"] == kind)
+    if relation["rel_type"] != kind {
+        return None;
+    }
+    id(&relation["event_id"])
 }
 
 fn parse(room: &RoomId, json: &Value, protection: Protection) -> Option<Event> {
+    if json.get("state_key").is_some() {
+        return None;
+    }
     let body = &json["content"];
-    let content = match json["type"].as_str().filter(|_| json.get("state_key").is_none())? {
+    let content = match json["type"].as_str()? {
         "m.room.message" => match related(body, "m.replace") {
             Some(target) => {
                 let mut message = message(&body["m.new_content"])?;
@@ -111,37 +121,39 @@ fn parse(room: &RoomId, json: &Value, protection: Protection) -> Option<Event> {
 }
 
 fn message(content: &Value) -> Option<Message> {
-    let (kind, body) = (content["msgtype"].as_str()?, content["body"].as_str()?);
+    let kind = content["msgtype"].as_str()?;
+    let body = content["body"].as_str()?;
     let relation = &content["m.relates_to"];
-    let reply_to =
-        id(&relation["m.in_reply_to"]["event_id"]).filter(|_| relation["is_falling_back"] != true);
-    let mentions = content["m.mentions"]["user_ids"].as_array().into_iter().flatten();
-    let source = ["file", "url"]
-        .into_iter()
-        .find_map(|key| shallow(content, key).map(|source| json!({key: source})));
-    let is_file = matches!(kind, "m.file" | "m.image" | "m.audio" | "m.video");
-    Some(Message {
-        text: if relation.get("m.in_reply_to").is_some() { without_quote(body) } else { body }
-            .to_owned(),
-        html: content["formatted_body"]
-            .as_str()
-            .filter(|_| content["format"] == HTML)
-            .map(str::to_owned),
-        notice: kind == "m.notice",
-        thread: related(content, "m.thread"),
-        reply_to,
-        mentions: mentions.filter_map(Value::as_str).map(Into::into).collect(),
-        mark: shallow(content, MARK).cloned(),
-        attachment: source.filter(|_| is_file).map(|source| Attachment {
-            name: content["filename"].as_str().unwrap_or(body).to_owned(),
-            mime: content["info"]["mimetype"]
-                .as_str()
-                .unwrap_or("application/octet-stream")
-                .to_owned(),
-            size: content["info"]["size"].as_u64(),
-            source,
-        }),
-    })
+    let mut message = Message::text(body);
+    if let Some(in_reply_to) = relation.get("m.in_reply_to") {
+        message.text = without_quote(body).to_owned();
+        if relation["is_falling_back"] != true {
+            message.reply_to = id(&in_reply_to["event_id"]);
+        }
+    }
+    if content["format"] == HTML {
+        message.html = content["formatted_body"].as_str().map(str::to_owned);
+    }
+    if let Some(users) = content["m.mentions"]["user_ids"].as_array() {
+        message.mentions = users.iter().filter_map(Value::as_str).map(Into::into).collect();
+    }
+    if matches!(kind, "m.file" | "m.image" | "m.audio" | "m.video") {
+        message.attachment = attachment(content, body);
+    }
+    message.notice = kind == "m.notice";
+    message.thread = related(content, "m.thread");
+    message.mark = shallow(content, MARK).cloned();
+    Some(message)
+}
+
+fn attachment(content: &Value, body: &str) -> Option<Attachment> {
+    let source = match shallow(content, "file") {
+        Some(encrypted) => json!({"file": encrypted}),
+        None => json!({"url": shallow(content, "url")?}),
+    };
+    let name = content["filename"].as_str().unwrap_or(body);
+    let mime = content["info"]["mimetype"].as_str().unwrap_or("application/octet-stream");
+    Some(Attachment::new(name, mime, content["info"]["size"].as_u64(), source))
 }
 
 /// Older clients start a reply with the original, as `> <@user> text`. A quote that the person
@@ -163,14 +175,15 @@ pub fn content(message: &Message) -> Value {
         content["m.mentions"]["user_ids"] = json!(message.mentions);
     }
     if let Some(html) = &message.html {
-        (content["format"], content["formatted_body"]) = (HTML.into(), html.as_str().into());
+        content["format"] = HTML.into();
+        content["formatted_body"] = html.as_str().into();
     }
     if let Some(mark) = &message.mark {
         content[MARK] = mark.clone();
     }
     if let Some(file) = &message.attachment {
-        content["msgtype"] =
-            if file.mime.starts_with("image/") { "m.image" } else { "m.file" }.into();
+        let kind = if file.mime.starts_with("image/") { "m.image" } else { "m.file" };
+        content["msgtype"] = kind.into();
         content["filename"] = file.name.as_str().into();
         content["info"] = json!({"mimetype": file.mime, "size": file.size});
         for (key, source) in file.source.as_object().into_iter().flatten() {
@@ -182,7 +195,8 @@ pub fn content(message: &Message) -> Value {
     }
     if let Some(root) = &message.thread {
         let relation = &mut content["m.relates_to"];
-        (relation["rel_type"], relation["event_id"]) = ("m.thread".into(), root.as_str().into());
+        relation["rel_type"] = "m.thread".into();
+        relation["event_id"] = root.as_str().into();
         relation["is_falling_back"] = message.reply_to.is_none().into();
     }
     content
@@ -202,18 +216,35 @@ pub fn edit(target: &EventId, message: &Message) -> Value {
     outer
 }
 
+/// The content of an `m.reaction`.
+pub fn reaction(target: &EventId, key: &str) -> Value {
+    json!({"m.relates_to": {"rel_type": "m.annotation", "event_id": target, "key": key}})
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn read(content: Value) -> Option<Message> {
-        let event = json!({"type": "m.room.message", "event_id": "$e", "sender": "@a:x", "origin_server_ts": 1, "content": content});
+        let event = json!({
+            "type": "m.room.message",
+            "event_id": "$e",
+            "sender": "@a:x",
+            "origin_server_ts": 1,
+            "content": content,
+        });
         parse(&"!r".into(), &event, Protection::Clear).and_then(|event| event.message().cloned())
     }
 
     #[test]
     fn a_field_of_the_wrong_type_counts_as_absent() {
-        let odd = json!({"msgtype": "m.text", "body": "hi", "formatted_body": 7, "m.relates_to": {"m.in_reply_to": 7}, "m.mentions": []});
+        let odd = json!({
+            "msgtype": "m.text",
+            "body": "hi",
+            "formatted_body": 7,
+            "m.relates_to": {"m.in_reply_to": 7},
+            "m.mentions": [],
+        });
         assert_eq!(read(odd), Some(Message::text("hi")));
         assert_eq!(read(json!({"msgtype": "m.text", "body": 7})), None);
         assert_eq!(read(json!("text")), None);
@@ -230,7 +261,8 @@ mod tests {
 
     #[test]
     fn a_reply_loses_its_fallback_and_keeps_a_typed_quote() {
-        let reply = |body| json!({"msgtype": "m.text", "body": body, "m.relates_to": {"m.in_reply_to": {"event_id": "$o"}}});
+        let relation = json!({"m.in_reply_to": {"event_id": "$o"}});
+        let reply = |body| json!({"msgtype": "m.text", "body": body, "m.relates_to": relation});
         assert_eq!(read(reply("> <@b:x> one\n> two\n\nthree")).unwrap().text, "three");
         assert_eq!(read(reply("> my quote\n\nthree")).unwrap().text, "> my quote\n\nthree");
     }

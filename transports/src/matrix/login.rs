@@ -28,6 +28,7 @@ const DEVICE_FILE: &str = "device.json";
 /// Written once a device's store exists, so that a missing store can be told from one not made yet.
 const OPENED_SUFFIX: &str = "opened";
 const CRYPTO_STORE: &str = "matrix-sdk-crypto.sqlite3";
+const WHO_AM_I: &str = "/_matrix/client/v3/account/whoami";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Device {
@@ -43,26 +44,25 @@ impl Device {
 
 pub async fn device(server: &Server, login: &Login, folder: &Path) -> Result<Device> {
     match &login.credential {
-        Credential::Token(token) => {
-            let who = server
-                .call(Method::GET, "/_matrix/client/v3/account/whoami", Some(token), None)
-                .await?
-                .ok()?;
-            match (who["user_id"].as_str(), who["device_id"].as_str()) {
-                (Some(user), _) if user != login.user.as_str() => {
-                    Err(Error::Login(format!("the token belongs to {user}, not to {}", login.user)))
-                }
-                (_, Some(id)) => Ok(Device { id: id.to_owned(), token: token.clone() }),
-                (_, None) => {
-                    Err(Error::Login("the token has no device, which encryption needs".into()))
-                }
-            }
-        }
+        Credential::Token(token) => with_token(server, login, token).await,
         Credential::Password(password) => with_password(server, login, password, folder).await,
         Credential::None => {
             Err(Error::Login(format!("{} has neither a password nor a token", login.user)))
         }
     }
+}
+
+async fn with_token(server: &Server, login: &Login, token: &str) -> Result<Device> {
+    let who = server.call(Method::GET, WHO_AM_I, Some(token), None).await?.ok()?;
+    if let Some(user) = who["user_id"].as_str()
+        && user != login.user.as_str()
+    {
+        return Err(Error::Login(format!("the token belongs to {user}, not to {}", login.user)));
+    }
+    let Some(id) = who["device_id"].as_str() else {
+        return Err(Error::Login("the token has no device, which encryption needs".into()));
+    };
+    Ok(Device { id: id.to_owned(), token: token.to_owned() })
 }
 
 async fn with_password(
@@ -77,17 +77,19 @@ async fn with_password(
         Err(error) => return Err(error.into()),
     };
     let store = folder.join(store_name(&device.id));
-    if store.with_extension(OPENED_SUFFIX).exists() && !has_its_keys(store.join(CRYPTO_STORE)).await
-    {
-        tracing::warn!(user = %login.user, "the device's encryption store is lost or damaged; logging in as a new device");
+    let was_opened = store.with_extension(OPENED_SUFFIX).exists();
+    if was_opened && !has_its_keys(store.join(CRYPTO_STORE)).await {
+        tracing::warn!(
+            user = %login.user,
+            "the device's encryption store is lost or damaged; logging in as a new device"
+        );
         device = Device::default();
     }
     if !device.token.is_empty() {
-        let reply = server
-            .call(Method::GET, "/_matrix/client/v3/account/whoami", Some(&device.token), None)
-            .await?;
+        let reply = server.call(Method::GET, WHO_AM_I, Some(&device.token), None).await?;
         if reply.status != 401 {
-            return reply.ok().map(|_| device);
+            reply.ok()?;
+            return Ok(device);
         }
         if reply.body["soft_logout"] != true {
             device = Device::default();
@@ -107,26 +109,28 @@ async fn with_password(
 /// The SDK would fill an emptied store with new keys, which the server and other clients refuse for
 /// an old device.
 async fn has_its_keys(store: PathBuf) -> bool {
-    let check = move || {
-        if !store.exists() {
-            return Ok(false);
-        }
-        let connection = Connection::open_with_flags(&store, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        let holds = |query: &str| connection.query_row(query, [], |row| row.get::<_, bool>(0));
-        Ok(connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?
-            == "ok"
-            && holds("SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'kv'")?
-            && holds("SELECT count(*) > 0 FROM kv WHERE key = 'account'")?)
-    };
-    match tokio::task::spawn_blocking::<_, rusqlite::Result<bool>>(check).await {
+    match tokio::task::spawn_blocking(move || is_whole(&store)).await {
         Ok(Ok(is_whole)) => is_whole,
-        Ok(Err(error)) => !matches!(
-            error.sqlite_error_code(),
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-        ),
+        Ok(Err(error)) => !means_damage(&error),
         // A store that can't be looked at just now is not known to be damaged.
         Err(_) => true,
     }
+}
+
+fn means_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+}
+
+fn is_whole(store: &Path) -> rusqlite::Result<bool> {
+    if !store.exists() {
+        return Ok(false);
+    }
+    let connection = Connection::open_with_flags(store, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    let holds = |query: &str| connection.query_row(query, [], |row| row.get::<_, bool>(0));
+    Ok(verdict == "ok"
+        && holds("SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'kv'")?
+        && holds("SELECT count(*) > 0 FROM kv WHERE key = 'account'")?)
 }
 
 fn store_name(device: &str) -> String {

@@ -24,20 +24,22 @@ pub async fn upload(room: &SdkRoom, mime: &str, data: Vec<u8>) -> Result<Value> 
         return Ok(json!({"file": file}));
     }
     let mime = mime.parse().unwrap_or(mime::APPLICATION_OCTET_STREAM);
-    Ok(
-        json!({"url": client.media().upload(&mime, data, None).await.map_err(errors::from_sdk)?.content_uri}),
-    )
+    let uploaded = client.media().upload(&mime, data, None).await.map_err(errors::from_sdk)?;
+    Ok(json!({"url": uploaded.content_uri}))
 }
 
 /// The SDK's own download has no size limit, and keeps a copy in its cache.
 pub async fn download(session: &Session, source: &Value, limit: u64) -> Result<Vec<u8>> {
     let broken =
         |why: &dyn std::fmt::Display| Error::Refused(format!("the attachment is malformed: {why}"));
-    let encrypted =
-        source.get("file").map(|file| serde_json::from_value::<EncryptedFile>(file.clone()));
-    let encrypted = encrypted.transpose().map_err(|error| broken(&error))?;
-    let plain = || OwnedMxcUri::from(source["url"].as_str().unwrap_or_default());
-    let uri = encrypted.as_ref().map_or_else(plain, |file| file.url.clone());
+    let encrypted: Option<EncryptedFile> = match source.get("file") {
+        Some(file) => Some(serde_json::from_value(file.clone()).map_err(|error| broken(&error))?),
+        None => None,
+    };
+    let uri = match &encrypted {
+        Some(file) => file.url.clone(),
+        None => OwnedMxcUri::from(source["url"].as_str().unwrap_or_default()),
+    };
     let (host, id) = uri.parts().map_err(|error| broken(&error))?;
 
     let path =
@@ -49,14 +51,17 @@ pub async fn download(session: &Session, source: &Value, limit: u64) -> Result<V
         let reply = server::reply(response).await?;
         // A Matrix error with status 502 is about the file's own server, which may be gone for
         // good.
-        if let Some(why) = reply.body["error"].as_str().filter(|_| reply.status >= 500) {
+        if reply.status >= 500
+            && let Some(why) = reply.body["error"].as_str()
+        {
             return Err(Error::NotFound(why.to_owned()));
         }
-        return reply.ok().map(|_| Vec::new());
+        return Err(reply.into_error());
     }
     let data = server::read(response, limit).await?;
     let Some(file) = encrypted else { return Ok(data) };
-    let (mut input, mut clear) = (data.as_slice(), Vec::new());
+    let mut input = data.as_slice();
+    let mut clear = Vec::new();
     let mut decryptor =
         AttachmentDecryptor::new(&mut input, file.into()).map_err(|error| broken(&error))?;
     decryptor.read_to_end(&mut clear).map_err(|error| broken(&error))?;

@@ -78,8 +78,8 @@ impl Matrix {
     /// Keeps a session from a registration as the account's device, which spares it one of the few
     /// logins that Synapse allows.
     pub fn adopt(&self, session: Session) -> Result<()> {
-        Ok(login::Device { id: session.device, token: session.token }
-            .save(&self.device_folder(&session.user))?)
+        let device = login::Device { id: session.device, token: session.token };
+        Ok(device.save(&self.device_folder(&session.user))?)
     }
 
     /// Whether this account's recovery key is kept here.
@@ -114,14 +114,13 @@ impl Transport for Matrix {
 
     async fn backup(&self, folder: &Path) -> Result<()> {
         let keys = self.data_dir.join("keys");
-        if keys.exists() {
-            for key in std::fs::read_dir(keys)? {
-                let key = key?;
-                write_private(
-                    &folder.join("keys").join(key.file_name()),
-                    &std::fs::read(key.path())?,
-                )?;
-            }
+        if !keys.exists() {
+            return Ok(());
+        }
+        for key in std::fs::read_dir(keys)? {
+            let key = key?;
+            let copy = folder.join("keys").join(key.file_name());
+            write_private(&copy, &std::fs::read(key.path())?)?;
         }
         Ok(())
     }

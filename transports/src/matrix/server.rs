@@ -26,21 +26,19 @@ pub(super) struct Reply {
 
 impl Reply {
     pub fn ok(self) -> Result<Value> {
-        if (200..300).contains(&self.status) {
-            return Ok(self.body);
-        }
-        let Some(code) = self.body["errcode"].as_str() else {
-            return Err(Error::Unreachable(format!(
-                "the address answered {}, and not as Matrix does",
-                self.status
-            )));
+        if (200..300).contains(&self.status) { Ok(self.body) } else { Err(self.into_error()) }
+    }
+
+    /// What a reply that is no success means.
+    pub fn into_error(self) -> Error {
+        let Self { status, body } = self;
+        let Some(code) = body["errcode"].as_str() else {
+            let why = format!("the address answered {status}, and not as Matrix does");
+            return Error::Unreachable(why);
         };
-        let message = format!("{} ({code})", self.body["error"].as_str().unwrap_or("refused"));
-        Err(errors::from_status(
-            self.status,
-            message,
-            self.body["retry_after_ms"].as_u64().map(Duration::from_millis),
-        ))
+        let message = format!("{} ({code})", body["error"].as_str().unwrap_or("refused"));
+        let retry_after = body["retry_after_ms"].as_u64().map(Duration::from_millis);
+        errors::from_status(status, message, retry_after)
     }
 }
 
@@ -75,8 +73,8 @@ impl Server {
         let mut http = reqwest::Client::builder()
             .user_agent("taskloom")
             .connect_timeout(Duration::from_secs(10));
-        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-        {
+        let is_loopback = host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+        if is_loopback || host == "localhost" {
             http = http.no_proxy();
         }
         if let Some(file) = ca_file {
@@ -120,10 +118,8 @@ impl Server {
 
 pub(super) async fn reply(response: reqwest::Response) -> Result<Reply> {
     let status = response.status().as_u16();
-    Ok(Reply {
-        status,
-        body: serde_json::from_slice(&read(response, REPLY_LIMIT).await?).unwrap_or_default(),
-    })
+    let bytes = read(response, REPLY_LIMIT).await?;
+    Ok(Reply { status, body: serde_json::from_slice(&bytes).unwrap_or_default() })
 }
 
 /// The body, unless it passes `limit` bytes.

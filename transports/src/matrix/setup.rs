@@ -4,7 +4,7 @@ use hmac::{Hmac, Mac};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Server, escape};
+use super::{Server, escape, server::Reply};
 use crate::{Error, Result, RoomId, UserId};
 
 const CLIENT: &str = "/_matrix/client/v3";
@@ -40,9 +40,10 @@ impl Server {
     /// Checks that a Matrix server answers here.
     pub async fn ping(&self) -> Result<()> {
         let body = self.call(Method::GET, "/_matrix/client/versions", None, None).await?.ok()?;
-        body.get("versions")
-            .map(drop)
-            .ok_or_else(|| Error::Unreachable("no Matrix server answers there".into()))
+        if body.get("versions").is_none() {
+            return Err(Error::Unreachable("no Matrix server answers there".into()));
+        }
+        Ok(())
     }
 
     /// Whether logins go through Matrix Authentication Service or another OAuth 2.0 server.
@@ -67,8 +68,9 @@ impl Server {
         if let Some(device) = device {
             request["device_id"] = device.into();
         }
-        match self.call(Method::POST, &format!("{CLIENT}/login"), None, Some(&request)).await?.ok()
-        {
+        let path = format!("{CLIENT}/login");
+        let reply = self.call(Method::POST, &path, None, Some(&request)).await?;
+        match reply.ok() {
             Ok(body) => self.session(&body),
             Err(Error::Refused(why) | Error::NotFound(why)) => Err(Error::Login(why)),
             Err(error) => Err(error),
@@ -77,10 +79,8 @@ impl Server {
 
     /// The session of an access token.
     pub async fn token_login(&self, token: &str) -> Result<Session> {
-        let who = self
-            .call(Method::GET, &format!("{CLIENT}/account/whoami"), Some(token), None)
-            .await?
-            .ok()?;
+        let path = format!("{CLIENT}/account/whoami");
+        let who = self.call(Method::GET, &path, Some(token), None).await?.ok()?;
         let device = text(&who, "device_id").unwrap_or_default();
         Ok(Session::new(self.clone(), text(&who, "user_id")?.into(), token.to_owned(), device))
     }
@@ -93,40 +93,58 @@ impl Server {
         right: &Registration,
     ) -> Result<Option<Session>> {
         let reply = match right {
-            Registration::SharedSecret(secret) | Registration::SharedSecretAdmin(secret) => {
-                let (path, admin) = (
-                    format!("{ADMIN}/register"),
-                    matches!(right, Registration::SharedSecretAdmin(_)),
-                );
-                let nonce = text(&self.call(Method::GET, &path, None, None).await?.ok()?, "nonce")?;
-                let mut mac = Hmac::<sha1::Sha1>::new_from_slice(secret.as_bytes())
-                    .map_err(|error| Error::Refused(error.to_string()))?;
-                mac.update(
-                    [nonce.as_str(), name, password, if admin { "admin" } else { "notadmin" }]
-                        .join("\0")
-                        .as_bytes(),
-                );
-                let mac = hex::encode(mac.finalize().into_bytes());
-                let body = json!({"nonce": nonce, "username": name, "password": password, "admin": admin, "mac": mac});
-                self.call(Method::POST, &path, None, Some(&body)).await?
+            Registration::SharedSecret(secret) => {
+                self.register_by_secret(name, password, secret, false).await?
             }
-            Registration::Token(token) => {
-                let (path, mut body) =
-                    (format!("{CLIENT}/register"), json!({"username": name, "password": password}));
-                let mut reply = self.call(Method::POST, &path, None, Some(&body)).await?;
-                for stage in ["m.login.registration_token", "m.login.dummy"] {
-                    if reply.status == 401 && reply.body.get("errcode").is_none() {
-                        body["auth"] = json!({"type": stage, "token": token, "session": reply.body["session"]});
-                        reply = self.call(Method::POST, &path, None, Some(&body)).await?;
-                    }
-                }
-                reply
+            Registration::SharedSecretAdmin(secret) => {
+                self.register_by_secret(name, password, secret, true).await?
             }
+            Registration::Token(token) => self.register_by_token(name, password, token).await?,
         };
         if reply.body["errcode"] == "M_USER_IN_USE" {
             return Ok(None);
         }
         self.session(&reply.ok()?).map(Some)
+    }
+
+    async fn register_by_secret(
+        &self,
+        name: &str,
+        password: &str,
+        secret: &str,
+        admin: bool,
+    ) -> Result<Reply> {
+        let path = format!("{ADMIN}/register");
+        let challenge = self.call(Method::GET, &path, None, None).await?.ok()?;
+        let nonce = text(&challenge, "nonce")?;
+        let rights = if admin { "admin" } else { "notadmin" };
+        let signed = [nonce.as_str(), name, password, rights].join("\0");
+        let mut mac = Hmac::<sha1::Sha1>::new_from_slice(secret.as_bytes())
+            .map_err(|error| Error::Refused(error.to_string()))?;
+        mac.update(signed.as_bytes());
+        let body = json!({
+            "nonce": nonce,
+            "username": name,
+            "password": password,
+            "admin": admin,
+            "mac": hex::encode(mac.finalize().into_bytes()),
+        });
+        self.call(Method::POST, &path, None, Some(&body)).await
+    }
+
+    async fn register_by_token(&self, name: &str, password: &str, token: &str) -> Result<Reply> {
+        let path = format!("{CLIENT}/register");
+        let mut body = json!({"username": name, "password": password});
+        let mut reply = self.call(Method::POST, &path, None, Some(&body)).await?;
+        for stage in ["m.login.registration_token", "m.login.dummy"] {
+            let wants_a_stage = reply.status == 401 && reply.body.get("errcode").is_none();
+            if !wants_a_stage {
+                break;
+            }
+            body["auth"] = json!({"type": stage, "token": token, "session": reply.body["session"]});
+            reply = self.call(Method::POST, &path, None, Some(&body)).await?;
+        }
+        Ok(reply)
     }
 
     fn session(&self, body: &Value) -> Result<Session> {
@@ -163,8 +181,9 @@ impl Session {
             return Ok(Some(room.into()));
         }
         match self.call("GET", &format!("{CLIENT}/directory/room/{}", escape(room)), None).await {
+            Ok(reply) => Ok(Some(text(&reply, "room_id")?.into())),
             Err(Error::NotFound(_)) => Ok(None),
-            reply => Ok(Some(text(&reply?, "room_id")?.into())),
+            Err(error) => Err(error),
         }
     }
 
@@ -185,17 +204,15 @@ impl Session {
             "invite": owners,
             "initial_state": if encrypted { vec![encryption] } else { vec![] },
         });
-        Ok(text(
-            &self.call("POST", &format!("{CLIENT}/createRoom"), Some(request)).await?,
-            "room_id",
-        )?
-        .into())
+        let reply = self.call("POST", &format!("{CLIENT}/createRoom"), Some(request)).await?;
+        Ok(text(&reply, "room_id")?.into())
     }
 
     /// Invites a user.
     pub async fn invite(&self, room: &RoomId, user: &UserId) -> Result<()> {
         let path = format!("{CLIENT}/rooms/{}/invite", escape(room.as_str()));
-        self.call("POST", &path, Some(json!({"user_id": user}))).await.map(drop)
+        self.call("POST", &path, Some(json!({"user_id": user}))).await?;
+        Ok(())
     }
 
     /// Joins a room by alias or id.
@@ -207,31 +224,24 @@ impl Session {
 
     /// Who has joined a room that this account is in.
     pub async fn members(&self, room: &RoomId) -> Result<Vec<UserId>> {
-        let reply = self
-            .call("GET", &format!("{CLIENT}/rooms/{}/joined_members", escape(room.as_str())), None)
-            .await?;
-        Ok(reply["joined"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(user, _)| user.as_str().into())
-            .collect())
+        let path = format!("{CLIENT}/rooms/{}/joined_members", escape(room.as_str()));
+        let reply = self.call("GET", &path, None).await?;
+        let Some(joined) = reply["joined"].as_object() else { return Ok(Vec::new()) };
+        Ok(joined.keys().map(|user| user.as_str().into()).collect())
     }
 
     /// Lifts a user's message rate limit. This needs Synapse, and admin rights.
     pub async fn lift_rate_limit(&self, user: &UserId) -> Result<()> {
         let path = format!("{ADMIN}/users/{}/override_ratelimit", escape(user.as_str()));
-        self.call("POST", &path, Some(json!({"messages_per_second": 0, "burst_count": 0})))
-            .await
-            .map(drop)
+        self.call("POST", &path, Some(json!({"messages_per_second": 0, "burst_count": 0}))).await?;
+        Ok(())
     }
 
     /// Whether the account has cross-signing keys, and whether they sign this session's device.
     pub async fn signing(&self) -> Result<Option<bool>> {
         let user = self.user.as_str();
-        let keys = self
-            .call("POST", &format!("{CLIENT}/keys/query"), Some(json!({"device_keys": {user: []}})))
-            .await?;
+        let query = json!({"device_keys": {user: []}});
+        let keys = self.call("POST", &format!("{CLIENT}/keys/query"), Some(query)).await?;
         let signatures = &keys["device_keys"][user][&self.device]["signatures"][user];
         let signers = keys["self_signing_keys"][user]["keys"].as_object();
         Ok(signers.map(|signers| signers.keys().any(|signer| signatures.get(signer).is_some())))
@@ -239,6 +249,7 @@ impl Session {
 
     /// Ends the session, and deletes its device.
     pub async fn log_out(self) -> Result<()> {
-        self.call("POST", &format!("{CLIENT}/logout"), Some(json!({}))).await.map(drop)
+        self.call("POST", &format!("{CLIENT}/logout"), Some(json!({}))).await?;
+        Ok(())
     }
 }

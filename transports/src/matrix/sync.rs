@@ -43,12 +43,18 @@ struct Gap {
     from: String,
 }
 
+impl Cursor {
+    fn parse(text: &str) -> Result<Self> {
+        serde_json::from_str(text).map_err(|_| Error::Refused("the cursor is not of Matrix".into()))
+    }
+}
+
+fn id_of(room: &SdkRoom) -> RoomId {
+    room.room_id().as_str().into()
+}
+
 pub async fn next(account: &MatrixAccount, cursor: Option<&str>, wait: Duration) -> Result<Batch> {
-    let parse = |cursor| serde_json::from_str::<Cursor>(cursor);
-    let cursor = cursor
-        .map(parse)
-        .transpose()
-        .map_err(|_| Error::Refused("the cursor is not of Matrix".into()))?;
+    let cursor = cursor.map(Cursor::parse).transpose()?;
     let mut batch = Batch::default();
     // A batch that fails is not delivered, so the next one describes every room again.
     let described = account.described.swap(false, Ordering::SeqCst);
@@ -63,25 +69,23 @@ pub async fn next(account: &MatrixAccount, cursor: Option<&str>, wait: Duration)
         cursor => sync(account, cursor, wait, &mut batch).await?,
     };
     for room in account.client.joined_rooms() {
-        let id = RoomId::from(room.room_id().as_str());
+        let id = id_of(&room);
         if !described || changed.contains(&id) {
             match describe(&room).await {
-                Err(error) if !error.is_temporary() => continue, // removed from it a moment ago
-                room => batch.rooms.push(room?),
+                Ok(room) => batch.rooms.push(room),
+                Err(error) if error.is_temporary() => return Err(error),
+                Err(_) => continue, // removed from it a moment ago
             }
         }
         batch.joined.push(id);
     }
     for room in account.client.invited_rooms() {
-        if let Ok(invite) = room.invite_details().await {
-            let (from, direct) =
-                (invite.invitee.event().sender().as_str().into(), room.is_direct().await);
-            batch.invitations.push(Invitation {
-                room: room.room_id().as_str().into(),
-                from,
-                direct: direct.is_ok_and(|it| it),
-            });
-        }
+        let Ok(invite) = room.invite_details().await else { continue };
+        batch.invitations.push(Invitation {
+            room: id_of(&room),
+            from: invite.invitee.event().sender().as_str().into(),
+            direct: room.is_direct().await.unwrap_or(false),
+        });
     }
     batch.cursor = json!(cursor).to_string();
     account.described.store(true, Ordering::SeqCst);
@@ -89,18 +93,15 @@ pub async fn next(account: &MatrixAccount, cursor: Option<&str>, wait: Duration)
 }
 
 fn settings(wait: Duration) -> SyncSettings {
-    // Synapse answers a repeated request from a cache for two minutes, which would pass for being
-    // up to date.
-    let unique: Vec<String> = wait
-        .is_zero()
-        .then(|| format!("dev.taskloom.{}", uuid::Uuid::new_v4()))
-        .into_iter()
-        .collect();
     let mut filter = FilterDefinition::default();
     filter.presence.not_types = vec!["*".into()];
     filter.room.ephemeral.not_types = vec!["*".into()];
     filter.room.timeline.limit = Some(PAGE.into());
-    filter.account_data.not_types = unique;
+    // Synapse answers a repeated request from a cache for two minutes, which would pass for being
+    // up to date.
+    if wait.is_zero() {
+        filter.account_data.not_types = vec![format!("dev.taskloom.{}", uuid::Uuid::new_v4())];
+    }
     SyncSettings::new().timeout(wait).filter(Filter::FilterDefinition(filter))
 }
 
@@ -112,9 +113,8 @@ async fn sync(
     batch: &mut Batch,
 ) -> Result<(Cursor, Vec<RoomId>)> {
     let stored = account.client.state_store().get_kv_data(StateStoreDataKey::SyncToken).await;
-    let stored = stored
-        .map_err(|error| Error::Storage(error.to_string()))?
-        .and_then(|it| it.into_sync_token());
+    let stored = stored.map_err(|error| Error::Storage(error.to_string()))?;
+    let stored = stored.and_then(|value| value.into_sync_token());
     // After a sync that failed or was dropped half way, what the SDK remembers may differ from what
     // it stored.
     let was_whole = !account.syncing.swap(true, Ordering::SeqCst);
@@ -136,9 +136,7 @@ async fn sync(
             Some(timeline) if in_step && !timeline.limited => {
                 batch.events.extend(since_invitation(account, &room, &timeline.events).await?);
             }
-            _ => next
-                .gaps
-                .push(Gap { room: room.room_id().as_str().into(), from: cursor.token.clone() }),
+            _ => next.gaps.push(Gap { room: id_of(&room), from: cursor.token.clone() }),
         }
     }
     batch.more = !next.gaps.is_empty();
@@ -156,13 +154,19 @@ async fn read_gap(account: &MatrixAccount, cursor: &mut Cursor) -> Result<Vec<Ev
     let Some(gap) = cursor.gaps.pop() else { return Ok(Vec::new()) };
     let Ok(room) = account.room(&gap.room) else { return Ok(Vec::new()) };
     let mut options = MessagesOptions::forward().from(gap.from.as_str());
-    (options.to, options.limit) = (Some(cursor.token.clone()), PAGE.into());
+    options.to = Some(cursor.token.clone());
+    options.limit = PAGE.into();
     let page = match room.messages(options).await.map_err(errors::from_sdk) {
-        Err(error) if !error.is_temporary() => {
-            tracing::warn!(room = %gap.room, %error, "the server refuses this room's missed events");
+        Ok(page) => page,
+        Err(error) if error.is_temporary() => return Err(error),
+        Err(error) => {
+            tracing::warn!(
+                room = %gap.room,
+                %error,
+                "the server refuses this room's missed events"
+            );
             return Ok(Vec::new());
         }
-        page => page?,
     };
     // An empty page can have more behind it, where the account may not see some events.
     if let Some(end) = page.end.filter(|end| *end != gap.from) {
@@ -171,16 +175,35 @@ async fn read_gap(account: &MatrixAccount, cursor: &mut Cursor) -> Result<Vec<Ev
     since_invitation(account, &room, &page.chunk).await
 }
 
-/// The account's own change of membership, as (before, after).
-fn own_membership(account: &MatrixAccount, event: &TimelineEvent) -> Option<(String, String)> {
-    if event.raw().get_field::<String>("state_key").ok()?? != account.session.user.as_str() {
+struct MembershipChange {
+    before: String,
+    after: String,
+}
+
+/// The change of the account's own membership, if the event is one.
+fn own_membership(account: &MatrixAccount, event: &TimelineEvent) -> Option<MembershipChange> {
+    let Ok(Some(member)) = event.raw().get_field::<String>("state_key") else { return None };
+    if member != account.session.user.as_str() {
         return None;
     }
     let json = events::json_of(event);
+    if json["type"] != "m.room.member" {
+        return None;
+    }
     let before = json["unsigned"]["prev_content"]["membership"].as_str().unwrap_or("leave");
-    let after =
-        json["content"]["membership"].as_str().filter(|_| json["type"] == "m.room.member")?;
-    Some((before.to_owned(), after.to_owned()))
+    let after = json["content"]["membership"].as_str()?;
+    Some(MembershipChange { before: before.to_owned(), after: after.to_owned() })
+}
+
+/// Where in `timeline` the account last joined, and whether it had been invited.
+fn last_join(account: &MatrixAccount, timeline: &[TimelineEvent]) -> Option<(usize, bool)> {
+    for (at, event) in timeline.iter().enumerate().rev() {
+        let Some(change) = own_membership(account, event) else { continue };
+        if change.after == "join" && change.before != "join" {
+            return Some((at, change.before == "invite"));
+        }
+    }
+    None
 }
 
 /// The events of a stretch of timeline. Where the account joins in it, they start at its invitation
@@ -190,19 +213,15 @@ async fn since_invitation(
     room: &SdkRoom,
     timeline: &[TimelineEvent],
 ) -> Result<Vec<Event>> {
-    let id = RoomId::from(room.room_id().as_str());
-    let joining = |(at, event)| {
-        let (before, after) = own_membership(account, event)?;
-        (after == "join" && before != "join").then_some((at, before == "invite"))
-    };
-    let (start, invited) =
-        timeline.iter().enumerate().rev().find_map(joining).unwrap_or((0, false));
+    let id = id_of(room);
+    let (start, was_invited) = last_join(account, timeline).unwrap_or((0, false));
     let mut found = Vec::new();
-    if let Some(join) = timeline.get(start).and_then(TimelineEvent::event_id).filter(|_| invited) {
-        found = match back_to_invitation(account, room, &join).await {
-            Err(error) if !error.is_temporary() => Vec::new(),
-            earlier => earlier?,
-        };
+    if was_invited && let Some(join) = timeline.get(start).and_then(TimelineEvent::event_id) {
+        match back_to_invitation(account, room, &join).await {
+            Ok(earlier) => found = earlier,
+            Err(error) if error.is_temporary() => return Err(error),
+            Err(_) => {}
+        }
     }
     found.extend(timeline[start..].iter().filter_map(|event| events::original(&id, event)));
     Ok(found)
@@ -213,17 +232,18 @@ async fn back_to_invitation(
     room: &SdkRoom,
     join: &ruma::EventId,
 ) -> Result<Vec<Event>> {
-    let id = RoomId::from(room.room_id().as_str());
+    let id = id_of(room);
     let context =
         room.event_with_context(join, true, 0u32.into(), None).await.map_err(errors::from_sdk)?;
-    let (mut found, mut from) = (Vec::new(), context.prev_batch_token);
+    let mut found = Vec::new();
+    let mut from = context.prev_batch_token;
     'pages: for _ in 0..INVITATION_PAGES {
         let Some(token) = from else { break };
         let mut options = MessagesOptions::backward().from(token.as_str());
         options.limit = PAGE.into();
         let page = room.messages(options).await.map_err(errors::from_sdk)?;
         for event in &page.chunk {
-            if own_membership(account, event).is_some_and(|(_, after)| after == "invite") {
+            if own_membership(account, event).is_some_and(|change| change.after == "invite") {
                 break 'pages;
             }
             found.extend(events::original(&id, event));
@@ -241,17 +261,13 @@ async fn describe(room: &SdkRoom) -> Result<Room> {
         name: member.display_name().map(str::to_owned),
         joined: member.membership().as_str() == "join",
     });
+    let aliases = room.canonical_alias().into_iter().chain(room.alt_aliases());
     Ok(Room {
         name: room.name(),
-        aliases: room
-            .canonical_alias()
-            .into_iter()
-            .chain(room.alt_aliases())
-            .map(|it| it.to_string())
-            .collect(),
+        aliases: aliases.map(|alias| alias.to_string()).collect(),
         encrypted: room.latest_encryption_state().await.map_err(errors::from_sdk)?.is_encrypted(),
         direct: room.direct_targets_length() > 0,
         successor: room.successor_room().map(|successor| successor.room_id.as_str().into()),
-        ..Room::new(room.room_id().as_str().into(), members.collect())
+        ..Room::new(id_of(room), members.collect())
     })
 }
