@@ -25,42 +25,51 @@ fn line(mut message: Value) -> String {
     format!("{message}\n")
 }
 
-struct Bridge(Child, BufReader<ChildStdout>);
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+struct Bridge {
+    process: Child,
+    output: BufReader<ChildStdout>,
+}
 
 impl Bridge {
     fn start(server: &Value) -> Result<Self> {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let mut command = Command::new(text(&server["command"]));
-        command.args(server["args"].as_array().into_iter().flatten().map(text));
-        command.envs(
-            server["env"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|it| (text(&it["name"]), text(&it["value"]))),
-        );
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let output = BufReader::new(child.stdout.take().ok_or("no pipe")?);
-        let mut bridge = Self(child, output);
-        bridge.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}))?;
-        bridge
-            .0
-            .stdin
-            .as_mut()
-            .ok_or("no pipe")?
-            .write_all(line(json!({"method": "notifications/initialized"})).as_bytes())?;
+        command.args(list(&server["args"]).map(text));
+        for variable in list(&server["env"]) {
+            command.env(text(&variable["name"]), text(&variable["value"]));
+        }
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let output = BufReader::new(process.stdout.take().ok_or("no pipe")?);
+        let mut bridge = Self { process, output };
+        let hello = json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "bench", "version": "1"},
+        });
+        bridge.request("initialize", hello)?;
+        bridge.write(&line(json!({"method": "notifications/initialized"})))?;
         Ok(bridge)
+    }
+
+    fn write(&mut self, line: &str) -> Result {
+        let input = self.process.stdin.as_mut().ok_or("no pipe")?;
+        Ok(input.write_all(line.as_bytes())?)
     }
 
     /// Returns how long it took.
     fn request(&mut self, method: &str, params: Value) -> Result<f64> {
-        let (request, mut reply, start) = (
-            line(json!({"id": 1, "method": method, "params": params})),
-            String::new(),
-            Instant::now(),
-        );
-        self.0.stdin.as_mut().ok_or("no pipe")?.write_all(request.as_bytes())?;
-        self.1.read_line(&mut reply)?;
+        let request = line(json!({"id": 1, "method": method, "params": params}));
+        let mut reply = String::new();
+        let start = Instant::now();
+        self.write(&request)?;
+        self.output.read_line(&mut reply)?;
         if reply.contains("\"result\"") && !reply.contains("\"isError\":true") {
             Ok(milliseconds(start))
         } else {
@@ -74,10 +83,9 @@ impl Bridge {
 }
 
 fn update(update: Value) -> std::io::Result<()> {
-    std::io::stdout().write_all(
-        line(json!({"method": "session/update", "params": {"sessionId": "s", "update": update}}))
-            .as_bytes(),
-    )
+    let params = json!({"sessionId": "s", "update": update});
+    let notification = line(json!({"method": "session/update", "params": params}));
+    std::io::stdout().write_all(notification.as_bytes())
 }
 
 fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
@@ -86,22 +94,25 @@ fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
     Ok(match (order, bridge) {
         _ if prompt.contains("Result of task") => "merged".into(),
         ("delegate", Some(bridge)) => {
-            bridge.call("start_task_threads", json!({"tasks": tasks(1)})).map(|_| "asked".into())?
+            bridge.call("start_task_threads", json!({"tasks": tasks(1)}))?;
+            "asked".into()
         }
         ("fan-out", Some(bridge)) => {
             for call in 0..4 {
-                bridge.call("start_task_threads", json!({"tasks": tasks(50), "notify": "none", "operation_id": format!("{}-{call}", uuid::Uuid::new_v4())}))?;
+                let id = format!("{}-{call}", uuid::Uuid::new_v4());
+                let arguments = json!({"tasks": tasks(50), "notify": "none", "operation_id": id});
+                bridge.call("start_task_threads", arguments)?;
             }
             "asked".into()
         }
         ("room-info", Some(bridge)) => {
-            let pairs = (0..500).map(|_| {
-                Ok((
-                    bridge.call("get_room_info", json!({}))? as f32,
-                    bridge.request("ping", json!({}))? as f32,
-                ))
-            });
-            serde_json::to_string(&pairs.collect::<Result<Vec<_>>>()?)?
+            let mut pairs = Vec::new();
+            for _ in 0..500 {
+                let info = bridge.call("get_room_info", json!({}))?;
+                let ping = bridge.request("ping", json!({}))?;
+                pairs.push((info as f32, ping as f32));
+            }
+            serde_json::to_string(&pairs)?
         }
         ("history", Some(bridge)) => {
             std::thread::sleep(SETTLING);
@@ -109,9 +120,12 @@ fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
         }
         _ if prompt.contains("take-long") => {
             for step in 0..200 {
-                update(
-                    json!({"sessionUpdate": "tool_call", "toolCallId": "call", "title": format!("Step {step}"), "status": "in_progress"}),
-                )?;
+                update(json!({
+                    "sessionUpdate": "tool_call",
+                    "toolCallId": "call",
+                    "title": format!("Step {step}"),
+                    "status": "in_progress",
+                }))?;
                 std::thread::sleep(Duration::from_millis(100));
             }
             jiff::Timestamp::now().to_string()
@@ -119,12 +133,16 @@ fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
         ("flood", _) => {
             let start = Instant::now();
             while start.elapsed() < Duration::from_secs(4) {
-                update(
-                    json!({"sessionUpdate": "agent_thought_chunk", "content": {"type": "text", "text": "Hm, let me think."}}),
-                )?;
-                update(
-                    json!({"sessionUpdate": "tool_call", "toolCallId": "call", "title": "Read", "status": "completed"}),
-                )?;
+                update(json!({
+                    "sessionUpdate": "agent_thought_chunk",
+                    "content": {"type": "text", "text": "Hm, let me think."},
+                }))?;
+                update(json!({
+                    "sessionUpdate": "tool_call",
+                    "toolCallId": "call",
+                    "title": "Read",
+                    "status": "completed",
+                }))?;
             }
             "flooded".into()
         }
@@ -137,21 +155,19 @@ pub fn serve(delay: u64) -> Result {
     let mut bridge = None;
     for request in std::io::stdin().lines() {
         let request: Value = serde_json::from_str(&request?)?;
-        let (params, server) = (&request["params"], &request["params"]["mcpServers"][0]);
+        let params = &request["params"];
         let result = match request["method"].as_str() {
             Some("initialize") => {
                 json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}})
             }
             Some("session/new" | "session/load") => {
-                bridge = Some(Bridge::start(server)?);
+                bridge = Some(Bridge::start(&params["mcpServers"][0])?);
                 json!({"sessionId": "s"})
             }
             Some("session/prompt") => {
-                let text =
-                    play(params["prompt"][0]["text"].as_str().unwrap_or_default(), &mut bridge)?;
-                update(
-                    json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}),
-                )?;
+                let answer = play(text(&params["prompt"][0]["text"]), &mut bridge)?;
+                let content = json!({"type": "text", "text": answer});
+                update(json!({"sessionUpdate": "agent_message_chunk", "content": content}))?;
                 json!({"stopReason": "end_turn"})
             }
             _ => continue,
@@ -163,10 +179,10 @@ pub fn serve(delay: u64) -> Result {
 }
 
 /// The same agent, with nothing between it and its user.
-pub struct Bare(
-    tokio::process::Child,
-    tokio::io::Lines<tokio::io::BufReader<tokio::process::ChildStdout>>,
-);
+pub struct Bare {
+    process: tokio::process::Child,
+    output: tokio::io::Lines<tokio::io::BufReader<tokio::process::ChildStdout>>,
+}
 
 impl Bare {
     pub fn start() -> Result<Self> {
@@ -178,17 +194,16 @@ impl Bare {
             .kill_on_drop(true)
             .spawn()?;
         let output = tokio::io::BufReader::new(child.stdout.take().ok_or("no pipe")?).lines();
-        Ok(Self(child, output))
+        Ok(Self { process: child, output })
     }
 
     pub async fn prompt(&mut self, text: &str) -> Result<String> {
-        let request = line(
-            json!({"id": 1, "method": "session/prompt", "params": {"sessionId": "s", "prompt": [{"type": "text", "text": text}]}}),
-        );
-        self.0.stdin.as_mut().ok_or("no pipe")?.write_all(request.as_bytes()).await?;
-        let chunk: Value =
-            serde_json::from_str(&self.1.next_line().await?.ok_or("the agent ended")?)?;
-        self.1.next_line().await?;
+        let params = json!({"sessionId": "s", "prompt": [{"type": "text", "text": text}]});
+        let request = line(json!({"id": 1, "method": "session/prompt", "params": params}));
+        self.process.stdin.as_mut().ok_or("no pipe")?.write_all(request.as_bytes()).await?;
+        let chunk = self.output.next_line().await?.ok_or("the agent ended")?;
+        let chunk: Value = serde_json::from_str(&chunk)?;
+        self.output.next_line().await?;
         Ok(chunk["params"]["update"]["content"]["text"].as_str().unwrap_or_default().to_owned())
     }
 }

@@ -33,8 +33,8 @@ pub fn memory(pid: i32, kind: &str) -> Result<f64> {
 impl Daemon {
     /// Returns when it is ready.
     pub async fn start(folder: &Path, mut config: Value) -> Result<Self> {
-        (config["limits"]["max_turns_per_hour"], config["limits"]["max_tasks_per_request"]) =
-            (json!(1_000_000), json!(1_000));
+        config["limits"]["max_turns_per_hour"] = json!(1_000_000);
+        config["limits"]["max_tasks_per_request"] = json!(1_000);
         std::fs::write(folder.join("taskloom.toml"), toml::to_string(&config)?)?;
         let mut command = Command::new(BINARY);
         let mut process = command
@@ -49,20 +49,15 @@ impl Daemon {
     }
 
     pub async fn cli(&self, arguments: &[&str]) -> Result<Value> {
-        Ok(serde_json::from_slice(
-            &Command::new(BINARY)
-                .args(arguments)
-                .arg("--json")
-                .current_dir(&self.folder)
-                .output()
-                .await?
-                .stdout,
-        )?)
+        let mut command = Command::new(BINARY);
+        command.args(arguments).arg("--json").current_dir(&self.folder);
+        Ok(serde_json::from_slice(&command.output().await?.stdout)?)
     }
 
     pub async fn stop(mut self) -> Result {
         Command::new(BINARY).arg("drain").current_dir(&self.folder).output().await?;
-        Ok(self.process.wait().await.map(drop)?)
+        self.process.wait().await?;
+        Ok(())
     }
 
     pub fn memory(&self) -> Result<f64> {
@@ -89,13 +84,19 @@ impl Daemon {
                 .filter_map(|it| Some((it.tid, it.schedstat().ok()?.sum_exec_runtime)))
                 .collect())
         };
-        let (mut before, mut awake, mut nanoseconds) = (run_times()?, 0.0, 0);
+        let mut before = run_times()?;
+        let mut awake = 0.0;
+        let mut nanoseconds = 0;
         for _ in 0..60 {
             tokio::time::sleep(Duration::from_secs(1)).await;
             let now = run_times()?;
             let ran: u64 =
                 now.iter().map(|(thread, time)| time - before.get(thread).unwrap_or(&0)).sum();
-            (before, awake, nanoseconds) = (now, awake + f64::from(ran > 0), nanoseconds + ran);
+            if ran > 0 {
+                awake += 1.0;
+            }
+            nanoseconds += ran;
+            before = now;
         }
         Ok((awake, nanoseconds as f64 / 1e6))
     }

@@ -26,10 +26,15 @@ const WARM_UP: usize = 4;
 /// Keeps one message under way in each thread, until `ROUND` for each have been answered. As in the
 /// floor, no thread waits for another.
 async fn converse(ana: &dyn Account, room: &RoomId, roots: &[EventId]) -> Result {
-    let (mut cursor, (idle, mut next)) =
-        (ana.sync(None, Duration::ZERO).await?.cursor, mpsc::unbounded_channel());
-    roots.iter().try_for_each(|root| idle.send(root.clone()))?;
-    let ask = async |root| post(ana, room, Some(&root), "@lead hi").await.map(drop);
+    let mut cursor = ana.sync(None, Duration::ZERO).await?.cursor;
+    let (idle, mut next) = mpsc::unbounded_channel();
+    for root in roots {
+        idle.send(root.clone())?;
+    }
+    let ask = async |root| {
+        post(ana, room, Some(&root), "@lead hi").await?;
+        Ok(())
+    };
     let asking = stream::poll_fn(|task| next.poll_recv(task))
         .take(ROUND * ACTORS)
         .map(Ok)
@@ -39,9 +44,8 @@ async fn converse(ana: &dyn Account, room: &RoomId, roots: &[EventId]) -> Result
         while unanswered > 0 {
             let batch = ana.sync(Some(&cursor), Duration::from_secs(30)).await?;
             let messages = batch.events.iter().filter_map(|event| event.message());
-            for root in
-                messages.filter(|it| it.kind() == Some("answer")).filter_map(|it| it.thread.clone())
-            {
+            let answers = messages.filter(|message| message.kind() == Some("answer"));
+            for root in answers.filter_map(|answer| answer.thread.clone()) {
                 idle.send(root)?;
                 unanswered -= 1;
             }
@@ -49,32 +53,36 @@ async fn converse(ana: &dyn Account, room: &RoomId, roots: &[EventId]) -> Result
         }
         Result::<()>::Ok(())
     };
-    tokio::try_join!(asking, reading).map(drop)
+    tokio::try_join!(asking, reading)?;
+    Ok(())
 }
 
 pub async fn run(report: &mut Report) -> Result {
-    let (folder, login) = (scratch()?, |user: &str| Login::new(user, Credential::None));
-    let (chat, bare_chat) =
-        (Local::open(folder.path().join("chat"))?, Local::open(folder.path().join("bare"))?);
+    let folder = scratch()?;
+    let login = |user: &str| Login::new(user, Credential::None);
+    let chat = Local::open(folder.path().join("chat"))?;
+    let bare_chat = Local::open(folder.path().join("bare"))?;
     let team = Builder::new(folder.path().join("data"))
         .transport(chat.clone())
         .helper_program(BINARY)
         .agent("lead", Agent::command(agent::command(0)?).in_room("#dev:local"))
         .configure(|config| {
-            (config.limits.max_live_agents, config.limits.max_turns_per_hour) = (ACTORS, u32::MAX)
+            config.limits.max_live_agents = ACTORS;
+            config.limits.max_turns_per_hour = u32::MAX;
         })
         .start()
         .await?;
     team.ready().await;
-    let (ana, bare) = (
-        chat.connect(&login("@ana:local")).await?,
-        bare_chat.connect(&login("@bare:local")).await?,
-    );
-    let (room, bare_room) = (ana.join("#dev:local").await?, bare.join("#dev:local").await?);
+    let ana = chat.connect(&login("@ana:local")).await?;
+    let bare = bare_chat.connect(&login("@bare:local")).await?;
+    let room = ana.join("#dev:local").await?;
+    let bare_room = bare.join("#dev:local").await?;
     let roots = try_join_all((0..ACTORS).map(|_| post(&*ana, &room, None, "a topic"))).await?;
     let mut agents = (0..ACTORS).map(|_| Bare::start()).collect::<Result<Vec<_>>>()?;
 
-    let (mut rates, mut floor, mut sizes) = (Vec::new(), Vec::new(), Vec::new());
+    let mut rates = Vec::new();
+    let mut floor = Vec::new();
+    let mut sizes = Vec::new();
     let rate = |start: Instant| (ROUND * ACTORS) as f64 / start.elapsed().as_secs_f64();
     for round in 0..ROUNDS {
         let start = Instant::now();

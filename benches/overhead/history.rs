@@ -11,15 +11,22 @@ const ASSIGN: [&str; 6] = ["assign", "lead", "hi", "--room", "#dev:local", "--wa
 const LIVE: usize = 32;
 
 fn config(live: usize) -> Result<Value> {
-    Ok(
-        json!({"limits": {"max_live_agents": live}, "agents": {"lead": {"command": agent::command(0)?, "workdir": ".", "rooms": ["#dev:local"]}}}),
-    )
+    Ok(json!({
+        "limits": {"max_live_agents": live},
+        "agents": {
+            "lead": {"command": agent::command(0)?, "workdir": ".", "rooms": ["#dev:local"]},
+        },
+    }))
 }
 
 /// Makes a hundred of each finished row, under ids that are spread like random ones.
 fn multiply(store: &Path) -> Result {
     let db = rusqlite::Connection::open(store)?;
-    db.execute_batch("BEGIN; CREATE TEMP TABLE copies AS WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 99) SELECT n FROM up")?;
+    db.execute_batch(
+        "BEGIN; CREATE TEMP TABLE copies AS \
+         WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 99) \
+         SELECT n FROM up",
+    )?;
     for (table, key) in [
         ("threads", "id"),
         ("actors", "(data ->> '$.key.thread')"),
@@ -27,26 +34,27 @@ fn multiply(store: &Path) -> Result {
         ("posts", "id"),
         ("seen", "id"),
     ] {
-        let (id, data) = match table {
-            "tasks" => (
-                "id || n".to_owned(),
-                format!("replace(replace(data, {key}, {key} || n), id, id || n)"),
-            ),
-            _ => (
-                format!("replace(id, {key}, {key} || n)"),
-                format!("replace(data, {key}, {key} || n)"),
-            ),
-        };
+        let mut id = format!("replace(id, {key}, {key} || n)");
+        let mut data = format!("replace(data, {key}, {key} || n)");
+        if table == "tasks" {
+            id = "id || n".to_owned();
+            data = format!("replace({data}, id, id || n)");
+        }
         db.execute_batch(&format!(
             "INSERT INTO {table} (id, data) SELECT {id}, {data} FROM copies, {table}"
         ))?;
     }
-    db.execute_batch("INSERT INTO journal SELECT NULL, at, kind, subject, origin, caused_by, summary, room, actor FROM copies, journal; COMMIT")?;
+    db.execute_batch(
+        "INSERT INTO journal \
+         SELECT NULL, at, kind, subject, origin, caused_by, summary, room, actor \
+         FROM copies, journal; COMMIT",
+    )?;
     Ok(())
 }
 
 pub async fn run(report: &mut Report) -> Result {
-    let (small, large) = (scratch()?, scratch()?);
+    let small = scratch()?;
+    let large = scratch()?;
     let daemon = Daemon::start(small.path(), config(LIVE)?).await?;
     daemon.cli(&ASSIGN).await?;
     let with_one = daemon.memory()? + daemon.helpers_memory()?;
@@ -57,8 +65,8 @@ pub async fn run(report: &mut Report) -> Result {
     report.figure("memory of a live actor, with its warden and bridge", each, "MB", Some(2.0));
     let mut sizes = Vec::new();
     for threads in [LIVE..500, 500..1000] {
-        let assign = async |_| daemon.cli(&ASSIGN).await.map(drop);
-        stream::iter(threads).map(assign).buffer_unordered(4).try_collect::<()>().await?;
+        let assign = async |_| daemon.cli(&ASSIGN).await;
+        stream::iter(threads).map(assign).buffer_unordered(4).try_collect::<Vec<_>>().await?;
         sizes.push(daemon.data_memory()?);
     }
     report.figure(

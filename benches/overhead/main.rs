@@ -27,6 +27,19 @@ fn milliseconds(since: Instant) -> f64 {
     since.elapsed().as_secs_f64() * 1000.0
 }
 
+/// The median, in milliseconds.
+fn disk_sync_time() -> Result<f64> {
+    let mut file = tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let mut times = Vec::new();
+    for _ in 0..200 {
+        let start = Instant::now();
+        file.write_all(&[0; 4096])?;
+        file.sync_data()?;
+        times.push(milliseconds(start));
+    }
+    Ok(report::median(&times))
+}
+
 fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with("--")).collect();
     if let [first, delay] = &arguments[..]
@@ -34,21 +47,9 @@ fn main() -> Result {
     {
         return agent::serve(delay.parse()?);
     }
-    let (wants, mut report) = (
-        |part: &str| arguments.is_empty() || arguments.iter().any(|it| it == part),
-        Report::default(),
-    );
-    let mut file = tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let sync = |_| {
-        let start = Instant::now();
-        file.write_all(&[0; 4096]).and_then(|()| file.sync_data()).map(|()| milliseconds(start))
-    };
-    report.figure(
-        "one sync of the disk",
-        report::median(&(0..200).map(sync).collect::<Result<Vec<_>, _>>()?),
-        "ms",
-        None,
-    );
+    let wants = |part: &str| arguments.is_empty() || arguments.iter().any(|it| it == part);
+    let mut report = Report::default();
+    report.figure("one sync of the disk", disk_sync_time()?, "ms", None);
     tokio::runtime::Runtime::new()?.block_on(async {
         if wants("synapse") {
             synapse::small_team(&mut report).await?;

@@ -18,33 +18,51 @@ pub fn median(samples: &[f64]) -> f64 {
     quantile(samples, 0.5)
 }
 
+fn verdict(met: bool) -> &'static str {
+    if met { "yes" } else { "NO" }
+}
+
 impl Report {
     /// A goal under 1 is a least ratio, for rates; any other is a greatest.
     pub fn compare(&mut self, name: &str, unit: &str, ours: &[f64], floor: &[f64], goal: f64) {
-        let [(ours_median, ours_p99), (floor_median, floor_p99)] =
-            [ours, floor].map(|it| (median(it), quantile(it, 0.99)));
-        let (ratio, p99_ratio) = (ours_median / floor_median, ours_p99 / floor_p99);
-        let (sign, met) = if goal < 1.0 { ("≥", ratio >= goal) } else { ("≤", ratio <= goal) };
-        let values = format!(
-            "{ours_median:.2} ({ours_p99:.2}) | {floor_median:.2} ({floor_p99:.2}) | {ratio:.2} ({p99_ratio:.2})"
-        );
+        let ours_median = median(ours);
+        let ours_p99 = quantile(ours, 0.99);
+        let floor_median = median(floor);
+        let floor_p99 = quantile(floor, 0.99);
+        let ratio = ours_median / floor_median;
+        let p99_ratio = ours_p99 / floor_p99;
+        let is_rate = goal < 1.0;
+        let sign = if is_rate { "≥" } else { "≤" };
+        let met = if is_rate { ratio >= goal } else { ratio <= goal };
+        let samples = ours.len();
         self.add(format!(
-            "| {name}, {unit} | {} | {values} | {sign} {goal} | {} |",
-            ours.len(),
-            if met { "yes" } else { "NO" }
+            "| {name}, {unit} | {samples} | {ours_median:.2} ({ours_p99:.2}) \
+             | {floor_median:.2} ({floor_p99:.2}) | {ratio:.2} ({p99_ratio:.2}) \
+             | {sign} {goal} | {} |",
+            verdict(met)
         ));
         self.rows.push(json!({
-            "name": name, "unit": unit, "samples": ours.len(), "median": ours_median, "p99": ours_p99,
-            "floor_median": floor_median, "floor_p99": floor_p99, "ratio": ratio, "p99_ratio": p99_ratio, "goal": goal, "met": met,
+            "name": name,
+            "unit": unit,
+            "samples": samples,
+            "median": ours_median,
+            "p99": ours_p99,
+            "floor_median": floor_median,
+            "floor_p99": floor_p99,
+            "ratio": ratio,
+            "p99_ratio": p99_ratio,
+            "goal": goal,
+            "met": met,
         }));
     }
 
     pub fn figure(&mut self, name: &str, value: f64, unit: &str, at_most: Option<f64>) {
         let met = at_most.map(|goal| value <= goal);
-        let verdict = at_most.map_or(" | ".into(), |goal| {
-            format!("≤ {goal} | {}", if value <= goal { "yes" } else { "NO" })
-        });
-        self.add(format!("| {name}, {unit} | | {value:.2} | | | {verdict} |"));
+        let goal_and_verdict = match at_most {
+            Some(goal) => format!("≤ {goal} | {}", verdict(value <= goal)),
+            None => " | ".into(),
+        };
+        self.add(format!("| {name}, {unit} | | {value:.2} | | | {goal_and_verdict} |"));
         self.rows
             .push(json!({"name": name, "unit": unit, "value": value, "goal": at_most, "met": met}));
     }

@@ -53,13 +53,15 @@ pub async fn bare_turn(
     prompt: &str,
 ) -> Result {
     let typing = |on| {
-        let (account, room) = (account.clone(), room.clone());
-        drop(tokio::spawn(async move { account.typing(&room, on).await }));
+        let account = account.clone();
+        let room = room.clone();
+        tokio::spawn(async move { account.typing(&room, on).await });
     };
     typing(true);
     let answer = agent.prompt(prompt).await?;
     typing(false);
-    post(&**account, room, Some(root), &answer).await.map(drop)
+    post(&**account, room, Some(root), &answer).await?;
+    Ok(())
 }
 
 impl Site {
@@ -68,10 +70,8 @@ impl Site {
         std::fs::write(folder.path().join("password"), PASSWORD)?;
         let synapse =
             Synapse::start(&folder.path().join("synapse"), free_port()?, settings).await?;
-        let (matrix, host) = (
-            Matrix::new(synapse.server.url(), folder.path().join("clients")),
-            synapse.account("ana", PASSWORD).await?,
-        );
+        let matrix = Matrix::new(synapse.server.url(), folder.path().join("clients"));
+        let host = synapse.account("ana", PASSWORD).await?;
         Ok(Self { synapse, matrix, host, folder })
     }
 
@@ -93,27 +93,28 @@ impl Site {
 
     /// A config for these agents, each with the time that its program takes to start.
     pub fn config(&self, agents: &[(String, u64)]) -> Result<Value> {
-        let mut config = json!({"matrix": {"homeserver": self.synapse.server.url()}, "access": {"users": ["@ana:localhost"]}});
+        let mut config = json!({
+            "matrix": {"homeserver": self.synapse.server.url()},
+            "access": {"users": ["@ana:localhost"]},
+        });
         for (name, delay) in agents {
-            let (user, command) = (format!("@{name}:localhost"), crate::agent::command(*delay)?);
-            config["agents"][name] = json!({"user": user, "password_file": "password", "command": command, "workdir": ".", "spare": u8::from(*delay > 0)});
+            config["agents"][name] = json!({
+                "user": format!("@{name}:localhost"),
+                "password_file": "password",
+                "command": crate::agent::command(*delay)?,
+                "workdir": ".",
+                "spare": u8::from(*delay > 0),
+            });
         }
         Ok(config)
     }
 
     pub async fn client(&self, name: &str) -> Result<Client> {
-        let account = self
-            .matrix
-            .connect(&Login::new(
-                format!("@{name}:localhost"),
-                Credential::Password(PASSWORD.into()),
-            ))
-            .await?;
-        let (mut cursor, syncing, (seen, events)) = (
-            account.sync(None, Duration::ZERO).await?.cursor,
-            account.clone(),
-            mpsc::unbounded_channel(),
-        );
+        let login = Login::new(format!("@{name}:localhost"), Credential::Password(PASSWORD.into()));
+        let account = self.matrix.connect(&login).await?;
+        let mut cursor = account.sync(None, Duration::ZERO).await?.cursor;
+        let syncing = account.clone();
+        let (seen, events) = mpsc::unbounded_channel();
         let syncing = tokio::spawn(async move {
             loop {
                 let batch = syncing.sync(Some(&cursor), Duration::from_secs(30)).await?;
@@ -129,50 +130,42 @@ impl Site {
     /// A bot that answers `@NAME`. Like the daemon's agents, it can give `bare-reviewer` a task, or
     /// be given one.
     pub async fn bare_bot(&self, name: &str) -> Result<AbortOnDropHandle<Result>> {
-        let (client, mention, is_lead) =
-            (self.client(name).await?, format!("@{name} "), name == "bare-lead");
-        Ok(AbortOnDropHandle::new(tokio::spawn(async move {
-            // Named whole, or the block would take its fields and leave its sync loop to be
-            // dropped.
-            let (mut client, mut agent, mut request) = (client, Bare::start()?, None);
-            while let Some(event) = client.events.recv().await {
-                let (Some(message), account, room) =
-                    (event.message(), &client.account, &event.room)
-                else {
-                    continue;
-                };
-                let root = message.thread.as_ref().unwrap_or(&event.id);
-                match message.text.strip_prefix(&mention) {
-                    Some("delegate") => {
-                        let typing = account.typing(room, true);
-                        let (_, task) = tokio::join!(
-                            typing,
-                            post(&**account, room, None, "@bare-reviewer review")
-                        );
-                        request = Some((task?, root.clone()));
-                        tokio::join!(
-                            account.typing(room, false),
-                            post(&**account, room, Some(root), "asked")
-                        )
-                        .1?;
-                    }
-                    Some("review") => {
-                        bare_turn(account, &mut Bare::start()?, room, root, "review").await?
-                    }
-                    Some(prompt) => bare_turn(account, &mut agent, room, root, prompt).await?,
-                    None => {
-                        if let Some((_, request)) = request
-                            .take_if(|(task, _)| is_lead && message.thread.as_ref() == Some(task))
-                        {
-                            bare_turn(account, &mut agent, room, &request, "Result of task")
-                                .await?;
-                        }
-                    }
+        let client = self.client(name).await?;
+        Ok(AbortOnDropHandle::new(tokio::spawn(run_bare_bot(client, name.to_owned()))))
+    }
+}
+
+async fn run_bare_bot(mut client: Client, name: String) -> Result {
+    let mention = format!("@{name} ");
+    let mut agent = Bare::start()?;
+    // The root of the task that it waits for, and that of the request behind it.
+    let mut waiting = None;
+    while let Some(event) = client.events.recv().await {
+        let Some(message) = event.message() else { continue };
+        let account = &client.account;
+        let room = &event.room;
+        let root = message.thread.as_ref().unwrap_or(&event.id);
+        match message.text.strip_prefix(&mention) {
+            Some("delegate") => {
+                let assigning = post(&**account, room, None, "@bare-reviewer review");
+                let (_, task) = tokio::join!(account.typing(room, true), assigning);
+                waiting = Some((task?, root.clone()));
+                let answering = post(&**account, room, Some(root), "asked");
+                let (_, answer) = tokio::join!(account.typing(room, false), answering);
+                answer?;
+            }
+            Some("review") => bare_turn(account, &mut Bare::start()?, room, root, "review").await?,
+            Some(prompt) => bare_turn(account, &mut agent, room, root, prompt).await?,
+            None if name == "bare-lead" => {
+                let ended = waiting.take_if(|(task, _)| message.thread.as_ref() == Some(task));
+                if let Some((_, request)) = ended {
+                    bare_turn(account, &mut agent, room, &request, "Result of task").await?;
                 }
             }
-            Ok(())
-        })))
+            None => {}
+        }
     }
+    Ok(())
 }
 
 impl Client {
@@ -181,9 +174,9 @@ impl Client {
             let event = tokio::time::timeout(Duration::from_secs(120), self.events.recv())
                 .await?
                 .ok_or("syncing ended")?;
-            if let Some(message) = event
-                .message()
-                .filter(|message| event.sender.local_part() != "ana" && wanted(message))
+            if let Some(message) = event.message()
+                && event.sender.local_part() != "ana"
+                && wanted(message)
             {
                 return Ok(message.clone());
             }
@@ -201,18 +194,16 @@ impl Client {
         tokio::time::sleep(Duration::from_millis(40)).await;
         let start = Instant::now();
         let sent = post(&*self.account, room, root, text).await?;
-        let answer = self
-            .wait(|it| {
-                it.thread.as_ref() == Some(root.unwrap_or(&sent))
-                    && !it.notice
-                    && it.text != "asked"
-            })
-            .await?;
+        let thread = root.unwrap_or(&sent);
+        let is_final =
+            |it: &Message| it.thread.as_ref() == Some(thread) && !it.notice && it.text != "asked";
+        let answer = self.wait(is_final).await?;
         Ok((milliseconds(start), answer))
     }
 
     /// Starts a thread with an agent, and returns its root.
     pub async fn open(&mut self, room: &RoomId, agent: &str) -> Result<EventId> {
-        Ok(self.ask(room, None, &format!("@{agent} hello")).await?.1.thread.ok_or("no thread")?)
+        let (_, answer) = self.ask(room, None, &format!("@{agent} hello")).await?;
+        Ok(answer.thread.ok_or("no thread")?)
     }
 }

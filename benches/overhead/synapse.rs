@@ -15,34 +15,35 @@ use crate::{
 };
 
 pub async fn small_team(report: &mut Report) -> Result {
-    let (site, mut rooms, mut bots) = (Site::start(json!({})).await?, Vec::new(), Vec::new());
+    let site = Site::start(json!({})).await?;
+    let mut rooms = Vec::new();
+    let mut bots = Vec::new();
     for prefix in ["", "bare-"] {
         let name = |name| format!("{prefix}{name}");
-        let (lead, reviewer, slow) = (
-            site.register(&name("lead")).await?,
-            site.register(&name("reviewer")).await?,
-            site.register(&name("slow")).await?,
-        );
+        let lead = site.register(&name("lead")).await?;
+        let reviewer = site.register(&name("reviewer")).await?;
+        let slow = site.register(&name("slow")).await?;
         rooms.push(site.room(&[&lead, &reviewer, &slow]).await?);
     }
     for name in ["bare-lead", "bare-reviewer", "bare-slow"] {
         bots.push(site.bare_bot(name).await?);
     }
     let agents = [("lead".into(), 0), ("reviewer".into(), 0), ("slow".into(), 1000)];
-    let (daemon, mut ana) = (
-        Daemon::start(site.folder.path(), site.config(&agents)?).await?,
-        site.client("ana").await?,
-    );
-    let (room, bare_room) = (&rooms[0], &rooms[1]);
-    let (thread, bare_thread) =
-        (ana.open(room, "lead").await?, ana.open(bare_room, "bare-lead").await?);
-    let (ours, bare) = (Some(&thread), Some(&bare_thread));
+    let daemon = Daemon::start(site.folder.path(), site.config(&agents)?).await?;
+    let mut ana = site.client("ana").await?;
+    let room = &rooms[0];
+    let bare_room = &rooms[1];
+    let thread = ana.open(room, "lead").await?;
+    let bare_thread = ana.open(bare_room, "bare-lead").await?;
+    let ours = Some(&thread);
+    let bare = Some(&bare_thread);
 
     for (name, order, count, goal) in [
         ("message to answer, live actor", "hi", 150, 1.1),
         ("request, task, result, answer", "delegate", 40, 1.15),
     ] {
-        let (mut times, mut floor) = (Vec::new(), Vec::new());
+        let mut times = Vec::new();
+        let mut floor = Vec::new();
         for _ in 0..count {
             times.push(ana.ask(room, ours, &format!("@lead {order}")).await?.0);
             floor.push(ana.ask(bare_room, bare, &format!("@bare-lead {order}")).await?.0);
@@ -52,7 +53,8 @@ pub async fn small_team(report: &mut Report) -> Result {
     report.figure("memory of the daemon with 3 Matrix agents", daemon.memory()?, "MB", Some(40.0));
     report.figure("of that, data and not code", daemon.data_memory()?, "MB", None);
 
-    let (mut fresh, mut live) = (Vec::new(), Vec::new());
+    let mut fresh = Vec::new();
+    let mut live = Vec::new();
     for _ in 0..15 {
         tokio::time::sleep(Duration::from_millis(1100)).await; // the next spare starts
         live.push(ana.ask(room, ours, "@lead hi").await?.0);
@@ -71,7 +73,8 @@ pub async fn small_team(report: &mut Report) -> Result {
     let (info, ping): (Vec<_>, Vec<_>) =
         pairs.iter().map(|(info, ping)| (info * 1000.0, ping * 1000.0)).unzip();
     report.compare("`get_room_info` through the bridge", "µs", &info, &ping, 1.5);
-    let (mut tool, mut page) = (Vec::new(), Vec::new());
+    let mut tool = Vec::new();
+    let mut page = Vec::new();
     for _ in 0..40 {
         tool.push(ana.ask(room, ours, "history").await?.1.text.parse()?);
         tokio::time::sleep(SETTLING).await;
@@ -81,7 +84,8 @@ pub async fn small_team(report: &mut Report) -> Result {
     }
     report.compare("`get_history`, 50 messages", "ms", &tool, &page, 1.15);
 
-    let (mut beside, mut alone) = (Vec::new(), Vec::new());
+    let mut beside = Vec::new();
+    let mut alone = Vec::new();
     for _ in 0..3 {
         let start = Instant::now();
         post(&*ana.account, room, None, "@reviewer flood").await?;
@@ -96,14 +100,14 @@ pub async fn small_team(report: &mut Report) -> Result {
     report.compare("message to answer beside a flood", "ms", &beside, &alone, 1.5);
 
     drop(bots);
-    let (lead, reviewer, _slow) = (
-        site.client("bare-lead").await?,
-        site.client("bare-reviewer").await?,
-        site.client("bare-slow").await?,
-    );
-    let (mut rates, mut floor) = (Vec::new(), Vec::new());
+    let lead = site.client("bare-lead").await?;
+    let reviewer = site.client("bare-reviewer").await?;
+    let _slow = site.client("bare-slow").await?;
+    let mut rates = Vec::new();
+    let mut floor = Vec::new();
     for _ in 0..3 {
-        let (start, mut left) = (Instant::now(), 200);
+        let start = Instant::now();
+        let mut left = 200;
         post(&*ana.account, room, ours, "fan-out").await?;
         let mut is_last = |message: &taskloom::transports::Message| {
             left -= usize::from(message.text.ends_with("ok"));
@@ -112,7 +116,8 @@ pub async fn small_team(report: &mut Report) -> Result {
         ana.wait(&mut is_last).await?;
         rates.push(200.0 / start.elapsed().as_secs_f64());
 
-        let (start, mut left) = (Instant::now(), 200);
+        let start = Instant::now();
+        let mut left = 200;
         let task = async |_| {
             let root = post(&*lead.account, bare_room, None, "review").await?;
             bare_turn(&reviewer.account, &mut Bare::start()?, bare_room, &root, "review").await
@@ -132,7 +137,8 @@ pub async fn small_team(report: &mut Report) -> Result {
 /// Three agents with a live actor each, and nothing to do. Each syncs and renews its lease twice a
 /// minute.
 pub async fn idle(report: &mut Report) -> Result {
-    let (site, names) = (Site::start(json!({})).await?, ["one", "two", "three"]);
+    let site = Site::start(json!({})).await?;
+    let names = ["one", "two", "three"];
     let members: Vec<_> =
         stream::iter(names).then(|name| site.register(name)).try_collect().await?;
     let room = site.room(&members.iter().collect::<Vec<_>>()).await?;
@@ -143,7 +149,8 @@ pub async fn idle(report: &mut Report) -> Result {
     for name in names {
         ana.open(&room, name).await?;
     }
-    tokio::time::sleep(Duration::from_secs(20)).await; // key backup is set up, and spare threads end
+    // Key backup is set up, and spare threads end.
+    tokio::time::sleep(Duration::from_secs(20)).await;
     let (awake, busy) = daemon.watch_idling().await?;
     report.figure(
         "seconds of a minute in which an idle daemon wakes, 3 Matrix agents",
@@ -157,7 +164,9 @@ pub async fn idle(report: &mut Report) -> Result {
 
 /// 30 agents in 100 rooms, three in each.
 pub async fn crowd(report: &mut Report) -> Result {
-    let (site, mut rooms, mut bots) = (Site::start(json!({})).await?, Vec::new(), Vec::new());
+    let site = Site::start(json!({})).await?;
+    let mut rooms = Vec::new();
+    let mut bots = Vec::new();
     for prefix in ["agent", "bare"] {
         let members: Vec<_> = stream::iter(0..30)
             .then(async |number| site.register(&format!("{prefix}{number}")).await)
@@ -171,20 +180,17 @@ pub async fn crowd(report: &mut Report) -> Result {
         bots.push(site.bare_bot(&format!("bare{number}")).await?);
     }
     let agents: Vec<_> = (0..30).map(|number| (format!("agent{number}"), 0)).collect();
-    let (daemon, mut ana) = (
-        Daemon::start(site.folder.path(), site.config(&agents)?).await?,
-        site.client("ana").await?,
-    );
-    let (mut times, mut floor) = (Vec::new(), Vec::new());
+    let daemon = Daemon::start(site.folder.path(), site.config(&agents)?).await?;
+    let mut ana = site.client("ana").await?;
+    let mut times = Vec::new();
+    let mut floor = Vec::new();
     for number in 0..8 {
-        let (room, bare_room, agent, bot) = (
-            &rooms[number],
-            &rooms[100 + number],
-            format!("agent{}", number * 3),
-            format!("bare{}", number * 3),
-        );
-        let (thread, bare_thread) =
-            (ana.open(room, &agent).await?, ana.open(bare_room, &bot).await?);
+        let room = &rooms[number];
+        let bare_room = &rooms[100 + number];
+        let agent = format!("agent{}", number * 3);
+        let bot = format!("bare{}", number * 3);
+        let thread = ana.open(room, &agent).await?;
+        let bare_thread = ana.open(bare_room, &bot).await?;
         for _ in 0..10 {
             times.push(ana.ask(room, Some(&thread), &format!("@{agent} hi")).await?.0);
             floor.push(ana.ask(bare_room, Some(&bare_thread), &format!("@{bot} hi")).await?.0);
@@ -203,10 +209,16 @@ pub async fn limited(report: &mut Report) -> Result {
         stream::iter(names).then(|name| site.register(name)).try_collect().await?;
     let room = site.room(&members.iter().collect::<Vec<_>>()).await?;
     let mut config = site.config(&names.map(|name| (name.to_owned(), 0)))?;
-    config["agents"]["lead"] = json!({"user": members[0].user(), "password_file": "password", "dispatch": names[1..], "workdir": "."});
+    config["agents"]["lead"] = json!({
+        "user": members[0].user(),
+        "password_file": "password",
+        "dispatch": names[1..],
+        "workdir": ".",
+    });
 
-    let (daemon, mut ana, mut longest) =
-        (Daemon::start(site.folder.path(), config).await?, site.client("ana").await?, 0f64);
+    let daemon = Daemon::start(site.folder.path(), config).await?;
+    let mut ana = site.client("ana").await?;
+    let mut longest = 0f64;
     for _ in 0..3 {
         post(&*ana.account, &room, None, "@lead take-long").await?;
         for _ in 0..3 {
