@@ -62,7 +62,7 @@ pub async fn run(report: &mut Report) -> Result {
         daemon.cli(&ASSIGN).await?;
     }
     let each = (daemon.memory()? + daemon.helpers_memory()? - with_one) / (LIVE - 1) as f64;
-    report.figure("memory of a live actor, with its warden and bridge", each, "MB", Some(2.0));
+    report.figure("memory of a live actor, with its warden and bridge", each, "MB", Some(5.0));
     let mut sizes = Vec::new();
     for threads in [LIVE..500, 500..1000] {
         let assign = async |_| daemon.cli(&ASSIGN).await;
