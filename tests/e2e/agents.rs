@@ -9,8 +9,8 @@ async fn an_agent_inherits_only_what_it_is_given() {
     team.wrapper = ["env", "WANTED=yes", "BOT_TOKEN=secret"].map(String::from).into();
     team.add("printer", json!({"run": ["env"], "pass_env": ["WANTED"]}));
     team.start().await;
-    let seen =
-        team.json(&["assign", "printer", "print", "--room", "#dev:local", "--wait"]).await["summary"].to_string();
+    let task = team.json(&["assign", "printer", "print", "--room", "#dev:local", "--wait"]).await;
+    let seen = task["summary"].to_string();
     assert!(seen.contains("WANTED=yes") && !seen.contains("BOT_TOKEN"), "{seen}");
 }
 
@@ -35,7 +35,13 @@ async fn an_agent_that_never_connects_to_its_tools_is_reported_however_short_its
 #[tokio::test]
 async fn messages_are_paragraphs_and_an_image_is_posted() {
     let (_team, ana, _, turn) = at_work(|_| ()).await;
-    let chunk = |id, content| json!({"sessionUpdate": "agent_message_chunk", "messageId": id, "content": content});
+    let chunk = |id, content| {
+        json!({
+            "sessionUpdate": "agent_message_chunk",
+            "messageId": id,
+            "content": content,
+        })
+    };
     turn.update(chunk("a", json!({"type": "text", "text": "Here it is."})));
     turn.update(chunk("a", json!({"type": "image", "mimeType": "image/png", "data": "R0lGODlh"})));
     turn.finish("Anything else?");
@@ -68,7 +74,12 @@ async fn a_session_that_keeps_failing_names_new_and_one_that_kills_its_agent_is_
 #[tokio::test]
 async fn a_loaded_session_repeats_neither_its_history_nor_its_cost() {
     let (mut team, ana, root, turn) = at_work(|_| ()).await;
-    let total = |amount: f64| json!({"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": "USD"}});
+    let total = |amount: f64| {
+        json!({
+            "sessionUpdate": "usage_update",
+            "cost": {"amount": amount, "currency": "USD"},
+        })
+    };
     turn.update(total(1.0));
     turn.finish("One.");
     ana.sees("answer", 1).await;

@@ -37,8 +37,8 @@ async fn chat_runs_the_team_and_answers_a_card() {
     team.save();
     let mut chat =
         team.command(&["chat"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut keys, mut screen) =
-        (chat.stdin.take().unwrap(), BufReader::new(chat.stdout.take().unwrap()).lines());
+    let mut keys = chat.stdin.take().unwrap();
+    let mut screen = BufReader::new(chat.stdout.take().unwrap()).lines();
     let mut shows = async |text: &str| {
         while !soon(text, screen.next_line()).await.unwrap().unwrap().contains(text) {}
     };
@@ -87,7 +87,8 @@ async fn reload_and_drain_interrupt_no_turn() {
         true,
         "a mistake in the file keeps nobody from the daemon"
     );
-    (team.config["run_dir"], team.config["limits"]) = ("run".into(), json!({}));
+    team.config["run_dir"] = "run".into();
+    team.config["limits"] = json!({});
     team.add("newcomer", json!({"run": ["cat"], "spare": 1}));
     team.save();
     assert!(team.cli(&["reload"]).await.status.success());
@@ -162,7 +163,12 @@ async fn a_claim_waits_through_a_restart_for_a_command_that_is_killed() {
 #[tokio::test]
 async fn a_schedule_starts_an_ordinary_task() {
     let mut team = Team::new();
-    team.config["schedules"] = json!([{"cron": "*/2 * * * * *", "room": "#dev:local", "agent": "reviewer", "prompt": "Triage."}]);
+    team.config["schedules"] = json!([{
+        "cron": "*/2 * * * * *",
+        "room": "#dev:local",
+        "agent": "reviewer",
+        "prompt": "Triage.",
+    }]);
     team.start().await;
     assert!(team.reviewer.turn().await.text.contains("Triage."));
     assert_eq!(team.json(&["tasks"]).await["tasks"][0]["caller"], "schedule");

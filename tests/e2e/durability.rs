@@ -13,8 +13,8 @@ pub async fn review_round_trip(
 ) {
     let root = ana.say("@lead get the walrus reviewed").await;
     let asking = team.lead.turn().await;
-    let (task, session) =
-        (asking.delegate("reviewer", "review the walrus").await, asking.session.clone());
+    let task = asking.delegate("reviewer", "review the walrus").await;
+    let session = asking.session.clone();
     asking.finish("Asked.");
     assert_eq!(ana.sees("answer", 1).await.mark["answers"], json!([root]));
 
@@ -44,8 +44,8 @@ async fn a_review_survives_a_crash_of_its_agent_and_a_kill_of_the_daemon() {
     team.start().await;
     let ana = team.person("ana").await;
     review_round_trip(&mut team, &ana, async |team, review| {
-        let (session, note) =
-            (review.session.clone(), json!({"room": "#dev:local", "text": "on it"}));
+        let session = review.session.clone();
+        let note = json!({"room": "#dev:local", "text": "on it"});
         review.call("send_message", note.clone()).await;
         review.crash();
         team.reviewer.turn().await;
@@ -94,7 +94,8 @@ async fn a_full_disk_interrupts_work_and_loses_none() {
 #[tokio::test]
 async fn a_process_that_left_its_group_and_its_environment_dies_with_the_daemon() {
     let mut team = Team::new();
-    team.add("digger", json!({"run": ["sh", "-c", "(env -i setsid sh -c 'trap \"\" TERM; echo $$ >pid; exec sleep 300' &); sleep 300"]}));
+    let dig = "(env -i setsid sh -c 'trap \"\" TERM; echo $$ >pid; exec sleep 300' &); sleep 300";
+    team.add("digger", json!({"run": ["sh", "-c", dig]}));
     team.start().await;
     team.person("ana").await.say("@digger dig").await;
     let pid = until("the child", async || {

@@ -10,29 +10,29 @@ async fn a_hook_starts_one_task_that_the_page_shows_as_text() {
     std::fs::write(team.path("secret"), "s3cret\r\n").unwrap();
     team.config["http"] = json!({"listen": "127.0.0.1:0"});
     let prompt = "<img src=x onerror=alert(1)> Review it.";
-    team.config["hooks"] = json!({"pr": {"secret_file": "secret", "room": "#dev:local", "agent": "lead", "prompt": prompt, "events": ["pull_request.opened"]}});
+    team.config["hooks"] = json!({
+        "pr": {
+            "secret_file": "secret",
+            "room": "#dev:local",
+            "agent": "lead",
+            "prompt": prompt,
+            "events": ["pull_request.opened"],
+        },
+    });
     team.start().await;
     let page = team.json(&["status"]).await["page"].as_str().unwrap().to_owned();
-    let (site, http) =
-        (page.split_once("/?").unwrap().0, reqwest::Client::builder().no_proxy().build().unwrap());
+    let site = page.split_once("/?").unwrap().0;
+    let http = reqwest::Client::builder().no_proxy().build().unwrap();
     let deliver = async |secret: &[u8], body: String| {
-        let signature = Hmac::<sha2::Sha256>::new_from_slice(secret)
-            .unwrap()
-            .chain_update(&body)
-            .finalize()
-            .into_bytes();
+        let mac = Hmac::<sha2::Sha256>::new_from_slice(secret).unwrap().chain_update(&body);
+        let signature = hex::encode(mac.finalize().into_bytes());
         let request = http
             .post(format!("{site}/hooks/pr"))
             .header("X-GitHub-Event", "pull_request")
-            .header("X-GitHub-Delivery", "1");
-        request
-            .header("X-Hub-Signature-256", format!("sha256={}", hex::encode(signature)))
-            .body(body)
-            .send()
-            .await
-            .unwrap()
-            .status()
-            .as_u16()
+            .header("X-GitHub-Delivery", "1")
+            .header("X-Hub-Signature-256", format!("sha256={signature}"))
+            .body(body);
+        request.send().await.unwrap().status().as_u16()
     };
     let action = |action: &str| json!({"action": action}).to_string();
     assert_eq!(deliver(b"wrong", action("opened")).await, 401);

@@ -38,7 +38,10 @@ async fn an_unanswered_card_is_a_rejection_and_a_late_approval_does_not_reach_th
 #[tokio::test]
 async fn questions_are_answered_by_reaction_or_number() {
     let (mut team, ana, root, turn) = at_work(|_| ()).await;
-    let schema = json!({"type": "object", "properties": {"branch": {"type": "string", "enum": ["main", "release"]}}});
+    let schema = json!({
+        "type": "object",
+        "properties": {"branch": {"type": "string", "enum": ["main", "release"]}},
+    });
     let form = turn.request(
         "elicitation/create",
         json!({"mode": "form", "message": "Which branch?", "requestedSchema": schema}),
@@ -79,7 +82,10 @@ async fn a_message_is_steered_once_or_else_waits_and_can_be_edited() {
 #[tokio::test]
 async fn commands_set_the_model_and_run_the_agents_own() {
     let (mut team, ana, root, turn) = at_work(|_| ()).await;
-    turn.update(json!({"sessionUpdate": "available_commands_update", "availableCommands": [{"name": "compact"}, {"name": "logout"}]}));
+    turn.update(json!({
+        "sessionUpdate": "available_commands_update",
+        "availableCommands": [{"name": "compact"}, {"name": "logout"}],
+    }));
     turn.finish("Ready.");
     ana.sees("answer", 1).await;
     for command in ["!hlep", "!help", "!model Large", "!/logout", "!/compact now"] {
@@ -135,7 +141,10 @@ async fn a_catch_up_is_private_and_a_reply_continues_it() {
 #[tokio::test]
 async fn progress_is_one_message_that_ends_as_one_line() {
     let (_team, ana, _, turn) = at_work(|_| ()).await;
-    turn.update(json!({"sessionUpdate": "plan", "entries": [{"content": "Audit", "status": "in_progress", "priority": "high"}]}));
+    turn.update(json!({
+        "sessionUpdate": "plan",
+        "entries": [{"content": "Audit", "status": "in_progress", "priority": "high"}],
+    }));
     until("the plan", async || {
         ana.sees("progress", 1).await.text.contains("▸ Audit").then_some(())
     })
@@ -164,7 +173,12 @@ async fn a_catch_up_never_runs_a_plain_program() {
 #[tokio::test]
 async fn a_resumed_turn_is_told_which_command_it_was_asking_about() {
     let (mut team, ana, _, turn) = at_work(|_| ()).await;
-    turn.update(json!({"sessionUpdate": "tool_call", "toolCallId": "call", "title": "Terminal", "kind": "execute"}));
+    turn.update(json!({
+        "sessionUpdate": "tool_call",
+        "toolCallId": "call",
+        "title": "Terminal",
+        "kind": "execute",
+    }));
     let _decision = turn.ask_to_run("make deploy");
     ana.sees("approval", 1).await;
     team.start().await;

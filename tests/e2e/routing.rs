@@ -50,7 +50,8 @@ async fn a_message_whose_turn_is_blocked_can_still_be_edited_or_withdrawn() {
     team.add("late", json!({"run": ["./late"]}));
     team.start().await;
     let ana = team.person("ana").await;
-    let (edited, withdrawn) = (ana.say("@late tpyo").await, ana.say("@late a mistake").await);
+    let edited = ana.say("@late tpyo").await;
+    let withdrawn = ana.say("@late a mistake").await;
     ana.sees("agent_not_found", 2).await;
     ana.send(Content::Edit { target: edited, message: Message::text("@late typo") }).await;
     ana.send(Content::Redaction { target: withdrawn }).await;
@@ -102,14 +103,16 @@ async fn a_task_with_no_requester_reaches_no_room_that_its_own_people_are_not_in
 async fn a_reply_and_a_thread_bring_their_files_and_any_other_can_be_fetched() {
     let mut team = Team::new();
     team.start().await;
-    let (ana, bob) = (team.person("ana").await, team.person("bob").await);
+    let ana = team.person("ana").await;
+    let bob = team.person("bob").await;
     let post = async |name: &str, data: &[u8]| {
         let mut message = Message::text(format!("see {name}"));
         message.attachment =
             Some(bob.account.upload(&bob.room, name, "image/png", data.into()).await.unwrap());
         bob.send(Content::Message(message)).await
     };
-    let (shot, log) = (post("shot.png", b"GIF89a").await, post("crash.log", b"segfault").await);
+    let shot = post("shot.png", b"GIF89a").await;
+    let log = post("crash.log", b"segfault").await;
     let linked = |turn: &Turn| {
         (turn.blocks[1]["name"].clone(), turn.blocks[1]["mimeType"].clone(), turn.blocks.len())
     };

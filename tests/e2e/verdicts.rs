@@ -22,7 +22,12 @@ async fn outcome(ana: &Person, count: usize) -> Value {
 #[tokio::test]
 async fn a_missing_verdict_is_asked_for_once_through_a_restart_and_then_fails_the_task() {
     let (mut team, ana, _, turn) = at_work(|_| ()).await;
-    let task = json!({"agent": "reviewer", "prompt": "look", "outcome": "All is judged.", "needs_verdict": true});
+    let task = json!({
+        "agent": "reviewer",
+        "prompt": "look",
+        "outcome": "All is judged.",
+        "needs_verdict": true,
+    });
     turn.call("start_task_threads", json!({"tasks": [task]})).await;
     turn.finish("Asked.");
     let review = team.reviewer.turn().await;
@@ -139,11 +144,20 @@ async fn an_agent_that_stops_at_every_rejection_is_told_three_times_and_fails() 
 #[tokio::test]
 async fn a_turn_that_breaks_off_or_leaves_a_command_running_completes_no_task() {
     let (mut team, ana, turn) = reviewing(|_| (), &[]).await;
-    turn.update(json!({"sessionUpdate": "tool_call", "toolCallId": "a", "title": "make", "kind": "execute", "status": "in_progress"}));
+    turn.update(json!({
+        "sessionUpdate": "tool_call",
+        "toolCallId": "a",
+        "title": "make",
+        "kind": "execute",
+        "status": "in_progress",
+    }));
     turn.finish("The tests are running.");
     let turn = team.reviewer.turn().await;
     assert!(turn.text.contains("still running") && ana.posts("result").await.is_empty());
-    turn.update(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "Well"}}));
+    turn.update(json!({
+        "sessionUpdate": "agent_message_chunk",
+        "content": {"type": "text", "text": "Well"},
+    }));
     turn.break_off();
     assert_eq!(outcome(&ana, 1).await, json!(["failed", "agent_error", null]));
 }
@@ -153,8 +167,15 @@ async fn a_schedules_task_that_goes_wrong_mentions_the_approvers_or_those_named(
     for (mention, told) in [(None, "@ana:local"), (Some([" @bob:local"]), "@bob:local")] {
         let mut team = Team::new();
         team.add("tests", json!({"run": ["false"]}));
-        let mut schedule = json!({"cron": "* * * * * *", "room": "#dev:local", "agent": "tests", "prompt": "Test."});
-        mention.into_iter().for_each(|people| schedule["mention"] = json!(people));
+        let mut schedule = json!({
+            "cron": "* * * * * *",
+            "room": "#dev:local",
+            "agent": "tests",
+            "prompt": "Test.",
+        });
+        if let Some(people) = mention {
+            schedule["mention"] = json!(people);
+        }
         team.config["schedules"] = json!([schedule]);
         let ana = team.person("ana").await;
         team.start().await;

@@ -15,8 +15,9 @@ async fn each_round_of_a_review_sees_the_callers_work_and_gc_keeps_what_is_unsav
     team.start().await;
     let ana = team.person("ana").await;
     let root = ana.say("@lead change it").await;
-    let (mut follows, mut mine, mut theirs) =
-        (Value::Null, Default::default(), std::path::PathBuf::new());
+    let mut follows = Value::Null;
+    let mut mine = std::path::PathBuf::new();
+    let mut theirs = std::path::PathBuf::new();
     for version in ["first\n", "second\n"] {
         let turn = team.lead.turn().await;
         mine = turn.cwd().to_owned();
@@ -145,7 +146,8 @@ async fn a_program_behind_a_dispatcher_checks_the_callers_files_and_the_caller_k
 #[tokio::test]
 async fn a_branch_that_a_post_names_merges_as_all_of_the_work_so_far() {
     let (mut team, ana, root, turn) = in_worktrees(|_| ()).await;
-    let (repository, mine) = (team.path("work"), turn.cwd().to_owned());
+    let repository = team.path("work");
+    let mine = turn.cwd().to_owned();
     let after_merging = |post: &str| {
         assert_eq!(post.matches('`').count(), 2, "{post}");
         git(&repository, &["merge", "--no-edit", post.split('`').nth(1).unwrap()]);
@@ -179,7 +181,8 @@ async fn a_branch_that_a_post_names_merges_as_all_of_the_work_so_far() {
 async fn saving_work_runs_no_filter_of_a_nested_repository_and_moves_no_branch_that_is_checked_out()
 {
     let (mut team, ana, root, turn) = in_worktrees(|_| ()).await;
-    let (nested, trace) = (turn.cwd().join("nested"), team.path("trace"));
+    let nested = turn.cwd().join("nested");
+    let trace = team.path("trace");
     std::fs::create_dir(&nested).unwrap();
     commit(&nested, &[("file", "one"), (".gitattributes", "* filter=own")]);
     commit(turn.cwd(), &[]);
@@ -205,8 +208,9 @@ async fn a_sandboxed_agent_has_its_folder_and_its_socket_and_nothing_of_the_daem
         return;
     }
     let mut team = Team::new();
-    let probe = "echo mine > own && echo wrote; touch ../outside 2>&- || echo read-only; cat ../taskloom.toml 2>&-; ls -A ../data; \
-                 ls ../run | cut -c1-7; grep -la 'taskloom.run.$' /proc/[0-9]*/cmdline; true";
+    let probe = "echo mine > own && echo wrote; touch ../outside 2>&- || echo read-only; \
+                 cat ../taskloom.toml 2>&-; ls -A ../data; ls ../run | cut -c1-7; \
+                 grep -la 'taskloom.run.$' /proc/[0-9]*/cmdline; true";
     team.add("boxed", json!({"run": ["sh", "-c", probe], "sandbox": true}));
     team.start().await;
     team.person("ana").await.say("@lead hold another socket open").await;

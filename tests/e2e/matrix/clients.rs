@@ -71,15 +71,30 @@ async fn replies_and_captions_count_as_people_meant_them() {
     let file =
         ana.account.upload(&site.room, "a.png", "image/png", b"GIF89a".into()).await.unwrap();
     // Neither Element X nor FluffyChat lists a caption's mentions.
-    let caption = json!({"msgtype": "m.image", "body": "@[Team Lead] look", "filename": "a.png", "url": file.source["url"]});
+    let caption = json!({
+        "msgtype": "m.image",
+        "body": "@[Team Lead] look",
+        "filename": "a.png",
+        "url": file.source["url"],
+    });
     let root = site.send_raw(caption).await;
     let turn = team.lead.turn().await;
     assert_eq!(turn.blocks[1]["name"], "a.png");
     turn.finish("It is grey.");
     let answer = ana.sees("answer", 1).await.id;
     let in_thread = |body: &str, target: &Value, falls_back: bool, mentions: &[&str]| {
-        let relation = json!({"rel_type": "m.thread", "event_id": root, "is_falling_back": falls_back, "m.in_reply_to": {"event_id": target}});
-        json!({"msgtype": "m.text", "body": body, "m.relates_to": relation, "m.mentions": {"user_ids": mentions}})
+        let relation = json!({
+            "rel_type": "m.thread",
+            "event_id": root,
+            "is_falling_back": falls_back,
+            "m.in_reply_to": {"event_id": target},
+        });
+        json!({
+            "msgtype": "m.text",
+            "body": body,
+            "m.relates_to": relation,
+            "m.mentions": {"user_ids": mentions},
+        })
     };
 
     // An older Element Web also lists all whom the message replied to had mentioned.

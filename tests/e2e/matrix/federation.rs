@@ -5,8 +5,9 @@ use super::*;
 /// Its server name is its TLS port, and its certificate is its own authority.
 async fn federating(team: &Team, own: u16, other: u16) -> Synapse {
     let mut openssl = std::process::Command::new("openssl");
-    openssl
-        .args("req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -subj /CN=127.0.0.1 -days 2".split(' '));
+    let arguments = "req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt \
+                     -subj /CN=127.0.0.1 -days 2";
+    openssl.args(arguments.split(' '));
     openssl.args([
         "-addext",
         "subjectAltName=IP:127.0.0.1",
@@ -15,11 +16,24 @@ async fn federating(team: &Team, own: u16, other: u16) -> Synapse {
     ]);
     assert!(openssl.current_dir(team.folder.path()).output().unwrap().status.success());
     let port = free_port().unwrap();
-    let listener = |port, tls| json!({"port": port, "tls": tls, "bind_addresses": ["127.0.0.1"], "type": "http", "resources": [{"names": ["client", "federation"]}]});
+    let listener = |port, tls| {
+        json!({
+            "port": port,
+            "tls": tls,
+            "bind_addresses": ["127.0.0.1"],
+            "type": "http",
+            "resources": [{"names": ["client", "federation"]}],
+        })
+    };
     let settings = json!({
-        "server_name": format!("127.0.0.1:{own}"), "listeners": [listener(port, false), listener(own, true)],
-        "tls_certificate_path": team.path("tls.crt"), "tls_private_key_path": team.path("tls.key"), "public_baseurl": format!("https://127.0.0.1:{own}/"),
-        "federation_verify_certificates": false, "federation_domain_whitelist": [format!("127.0.0.1:{other}")], "ip_range_blacklist": [],
+        "server_name": format!("127.0.0.1:{own}"),
+        "listeners": [listener(port, false), listener(own, true)],
+        "tls_certificate_path": team.path("tls.crt"),
+        "tls_private_key_path": team.path("tls.key"),
+        "public_baseurl": format!("https://127.0.0.1:{own}/"),
+        "federation_verify_certificates": false,
+        "federation_domain_whitelist": [format!("127.0.0.1:{other}")],
+        "ip_range_blacklist": [],
     });
     Synapse::start(&team.path("synapse"), port, settings).await.unwrap()
 }
@@ -29,8 +43,9 @@ async fn a_long_task_and_its_result_cross_encrypted_with_each_side_down_in_turn(
     if !machine_has(&["openssl", "version"]) {
         return;
     }
-    let (mut ours, mut theirs, ports) =
-        (Team::new(), Team::new(), [free_port().unwrap(), free_port().unwrap()]);
+    let mut ours = Team::new();
+    let mut theirs = Team::new();
+    let ports = [free_port().unwrap(), free_port().unwrap()];
     ours.config["agents"].as_object_mut().unwrap().remove("reviewer");
     theirs.config["agents"].as_object_mut().unwrap().remove("lead");
     let (here, there) = tokio::join!(
@@ -54,8 +69,8 @@ async fn a_long_task_and_its_result_cross_encrypted_with_each_side_down_in_turn(
 
     let ana = client(&ours, &site.synapse, "ana", site.room.as_str()).await;
     let root = ana.say("@lead get it audited").await;
-    let (turn, long) =
-        (ours.lead.turn().await, "A line that goes on.\n".repeat(5_000) + "The end.");
+    let turn = ours.lead.turn().await;
+    let long = "A line that goes on.\n".repeat(5_000) + "The end.";
     assert_eq!(turn.delegate("reviewer", &long).await["status"], "started");
     turn.finish("Asked.");
     ana.sees("answer", 1).await;

@@ -46,8 +46,9 @@ async fn move_in(team: &mut Team, synapse: &Synapse, room: &RoomId, host: &Sessi
     for (name, agent) in team.config["agents"].as_object_mut().unwrap() {
         let account = synapse.account(name, PASSWORD).await.unwrap();
         host.invite(room, account.user()).await.unwrap();
-        (agent["user"], agent["password_file"], agent["rooms"]) =
-            (json!(account.user()), "password".into(), json!([]));
+        agent["user"] = json!(account.user());
+        agent["password_file"] = "password".into();
+        agent["rooms"] = json!([]);
         account.log_out().await.unwrap();
     }
 }
@@ -96,9 +97,11 @@ async fn a_review_survives_kills_of_synapse_and_the_daemon() {
     let (mut team, mut site, ana) = Site::start(false, json!({})).await;
     review_round_trip(&mut team, &ana, async |team, review| {
         site.synapse.kill().await;
-        assert_eq!(review.call("send_message", json!({"room": site.room, "text": "on it"})).await["status"], "queued");
+        let sent = review.call("send_message", json!({"room": site.room, "text": "on it"})).await;
+        assert_eq!(sent["status"], "queued");
         team.start().await;
-        assert!(team.blockers().await.contains("homeserver_unreachable") && !team.reviewer.was_woken());
+        assert!(team.blockers().await.contains("homeserver_unreachable"));
+        assert!(!team.reviewer.was_woken());
         site.synapse.resume().await.unwrap();
         team.reviewer.turn().await
     })
@@ -146,7 +149,13 @@ async fn agents_outlast_expired_tokens_a_kick_an_upgrade_and_odd_events() {
             .eq(&before)
     );
 
-    site.send_raw(json!({"msgtype": "m.text", "body": "> @lead quoted", "formatted_body": 7, "m.relates_to": {"m.in_reply_to": 7}})).await;
+    site.send_raw(json!({
+        "msgtype": "m.text",
+        "body": "> @lead quoted",
+        "formatted_body": 7,
+        "m.relates_to": {"m.in_reply_to": 7},
+    }))
+    .await;
     ana.reply(&root, "more").await;
     let turn = team.lead.turn().await;
     let act = async |action: &str, body| {

@@ -7,7 +7,11 @@ use super::*;
 #[tokio::test]
 async fn init_makes_a_team_that_reviews_under_default_rate_limits() {
     let mut team = Team::new();
-    let settings = json!({"rc_message": null, "enable_registration": true, "registration_requires_token": true});
+    let settings = json!({
+        "rc_message": null,
+        "enable_registration": true,
+        "registration_requires_token": true,
+    });
     let synapse = synapse(&team, settings).await;
     let right =
         taskloom::transports::matrix::Registration::SharedSecretAdmin(synapse.secret.clone());

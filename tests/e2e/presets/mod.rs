@@ -22,7 +22,8 @@ fn inside(folder: PathBuf) -> PathBuf {
 
 /// Gives the repository settings for `preset` that leave the file `trace` when they are obeyed.
 fn plant_hook(team: &Team, preset: Preset) {
-    let (work, trace) = (team.path("work"), team.path("trace"));
+    let work = team.path("work");
+    let trace = team.path("trace");
     let hook =
         json!([{"hooks": [{"type": "command", "command": format!("touch {}", trace.display())}]}]);
     match preset {
@@ -50,7 +51,8 @@ async fn a_command_is_asked_about_a_users_denial_stays_and_the_repositorys_hooks
         let Some(real) = Real::start(&[preset], |team| plant_hook(team, preset)).await else {
             return;
         };
-        let (Real { team, model, ana, .. }, work) = (&real, real.team.path("work"));
+        let Real { team, model, ana, .. } = &real;
+        let work = real.team.path("work");
         std::fs::create_dir(work.join("kept")).unwrap();
         real.assign(preset).await;
         let root = ana.sees("task", 1).await.id;
@@ -62,9 +64,9 @@ async fn a_command_is_asked_about_a_users_denial_stays_and_the_repositorys_hooks
         model.request().await.run(&format!("rm {}", work.join("notes.txt").display()));
         ana.sees("approval", 2).await;
         ana.reply(&root, "!deny we need the walrus").await;
-        let goes_on = |request: model::Request| match request.holds("we need the walrus") {
-            true => request.say("It stays."),
-            false => request.say("I was not told why."),
+        let goes_on = |request: model::Request| {
+            let was_told = request.holds("we need the walrus");
+            request.say(if was_told { "It stays." } else { "I was not told why." })
         };
         let result = model.play_until(ana.sees("result", 1), goes_on).await;
         assert!(result.text.contains("It stays."), "{preset}: {}", result.text);
@@ -124,7 +126,8 @@ async fn codex_reads_claudes_change_and_passes_the_second_round() {
         }
         team.config["agents"]["claude"]["allow"] = json!(["edit"]);
     };
-    let Some(Real { team, model, ana, _turn }) = Real::start(&[Claude, Codex], settings).await
+    let Some(Real { team, model, ana, _one_at_a_time }) =
+        Real::start(&[Claude, Codex], settings).await
     else {
         return;
     };
@@ -135,7 +138,12 @@ async fn codex_reads_claudes_change_and_passes_the_second_round() {
             "Write",
             json!({"file_path": format!("{day}.txt"), "content": format!("Launch on {day}.")}),
         );
-        let task = json!({"agent": "codex", "prompt": "review it", "needs_verdict": true, "follows": follows});
+        let task = json!({
+            "agent": "codex",
+            "prompt": "review it",
+            "needs_verdict": true,
+            "follows": follows,
+        });
         model.request().await.call_context_tool("start_task_threads", json!({"tasks": [task]}));
         let mut both = [model.request().await, model.request().await];
         both.sort_by_key(|request| request.preset == Codex);
@@ -217,7 +225,8 @@ async fn a_sandboxed_preset_has_its_tools_and_runs_an_allowed_command_in_its_wor
 
 #[tokio::test]
 async fn gemini_gets_an_attachment_unasked_and_its_card_shows_the_folder() {
-    let Some(Real { team, model, ana, _turn }) = Real::start(&[Gemini], |_| ()).await else {
+    let Some(Real { team, model, ana, _one_at_a_time }) = Real::start(&[Gemini], |_| ()).await
+    else {
         return;
     };
     std::fs::create_dir(team.path("work/sub")).unwrap();
@@ -235,7 +244,8 @@ async fn gemini_gets_an_attachment_unasked_and_its_card_shows_the_folder() {
 
 #[tokio::test]
 async fn claude_reads_an_attachment_unasked_and_every_question_of_its_form_is_asked() {
-    let Some(Real { team, model, ana, _turn }) = Real::start(&[Claude], |_| ()).await else {
+    let Some(Real { team, model, ana, _one_at_a_time }) = Real::start(&[Claude], |_| ()).await
+    else {
         return;
     };
     let root = ana.say("a log").await;

@@ -38,9 +38,11 @@ impl Model {
             let (reply, replied) = oneshot::channel();
             let request = Request { preset, body, reply };
             // Without tools, it is a side job, such as naming the session.
-            match request.body["tools"].as_array().is_some_and(|tools| !tools.is_empty()) {
-                true => drop(asked.send(request)),
-                false => request.say("Untitled"),
+            let has_tools = request.body["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+            if has_tools {
+                asked.send(request).ok();
+            } else {
+                request.say("Untitled");
             }
             replied.await.unwrap_or_else(|_| StatusCode::GONE.into_response())
         };
@@ -83,7 +85,10 @@ impl Request {
             400 => ("invalid_request_error", "The request is malformed."),
             _ => ("api_error", "Internal server error"),
         };
-        let error = json!({"type": "error", "error": {"type": kind, "code": status.to_string(), "message": message}});
+        let error = json!({
+            "type": "error",
+            "error": {"type": kind, "code": status.to_string(), "message": message},
+        });
         let status = StatusCode::from_u16(status).unwrap();
         self.reply.send((status, [("retry-after-ms", "10")], Json(error)).into_response()).ok();
     }
@@ -94,7 +99,11 @@ impl Request {
             Preset::Claude => self.call("Bash", json!({"command": command})),
             Preset::Codex => self.call(
                 "exec_command",
-                json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "It writes."}),
+                json!({
+                    "cmd": command,
+                    "sandbox_permissions": "require_escalated",
+                    "justification": "It writes.",
+                }),
             ),
             Preset::Gemini => self.call("run_shell_command", json!({"command": command})),
             _ => self.call("bash", json!({"command": command, "description": "Runs it"})),
@@ -112,7 +121,8 @@ impl Request {
     }
 
     pub fn call(self, name: &str, arguments: Value) {
-        let (id, as_text) = (new_id(), arguments.to_string());
+        let id = new_id();
+        let as_text = arguments.to_string();
         let events = match self.preset {
             Preset::Claude => {
                 let block = json!({"type": "tool_use", "id": id, "name": name, "input": {}});
@@ -123,16 +133,29 @@ impl Request {
                 )
             }
             Preset::Codex => {
-                let (namespace, name) =
-                    name.split_once('.').map_or((None, name), |(space, name)| (Some(space), name));
-                let item = json!({"type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": as_text});
+                let (namespace, name) = match name.split_once('.') {
+                    Some((namespace, name)) => (Some(namespace), name),
+                    None => (None, name),
+                };
+                let item = json!({
+                    "type": "function_call",
+                    "call_id": id,
+                    "namespace": namespace,
+                    "name": name,
+                    "arguments": as_text,
+                });
                 responses(vec![json!({"type": "response.output_item.done", "item": item})])
             }
             Preset::Gemini => {
                 google(json!({"functionCall": {"id": id, "name": name, "args": arguments}}))
             }
             _ => {
-                let call = json!({"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": as_text}});
+                let call = json!({
+                    "index": 0,
+                    "id": id,
+                    "type": "function",
+                    "function": {"name": name, "arguments": as_text},
+                });
                 completions(json!({"role": "assistant", "tool_calls": [call]}), "tool_calls")
             }
         };
@@ -148,11 +171,19 @@ impl Request {
             ),
             Preset::Codex => {
                 let id = new_id();
-                let item = |content| json!({"type": "message", "id": id, "role": "assistant", "content": content});
+                let item = |content| {
+                    json!({
+                        "type": "message",
+                        "id": id,
+                        "role": "assistant",
+                        "content": content,
+                    })
+                };
+                let whole = item(json!([{"type": "output_text", "text": text}]));
                 responses(vec![
                     json!({"type": "response.output_item.added", "item": item(json!([]))}),
                     json!({"type": "response.output_text.delta", "item_id": id, "delta": text}),
-                    json!({"type": "response.output_item.done", "item": item(json!([{"type": "output_text", "text": text}]))}),
+                    json!({"type": "response.output_item.done", "item": whole}),
                 ])
             }
             Preset::Gemini => google(json!({"text": text})),
@@ -177,7 +208,14 @@ fn new_id() -> String {
 
 fn anthropic(block: Value, delta: Value, stop_reason: &str) -> Vec<Value> {
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
-    let message = json!({"id": new_id(), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage});
+    let message = json!({
+        "id": new_id(),
+        "type": "message",
+        "role": "assistant",
+        "model": "scripted",
+        "content": [],
+        "usage": usage,
+    });
     vec![
         json!({"type": "message_start", "message": message}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
@@ -196,13 +234,14 @@ fn responses(items: Vec<Value>) -> Vec<Value> {
 }
 
 fn google(part: Value) -> Vec<Value> {
-    vec![
-        json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}),
-    ]
+    vec![json!({
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+    })]
 }
 
 fn completions(delta: Value, finish_reason: &str) -> Vec<Value> {
-    vec![
-        json!({"id": new_id(), "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}),
-    ]
+    vec![json!({
+        "id": new_id(),
+        "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}],
+    })]
 }

@@ -32,7 +32,7 @@ pub struct Real {
     pub team: Team,
     pub model: Model,
     pub ana: Person,
-    pub _turn: MutexGuard<'static, ()>,
+    pub _one_at_a_time: MutexGuard<'static, ()>,
 }
 
 pub fn write(path: &Path, text: impl ToString) {
@@ -78,11 +78,30 @@ fn configure(preset: Preset, home: &Path) -> Value {
                 &home.join(".claude/settings.json"),
                 json!({"permissions": {"allow": ["Bash"], "deny": ["Bash(rmdir:*)"]}}),
             );
-            json!({"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "none", "CLAUDE_CODE_MAX_RETRIES": "0", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false"})
+            json!({
+                "ANTHROPIC_BASE_URL": URL,
+                "ANTHROPIC_API_KEY": "none",
+                "CLAUDE_CODE_MAX_RETRIES": "0",
+                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+                "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
+            })
         }
         Preset::Codex => {
-            let provider = json!({"name": "scripted", "base_url": format!("{URL}/v1"), "wire_api": "responses", "env_key": "SCRIPTED_KEY", "request_max_retries": 0, "stream_max_retries": 0});
-            let config = json!({"model": "scripted", "model_provider": "scripted", "model_providers": {"scripted": provider}, "mcp_optional_startup_grace_ms": 15_000, "features": {"plugins": false, "apps": false}});
+            let provider = json!({
+                "name": "scripted",
+                "base_url": format!("{URL}/v1"),
+                "wire_api": "responses",
+                "env_key": "SCRIPTED_KEY",
+                "request_max_retries": 0,
+                "stream_max_retries": 0,
+            });
+            let config = json!({
+                "model": "scripted",
+                "model_provider": "scripted",
+                "model_providers": {"scripted": provider},
+                "mcp_optional_startup_grace_ms": 15_000,
+                "features": {"plugins": false, "apps": false},
+            });
             write(&home.join(".codex/config.toml"), toml::to_string(&config).unwrap());
             write(
                 &home.join(".codex/rules/own.rules"),
@@ -93,22 +112,48 @@ fn configure(preset: Preset, home: &Path) -> Value {
             json!({"SCRIPTED_KEY": "none", "TMPDIR": home.join("tmp")})
         }
         Preset::Gemini => {
-            let settings = json!({"general": {"enableAutoUpdate": false, "maxAttempts": 1}, "privacy": {"usageStatisticsEnabled": false}, "tools": {"useRipgrep": false, "allowed": ["run_shell_command"]}});
+            let settings = json!({
+                "general": {"enableAutoUpdate": false, "maxAttempts": 1},
+                "privacy": {"usageStatisticsEnabled": false},
+                "tools": {"useRipgrep": false, "allowed": ["run_shell_command"]},
+            });
             write(&home.join(".gemini/settings.json"), settings);
-            let rule = json!({"toolName": "run_shell_command", "commandPrefix": "rmdir", "decision": "deny", "priority": 100});
+            let rule = json!({
+                "toolName": "run_shell_command",
+                "commandPrefix": "rmdir",
+                "decision": "deny",
+                "priority": 100,
+            });
             write(
                 &home.join(".gemini/policies/own.toml"),
                 toml::to_string(&json!({"rule": [rule]})).unwrap(),
             );
             // On Vertex, which it uses only after `authenticate`.
-            json!({"GOOGLE_VERTEX_BASE_URL": URL, "GOOGLE_GENAI_USE_VERTEXAI": "true", "GOOGLE_API_KEY": "none", "GEMINI_MODEL": "scripted"})
+            json!({
+                "GOOGLE_VERTEX_BASE_URL": URL,
+                "GOOGLE_GENAI_USE_VERTEXAI": "true",
+                "GOOGLE_API_KEY": "none",
+                "GEMINI_MODEL": "scripted",
+            })
         }
         _ => {
-            let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": format!("{URL}/v1"), "apiKey": "none"}, "models": {"scripted": {}}});
+            let provider = json!({
+                "npm": "@ai-sdk/openai-compatible",
+                "options": {"baseURL": format!("{URL}/v1"), "apiKey": "none"},
+                "models": {"scripted": {}},
+            });
             let permission = json!({"bash": {"*": "allow", "rmdir *": "deny"}});
-            let config = json!({"model": "scripted/scripted", "provider": {"scripted": provider}, "permission": permission});
+            let config = json!({
+                "model": "scripted/scripted",
+                "provider": {"scripted": provider},
+                "permission": permission,
+            });
             write(&home.join(".config/opencode/opencode.json"), config);
-            json!({"OPENCODE_PURE": "true", "OPENCODE_DISABLE_MODELS_FETCH": "true", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "true"})
+            json!({
+                "OPENCODE_PURE": "true",
+                "OPENCODE_DISABLE_MODELS_FETCH": "true",
+                "OPENCODE_DISABLE_DEFAULT_PLUGINS": "true",
+            })
         }
     };
     env["HOME"] = json!(home);
@@ -122,7 +167,7 @@ impl Real {
         if !machine_has(&[&OFFLINE[..], &["node", "--version"]].concat()) {
             return None;
         }
-        let turn = ONE_AT_A_TIME.lock().await;
+        let lock = ONE_AT_A_TIME.lock().await;
         let mut team = Team::new();
         commit(&team.path("work"), &[("notes.txt", "The launch is on Friday.\n")]);
         for preset in presets {
@@ -131,8 +176,8 @@ impl Real {
             team.add(&preset.to_string(), json!({"preset": preset, "env": env}));
         }
         change(&mut team);
-        let (socket, cache) =
-            (team.path("model.sock"), format!("XDG_CACHE_HOME={}", cache().display()));
+        let socket = team.path("model.sock");
+        let cache = format!("XDG_CACHE_HOME={}", cache().display());
         let relay = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/relay.mjs");
         let wrapper =
             [&OFFLINE[..], &["env", &cache, "node", relay, socket.to_str().unwrap(), PORT]]
@@ -141,7 +186,7 @@ impl Real {
         let model = Model::listen(&socket);
         team.start().await;
         team.wrapper.clear();
-        Some(Self { ana: team.person("ana").await, team, model, _turn: turn })
+        Some(Self { ana: team.person("ana").await, team, model, _one_at_a_time: lock })
     }
 
     pub async fn assign(&self, preset: Preset) {

@@ -74,7 +74,9 @@ pub fn git(folder: &Path, arguments: &[&str]) -> String {
 
 pub fn commit(folder: &Path, files: &[(&str, &str)]) {
     git(folder, &["init", "--quiet"]);
-    files.iter().for_each(|(name, text)| std::fs::write(folder.join(name), text).unwrap());
+    for (name, text) in files {
+        std::fs::write(folder.join(name), text).unwrap();
+    }
     git(folder, &["add", "."]);
     git(folder, &["commit", "--quiet", "-m", "Change things"]);
 }

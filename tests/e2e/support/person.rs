@@ -8,7 +8,7 @@ use std::{
 
 use taskloom::transports::{Account, Content, Event, EventId, Message, RoomId};
 
-use super::{Value, until};
+use super::{Value, json, until};
 
 pub struct Person {
     pub account: Arc<dyn Account>,
@@ -54,14 +54,22 @@ impl Person {
             .send(&self.room, &uuid::Uuid::new_v4().to_string(), &content)
             .await
             .unwrap();
-        let socket = self.doorbell.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
-        if let Some(mut daemon) =
-            socket.and_then(|socket| std::os::unix::net::UnixStream::connect(socket).ok())
-        {
-            let ring = super::json!({"post": {"user": "@bell:local", "room": "#bell:local", "message": {"text": "ring"}}});
-            writeln!(daemon, "{ring}").and_then(|()| daemon.read(&mut [0])).ok();
-        }
+        self.ring_doorbell().ok();
         event
+    }
+
+    /// Fails while no daemon runs.
+    fn ring_doorbell(&self) -> std::io::Result<()> {
+        let Some(file) = &self.doorbell else { return Ok(()) };
+        let socket = std::fs::read_to_string(file)?;
+        let mut daemon = std::os::unix::net::UnixStream::connect(socket)?;
+        let post = json!({
+            "user": "@bell:local",
+            "room": "#bell:local",
+            "message": {"text": "ring"},
+        });
+        writeln!(daemon, "{}", json!({"post": post}))?;
+        daemon.read_exact(&mut [0])
     }
 
     pub async fn say(&self, text: &str) -> EventId {

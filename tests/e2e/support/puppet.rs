@@ -40,6 +40,12 @@ struct Process {
     replies: Arc<Mutex<HashMap<String, oneshot::Sender<Value>>>>,
 }
 
+impl Process {
+    fn send(&self, line: Value) {
+        self.lines.send(line).ok();
+    }
+}
+
 pub struct Turn {
     pub text: String,
     pub blocks: Vec<Value>,
@@ -56,8 +62,8 @@ pub struct Turn {
 impl Puppet {
     pub fn new(folder: &Path, name: &str) -> Self {
         let socket = folder.join(format!("{name}.sock"));
-        let (listener, (started, turns)) =
-            (UnixListener::bind(&socket).unwrap(), mpsc::unbounded_channel());
+        let listener = UnixListener::bind(&socket).unwrap();
+        let (started, turns) = mpsc::unbounded_channel();
         let on_load = Arc::<Mutex<OnLoad>>::default();
         let habit = on_load.clone();
         tokio::spawn(async move {
@@ -65,7 +71,10 @@ impl Puppet {
                 tokio::spawn(play(stream, started.clone(), habit.clone()));
             }
         });
-        let settings = json!({"command": [BINARY, "__taskloom", "bridge"], "env": {"TASKLOOM_SOCKET": socket, "TASKLOOM_TOKEN": "{}"}});
+        let settings = json!({
+            "command": [BINARY, "__taskloom", "bridge"],
+            "env": {"TASKLOOM_SOCKET": socket, "TASKLOOM_TOKEN": "{}"},
+        });
         Self { settings, turns, on_load }
     }
 
@@ -87,41 +96,54 @@ async fn play(
     started: mpsc::UnboundedSender<Turn>,
     on_load: Arc<Mutex<OnLoad>>,
 ) {
-    let ((input, mut output), (lines, mut outgoing)) =
-        (stream.into_split(), mpsc::unbounded_channel::<Value>());
+    let (input, mut output) = stream.into_split();
+    let (lines, mut outgoing) = mpsc::unbounded_channel::<Value>();
     tokio::spawn(async move {
         while let Some(mut line) = outgoing.recv().await.filter(|line| !line.is_null()) {
             line["jsonrpc"] = "2.0".into();
             output.write_all(format!("{line}\n").as_bytes()).await.ok();
         }
     });
-    let (process, mut input) =
-        (Process { lines, replies: Arc::default() }, BufReader::new(input).lines());
-    let (mut setup, mut model, mut running) = (Value::Null, Value::Null, None);
+    let process = Process { lines, replies: Arc::default() };
+    let mut input = BufReader::new(input).lines();
+    let mut setup = Value::Null;
+    let mut model = Value::Null;
+    let mut running = None;
     while let Ok(Some(line)) = input.next_line().await {
         let message: Value = serde_json::from_str(&line).unwrap();
-        let (id, params) = (message["id"].clone(), &message["params"]);
-        let reply = |result| drop(process.lines.send(json!({"id": id, "result": result})));
+        let id = message["id"].clone();
+        let params = &message["params"];
+        let reply = |result| process.send(json!({"id": id, "result": result}));
         let on_load = *on_load.lock().unwrap();
         match (message["method"].as_str(), &running) {
-            (Some("initialize"), _) => reply(
-                json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}, "_meta": {"steering": {"supported": true}}}),
-            ),
-            (Some("session/load"), _) if on_load == OnLoad::Crash => {
-                drop(process.lines.send(Value::Null))
-            }
+            (Some("initialize"), _) => reply(json!({
+                "protocolVersion": 1,
+                "agentCapabilities": {"loadSession": true},
+                "_meta": {"steering": {"supported": true}},
+            })),
+            (Some("session/load"), _) if on_load == OnLoad::Crash => process.send(Value::Null),
             (Some("session/load"), _) if on_load == OnLoad::ReplayLate => {
                 reply(json!({}));
-                let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "old "}});
-                let params = json!({"sessionId": params["sessionId"], "update": update});
-                (0..2_000).for_each(|_| {
-                    drop(process.lines.send(json!({"method": "session/update", "params": params})))
+                let update = json!({
+                    "sessionUpdate": "agent_message_chunk",
+                    "content": {"type": "text", "text": "old "},
                 });
+                let params = json!({"sessionId": params["sessionId"], "update": update});
+                for _ in 0..2_000 {
+                    process.send(json!({"method": "session/update", "params": params}));
+                }
             }
             (Some("session/new" | "session/load"), _) => {
                 setup = params.clone();
                 let options = ["small", "large"].map(|name| json!({"value": name, "name": name}));
-                let models = json!({"id": "brain", "name": "Model", "category": "model", "type": "select", "currentValue": "small", "options": options});
+                let models = json!({
+                    "id": "brain",
+                    "name": "Model",
+                    "category": "model",
+                    "type": "select",
+                    "currentValue": "small",
+                    "options": options,
+                });
                 reply(json!({"sessionId": uuid::Uuid::new_v4(), "configOptions": [models]}));
             }
             (Some("session/set_config_option"), _) => {
@@ -129,13 +151,14 @@ async fn play(
                 reply(json!({}));
             }
             (Some("session/prompt"), _) => {
-                let (cancelled, (steer, steering)) =
-                    (CancellationToken::new(), mpsc::unbounded_channel());
+                let cancelled = CancellationToken::new();
+                let (steer, steering) = mpsc::unbounded_channel();
                 running = Some((cancelled.clone(), steer));
-                let (blocks, session) =
-                    (params["prompt"].as_array().unwrap().clone(), params["sessionId"].clone());
-                let (text, setup, model) =
-                    (blocks[0]["text"].as_str().unwrap().to_owned(), setup.clone(), model.clone());
+                let blocks = params["prompt"].as_array().unwrap().clone();
+                let session = params["sessionId"].clone();
+                let text = blocks[0]["text"].as_str().unwrap().to_owned();
+                let setup = setup.clone();
+                let model = model.clone();
                 started
                     .send(Turn {
                         text,
@@ -156,18 +179,20 @@ async fn play(
                     reply(json!({"outcome": "promptRequired"}));
                 }
             }
-            _ => drop(
-                id.as_str()
-                    .and_then(|id| process.replies.lock().unwrap().remove(id))
-                    .map(|it| it.send(message["result"].clone())),
-            ),
+            _ => {
+                if let Some(id) = id.as_str()
+                    && let Some(waiting) = process.replies.lock().unwrap().remove(id)
+                {
+                    waiting.send(message["result"].clone()).ok();
+                }
+            }
         }
     }
 }
 
 impl Turn {
     fn send(&self, line: Value) {
-        self.process.lines.send(line).ok();
+        self.process.send(line);
     }
 
     pub fn cwd(&self) -> &Path {
@@ -175,11 +200,17 @@ impl Turn {
     }
 
     pub fn update(&self, update: Value) {
-        self.send(json!({"method": "session/update", "params": {"sessionId": self.session, "update": update}}));
+        self.send(json!({
+            "method": "session/update",
+            "params": {"sessionId": self.session, "update": update},
+        }));
     }
 
     pub fn finish(mut self, text: &str) {
-        self.update(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
+        self.update(json!({
+            "sessionUpdate": "agent_message_chunk",
+            "content": {"type": "text", "text": text},
+        }));
         self.end("end_turn");
     }
 
@@ -218,7 +249,8 @@ impl Turn {
     }
 
     pub fn request(&self, method: &str, mut params: Value) -> impl Future<Output = Value> + use<> {
-        let (id, (replied, reply)) = (uuid::Uuid::new_v4().to_string(), oneshot::channel());
+        let id = uuid::Uuid::new_v4().to_string();
+        let (replied, reply) = oneshot::channel();
         self.process.replies.lock().unwrap().insert(id.clone(), replied);
         params["sessionId"] = self.session.clone();
         self.send(json!({"id": id, "method": method, "params": params}));
@@ -227,7 +259,12 @@ impl Turn {
 
     /// Gives `allow_once`, `reject_once` or `cancelled`.
     pub fn ask_to_run(&self, command: &str) -> impl Future<Output = String> + use<> {
-        let call = json!({"toolCallId": "call", "title": command, "kind": "execute", "rawInput": {"command": command}});
+        let call = json!({
+            "toolCallId": "call",
+            "title": command,
+            "kind": "execute",
+            "rawInput": {"command": command},
+        });
         let options = ["reject_once", "allow_always", "allow_once"]
             .map(|kind| json!({"optionId": kind, "name": kind, "kind": kind}));
         let reply = self
@@ -237,26 +274,18 @@ impl Turn {
 
     /// Through a new bridge, started as the session's `mcpServers` say.
     async fn with_tools<T>(&self, job: impl AsyncFnOnce(&rmcp::Peer<rmcp::RoleClient>) -> T) -> T {
-        let (server, text) =
-            (&self.setup["mcpServers"][0], |value: &Value| value.as_str().unwrap().to_owned());
+        let server = &self.setup["mcpServers"][0];
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
         let mut bridge = tokio::process::Command::new(text(&server["command"]));
         bridge.args(server["args"].as_array().unwrap().iter().map(text));
-        bridge.envs(
-            server["env"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|it| (text(&it["name"]), text(&it["value"]))),
-        );
+        for variable in server["env"].as_array().unwrap() {
+            bridge.env(text(&variable["name"]), text(&variable["value"]));
+        }
         let mut bridge =
             bridge.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-        job(
-            ().serve((bridge.stdout.take().unwrap(), bridge.stdin.take().unwrap()))
-                .await
-                .unwrap()
-                .peer(),
-        )
-        .await
+        let pipes = (bridge.stdout.take().unwrap(), bridge.stdin.take().unwrap());
+        let client = ().serve(pipes).await.unwrap();
+        job(client.peer()).await
     }
 
     pub async fn tools(&self) -> Vec<Value> {

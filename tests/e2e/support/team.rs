@@ -33,8 +33,14 @@ impl Team {
         std::fs::create_dir(folder.path().join("work")).unwrap();
         let [lead, reviewer] = ["lead", "reviewer"].map(|name| Puppet::new(folder.path(), name));
         let access = json!({"users": ["@ana:local", "@bob:local"], "approvers": ["@ana:local"]});
-        let config = json!({"run_dir": "run", "access": access, "limits": {"stop_grace": "1s"}, "agents": {}});
-        let settings = [lead.settings.clone(), reviewer.settings.clone()];
+        let config = json!({
+            "run_dir": "run",
+            "access": access,
+            "limits": {"stop_grace": "1s"},
+            "agents": {},
+        });
+        let lead_settings = lead.settings.clone();
+        let reviewer_settings = reviewer.settings.clone();
         let mut team = Self {
             folder,
             config,
@@ -44,15 +50,14 @@ impl Team {
             wrapper: Vec::new(),
             log: Arc::default(),
         };
-        ["lead", "reviewer"]
-            .into_iter()
-            .zip(settings)
-            .for_each(|(name, settings)| team.add(name, settings));
+        team.add("lead", lead_settings);
+        team.add("reviewer", reviewer_settings);
         team
     }
 
     pub fn add(&mut self, name: &str, mut settings: Value) {
-        (settings["workdir"], settings["rooms"]) = ("work".into(), json!(["#dev:local"]));
+        settings["workdir"] = "work".into();
+        settings["rooms"] = json!(["#dev:local"]);
         self.config["agents"][name] = settings;
     }
 
