@@ -10,7 +10,11 @@ struct Lookup {
 }
 
 fn tickets() -> Tool {
-    let schema = json!({"type": "object", "properties": {"ticket": {"type": "string"}}, "required": ["ticket"]});
+    let schema = json!({
+        "type": "object",
+        "properties": {"ticket": {"type": "string"}},
+        "required": ["ticket"]
+    });
     Tool::new("get_ticket", "Read a ticket.", schema, Audience::Assignees, async |call| match call
         .parse::<Lookup>()?
         .ticket

@@ -16,7 +16,8 @@ use crate::{Agent, Code, Config, Error, Handle, Helpers, PermissionRequest, Resu
 /// reviewer.allow = vec!["read".into(), "execute:cargo test".into()];
 /// let team = Builder::new("data").agent("reviewer", reviewer).configure(|config| {
 ///     config.limits.max_live_agents = 2;
-///     config.schedules.push(Schedule::new("0 9 * * MON", "reviewer", "Review last week's commits.", "#dev:local"));
+///     let prompt = "Review last week's commits.";
+///     config.schedules.push(Schedule::new("0 9 * * MON", "reviewer", prompt, "#dev:local"));
 /// });
 /// ```
 #[must_use]
@@ -73,7 +74,8 @@ impl Builder {
     /// use taskloom::{Audience, Builder, Tool};
     ///
     /// let schema = json!({"type": "object", "properties": {}});
-    /// let whoami = Tool::new("whoami", "Get your own name.", schema, Audience::Readers, async |call| {
+    /// let about = "Get your own name.";
+    /// let whoami = Tool::new("whoami", about, schema, Audience::Readers, async |call| {
     ///     Ok(json!({"agent": call.binding.agent}))
     /// });
     /// let team = Builder::new("data").tool(whoami);
@@ -124,9 +126,10 @@ impl Builder {
     }
 
     fn helper(&self) -> Result<Vec<String>> {
-        self.helper_program
-            .as_deref()
-            .map_or_else(Helpers::command, |program| Ok(Helpers::command_of(program)))
+        match &self.helper_program {
+            Some(program) => Ok(Helpers::command_of(program)),
+            None => Helpers::command(),
+        }
     }
 }
 

@@ -4,6 +4,8 @@
 
 use std::{
     collections::HashMap,
+    ffi::OsString,
+    io,
     path::Path,
     sync::{
         Arc,
@@ -48,7 +50,8 @@ impl Helpers {
     /// use taskloom::{Builder, Helpers};
     ///
     /// Helpers::new().agent("shout", async |turn| Ok(turn.request().to_uppercase())).run();
-    /// let team = Builder::new("data").agent("shout", Helpers::agent_named("shout")?.in_room("#dev:local"));
+    /// let shout = Helpers::agent_named("shout")?.in_room("#dev:local");
+    /// let team = Builder::new("data").agent("shout", shout);
     /// # Ok::<_, taskloom::Error>(())
     /// ```
     pub fn agent<F>(
@@ -67,54 +70,58 @@ impl Helpers {
 
     /// The settings that start the agent that [`agent`](Self::agent) added as `name`.
     pub fn agent_named(name: &str) -> Result<Agent> {
-        Ok(Agent::command(Self::command()?.into_iter().chain(["agent".into(), name.into()])))
+        let mut command = Self::command()?;
+        command.extend(["agent".into(), name.into()]);
+        Ok(Agent::command(command))
     }
 
     /// If this process was started as a helper, does that job and exits. Otherwise it returns at
     /// once. Call it first in `main`, before any tokio runtime is started.
-    pub fn run(mut self) {
+    pub fn run(self) {
         let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-        let [marker, job, rest @ ..] = &arguments[..] else {
-            return READY.store(true, Ordering::Relaxed);
-        };
-        if marker != HELPER_MARKER {
-            return READY.store(true, Ordering::Relaxed);
+        if let [marker, job, rest @ ..] = &arguments[..]
+            && marker == HELPER_MARKER
+        {
+            if let Err(error) = self.do_job(job.to_str().unwrap_or_default(), rest) {
+                eprintln!("taskloom helper: {error}");
+                std::process::exit(1);
+            }
+            std::process::exit(0);
         }
+        READY.store(true, Ordering::Relaxed);
+    }
+
+    fn do_job(&self, job: &str, arguments: &[OsString]) -> io::Result<()> {
         let words: Vec<String> =
-            rest.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let done = match job.to_str().unwrap_or_default() {
+            arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        match job {
             "bridge" => taskloom_context_mcp::bridge(),
-            "warden" => taskloom_runtime::internal::warden(rest),
-            "run" => builtin::serve(Arc::new(move |turn| {
-                Box::pin(builtin::run::play(words.clone(), turn))
-            })),
+            "warden" => taskloom_runtime::internal::warden(arguments),
+            "run" => builtin::serve(builtin::run::player(words)),
             "dispatch" => builtin::serve(builtin::dispatch::player(words)),
-            _ => match words.first().and_then(|name| self.agents.remove(name)) {
-                Some(play) => builtin::serve(play),
-                None => Err(std::io::Error::other(format!(
-                    "this program has no agent {}",
-                    words.join(" ")
-                ))),
-            },
-        };
-        std::process::exit(
-            done.inspect_err(|error| eprintln!("taskloom helper: {error}")).map_or(1, |()| 0),
-        )
+            _ => {
+                let Some(play) = words.first().and_then(|name| self.agents.get(name)) else {
+                    let name = words.join(" ");
+                    return Err(io::Error::other(format!("this program has no agent {name}")));
+                };
+                builtin::serve(play.clone())
+            }
+        }
     }
 
     /// The start of the command line that runs one of this program's helpers.
     pub(crate) fn command() -> Result<Vec<String>> {
         if !READY.load(Ordering::Relaxed) {
-            let fix = "Call `taskloom::Helpers::new().run()` first in `main`, or set `Builder::helper_program`.";
             return Err(Error::new(
                 Code::InvalidConfig,
                 "This program can't be started as taskloom's helper.",
-                fix,
+                "Call `taskloom::Helpers::new().run()` first in `main`, or set \
+                 `Builder::helper_program`.",
             ));
         }
-        Ok(Self::command_of(
-            &std::env::current_exe().map_err(|error| Error::io("finding this program", error))?,
-        ))
+        let program =
+            std::env::current_exe().map_err(|error| Error::io("finding this program", error))?;
+        Ok(Self::command_of(&program))
     }
 
     pub(crate) fn command_of(program: &Path) -> Vec<String> {

@@ -18,7 +18,8 @@
 //!             .agent("counter", Agent::run(["wc", "-w"]).in_room("#dev:local"))
 //!             .start()
 //!             .await?;
-//!         let task = team.assign(Assignment::new("lead", "count these four words", "#dev:local")).await?;
+//!         let assignment = Assignment::new("lead", "count these four words", "#dev:local");
+//!         let task = team.assign(assignment).await?;
 //!         let task = team.wait(&task.task_id).await?;
 //!         assert!(task.passed() && task.summary.unwrap_or_default().ends_with('4'));
 //!         team.shutdown().await;

@@ -34,15 +34,17 @@ pub struct Synapse {
 }
 
 fn failed(doing: &str, why: impl std::fmt::Display) -> Error {
-    let fix = "Synapse needs Python 3.10 or later with its venv module (Debian: python3-venv), and a free port.";
+    let fix = "Synapse needs Python 3.10 or later with its venv module (Debian: python3-venv), \
+               and a free port.";
     Error::new(Code::HomeserverUnreachable, format!("{doing} failed: {why}"), fix)
 }
 
 /// The Python of a private environment with the pinned Synapse.
 async fn python() -> Result<PathBuf> {
     let steps = |folder: &Path| {
-        let (mut venv, mut pip) = (Command::new("python3"), Command::new(folder.join(PYTHON)));
+        let mut venv = Command::new("python3");
         venv.args(["-m", "venv"]).arg(folder);
+        let mut pip = Command::new(folder.join(PYTHON));
         pip.args(["-m", "pip", "install", "--quiet", PACKAGE]);
         vec![venv, pip]
     };
@@ -57,35 +59,63 @@ pub fn free_port() -> Result<u16> {
     address.map(|address| address.port()).map_err(|error| failed("Finding a port", error))
 }
 
+/// The shared secret of an earlier start, or else a new one.
+fn secret_in(config_file: &Path) -> String {
+    let bytes = std::fs::read(config_file).unwrap_or_default();
+    let earlier: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    match earlier["registration_shared_secret"].as_str() {
+        Some(secret) => secret.to_owned(),
+        None => uuid::Uuid::new_v4().to_string(),
+    }
+}
+
+fn config(port: u16, secret: &str, settings: Value) -> Value {
+    let free = json!({"per_second": 100_000, "burst_count": 100_000});
+    let mut config = json!({
+        "server_name": "localhost",
+        "report_stats": false,
+        "trusted_key_servers": [],
+        "federation_domain_whitelist": [],
+        "listeners": [{
+            "port": port,
+            "bind_addresses": ["127.0.0.1"],
+            "type": "http",
+            "resources": [{"names": ["client"]}],
+        }],
+        "database": {"name": "sqlite3", "args": {"database": "homeserver.db"}},
+        "media_store_path": "media",
+        "signing_key_path": "signing.key",
+        "bcrypt_rounds": 4,
+        "registration_shared_secret": secret,
+        "macaroon_secret_key": secret,
+        "rc_message": free,
+        "rc_registration": free,
+        "rc_room_creation": free,
+        "rc_media_create": free,
+        "rc_joins_per_room": free,
+        "rc_joins": {"local": free, "remote": free},
+        "rc_login": {"address": free, "account": free},
+        "rc_invites": {"per_room": free, "per_user": free, "per_issuer": free},
+    });
+    if let Some(config) = config.as_object_mut()
+        && let Value::Object(settings) = settings
+    {
+        config.extend(settings);
+        config.retain(|_, value| !value.is_null());
+    }
+    config
+}
+
 impl Synapse {
     /// Starts a server that keeps its state in `folder`, has no rate limits and federates with
     /// nobody. `settings` replace those of its config, and a null leaves one at Synapse's default.
     pub async fn start(folder: &Path, port: u16, settings: Value) -> Result<Self> {
-        let (python, doing) = (python().await?, "Starting Synapse");
+        let doing = "Starting Synapse";
+        let python = python().await?;
         disk::make_folder(folder)?;
         let file = folder.join("homeserver.yaml");
-        let earlier: Value = std::fs::read(&file)
-            .ok()
-            .and_then(|it| serde_json::from_slice(&it).ok())
-            .unwrap_or_default();
-        let secret = earlier["registration_shared_secret"]
-            .as_str()
-            .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
-        let free = json!({"per_second": 100_000, "burst_count": 100_000});
-        let mut config = json!({
-            "server_name": "localhost", "report_stats": false, "trusted_key_servers": [], "federation_domain_whitelist": [],
-            "listeners": [{"port": port, "bind_addresses": ["127.0.0.1"], "type": "http", "resources": [{"names": ["client"]}]}],
-            "database": {"name": "sqlite3", "args": {"database": "homeserver.db"}},
-            "media_store_path": "media", "signing_key_path": "signing.key", "bcrypt_rounds": 4,
-            "registration_shared_secret": secret, "macaroon_secret_key": secret,
-            "rc_message": free, "rc_registration": free, "rc_room_creation": free, "rc_media_create": free,
-            "rc_joins_per_room": free, "rc_joins": {"local": free, "remote": free}, "rc_login": {"address": free, "account": free},
-            "rc_invites": {"per_room": free, "per_user": free, "per_issuer": free},
-        });
-        if let (Some(config), Value::Object(settings)) = (config.as_object_mut(), settings) {
-            config.extend(settings);
-            config.retain(|_, value| !value.is_null());
-        }
+        let secret = secret_in(&file);
+        let config = config(port, &secret, settings);
         std::fs::write(file, config.to_string()).map_err(|error| failed(doing, error))?;
         let server = Server::find(&format!("http://127.0.0.1:{port}"), None).await?;
         let name = config["server_name"].as_str().unwrap_or_default().to_owned();
@@ -99,7 +129,8 @@ impl Synapse {
         if synapse.server.ping().await.is_ok() {
             return Err(failed(doing, format!("another server answers on port {port}")));
         }
-        synapse.resume().await.map(|()| synapse)
+        synapse.resume().await?;
+        Ok(synapse)
     }
 
     fn command(&self) -> Command {
@@ -115,7 +146,8 @@ impl Synapse {
 
     /// Starts it again after [`kill`](Self::kill).
     pub async fn resume(&mut self) -> Result<()> {
-        let (doing, log_file) = ("Starting Synapse", self.folder.join("log"));
+        let doing = "Starting Synapse";
+        let log_file = self.folder.join("log");
         let log = File::create(&log_file).map_err(|error| failed(doing, error))?;
         // In a group of its own, so that Ctrl-C reaches the daemon first, which still has things to
         // post.
@@ -126,8 +158,9 @@ impl Synapse {
             .stderr(log)
             .process_group(0)
             .kill_on_drop(true)
-            .spawn();
-        let child = self.process.insert(child.map_err(|error| failed(doing, error))?);
+            .spawn()
+            .map_err(|error| failed(doing, error))?;
+        let child = self.process.insert(child);
         for _ in 0..1200 {
             if self.server.ping().await.is_ok() {
                 return Ok(());
@@ -137,14 +170,8 @@ impl Synapse {
             }
         }
         let log = std::fs::read_to_string(&log_file).unwrap_or_default();
-        Err(failed(
-            doing,
-            format!(
-                "its log, {}, ends with: {}",
-                log_file.display(),
-                log.lines().last().unwrap_or_default()
-            ),
-        ))
+        let last_line = log.lines().last().unwrap_or_default();
+        Err(failed(doing, format!("its log, {}, ends with: {last_line}", log_file.display())))
     }
 
     /// Kills it, as a crash would.
@@ -156,16 +183,11 @@ impl Synapse {
 
     /// Registers an account, or logs in to it if it is there.
     pub async fn account(&self, name: &str, password: &str) -> Result<Session> {
-        match self
-            .server
-            .register(name, password, &Registration::SharedSecret(self.secret.clone()))
-            .await?
-        {
-            Some(session) => Ok(session),
-            None => Ok(self
-                .server
-                .password_login(&format!("@{name}:{}", self.name).into(), password, None)
-                .await?),
+        let right = Registration::SharedSecret(self.secret.clone());
+        if let Some(session) = self.server.register(name, password, &right).await? {
+            return Ok(session);
         }
+        let user = format!("@{name}:{}", self.name).into();
+        Ok(self.server.password_login(&user, password, None).await?)
     }
 }

@@ -4,6 +4,7 @@
 
 pub mod dispatch;
 pub mod run;
+mod session;
 mod turn;
 
 use std::{io, sync::Arc};
@@ -18,30 +19,42 @@ use serde_json::{Value, json};
 use tokio_util::{
     compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt},
     sync::CancellationToken,
+    task::AbortOnDropHandle,
 };
 
-use self::turn::Session;
+use self::session::Session;
 pub use self::turn::Turn;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 pub type Played = Result<String, Failure>;
 pub type Play = Arc<dyn Fn(Turn) -> BoxFuture<'static, Played> + Send + Sync>;
 
+/// The items of a JSON list. Anything else has none.
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// Speaks ACP on standard input and output, for one session at a time, until the input ends.
 pub fn serve(play: Play) -> io::Result<()> {
     let cancel = Arc::new(Mutex::new(CancellationToken::new()));
-    let (current, mut session) = (cancel.clone(), None);
+    let current = cancel.clone();
+    let mut session = None;
     let on_request = async move |request: UntypedMessage,
                                  responder: Responder<Value>,
                                  client: ConnectionTo<Client>| {
         let params = request.params;
         match (request.method.as_str(), &session) {
-            ("initialize", _) => {
-                responder.respond(json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}, "_meta": {"dev.taskloom": true}}))
-            }
+            ("initialize", _) => responder.respond(json!({
+                "protocolVersion": 1,
+                "agentCapabilities": {"loadSession": true},
+                "_meta": {"dev.taskloom": true},
+            })),
             // It keeps nothing between turns, so any session loads.
             ("session/new" | "session/load", _) => {
-                let id = params["sessionId"].as_str().map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
+                let id = match params["sessionId"].as_str() {
+                    Some(id) => id.to_owned(),
+                    None => uuid::Uuid::new_v4().to_string(),
+                };
                 session = Some(Session::open(&id, &params, client));
                 responder.respond(json!({"sessionId": id}))
             }
@@ -87,19 +100,22 @@ async fn answer(
     responder: Responder<Value>,
 ) {
     // In a task of its own, so that a panic is an error of the turn.
-    let playing = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(playing));
-    let reply = match cancelled
-        .run_until_cancelled(playing)
-        .await
-        .map(|played| played.unwrap_or_else(|panic| Err(panic.into())))
-    {
-        None => responder.respond(json!({"stopReason": "cancelled"})),
-        Some(Ok(text)) => {
-            turn.update(json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
-            responder.respond(json!({"stopReason": "end_turn"}))
-        }
-        Some(Err(error)) => responder
-            .respond_with_error(agent_client_protocol::Error::new(-32603, error.to_string())),
+    let playing = AbortOnDropHandle::new(tokio::spawn(playing));
+    let Some(ended) = cancelled.run_until_cancelled(playing).await else {
+        responder.respond(json!({"stopReason": "cancelled"})).ok();
+        return;
     };
-    reply.ok();
+    match ended.unwrap_or_else(|panic| Err(panic.into())) {
+        Ok(text) => {
+            turn.update(json!({
+                "sessionUpdate": "agent_message_chunk",
+                "content": {"type": "text", "text": text},
+            }));
+            responder.respond(json!({"stopReason": "end_turn"})).ok();
+        }
+        Err(error) => {
+            let error = agent_client_protocol::Error::new(-32603, error.to_string());
+            responder.respond_with_error(error).ok();
+        }
+    }
 }

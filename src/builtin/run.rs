@@ -1,7 +1,14 @@
 //! `run`: any program as a reviewer. It gets the prompt on its standard input, its output is the
 //! answer, and it passes with exit status 0.
 
-use std::{collections::VecDeque, os::fd::OwnedFd, process::Stdio, time::Duration};
+use std::{
+    collections::VecDeque,
+    os::fd::OwnedFd,
+    path::Path,
+    process::{ExitStatus, Stdio},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde_json::json;
 use taskloom_runtime::internal::fenced;
@@ -11,7 +18,7 @@ use tokio::{
     process::Command,
 };
 
-use super::{Played, Turn};
+use super::{Failure, Play, Played, Turn};
 use crate::Verdict;
 
 /// Of a long output, this much of the start and as much of the end is kept. Both fit a summary, as
@@ -29,10 +36,13 @@ impl Output {
     async fn read(&mut self, pipe: &mut pipe::Receiver) {
         let mut chunk = [0; 8192];
         while let Ok(count @ 1..) = pipe.read(&mut chunk).await {
-            let (first, rest) = chunk[..count].split_at(count.min(KEPT - self.start.len()));
+            let room_at_start = KEPT - self.start.len();
+            let (first, rest) = chunk[..count].split_at(count.min(room_at_start));
             self.start.extend(first);
             self.end.extend(rest);
-            self.left_out += self.end.drain(..self.end.len().saturating_sub(KEPT)).count();
+            let excess = self.end.len().saturating_sub(KEPT);
+            self.end.drain(..excess);
+            self.left_out += excess;
         }
     }
 
@@ -45,43 +55,26 @@ impl Output {
     }
 }
 
-pub async fn play(words: Vec<String>, turn: Turn) -> Played {
+pub fn player(words: Vec<String>) -> Play {
+    Arc::new(move |turn| Box::pin(play(words.clone(), turn)))
+}
+
+async fn play(words: Vec<String>, turn: Turn) -> Played {
     let (program, arguments) = words.split_first().ok_or("`run` names no program")?;
     // As a tool call, so that a silent program is not taken for a stalled agent.
-    let title = std::path::Path::new(program).file_name().unwrap_or_default().to_string_lossy();
-    turn.update(json!({"sessionUpdate": "tool_call", "toolCallId": "run", "title": title, "kind": "execute", "status": "in_progress"}));
-    // One pipe for both streams keeps their lines in order.
-    let (reader, writer) = std::io::pipe()?;
-    let mut child = Command::new(program)
-        .args(arguments)
-        .envs(
-            turn.change()
-                .into_iter()
-                .flat_map(|(base, commit)| [("TASKLOOM_BASE", base), ("TASKLOOM_COMMIT", commit)]),
-        )
-        .current_dir(turn.workdir())
-        .stdin(Stdio::piped())
-        .stdout(writer.try_clone()?)
-        .stderr(writer)
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(|error| format!("{program} can't be run: {error}"))?;
-    let (mut stdin, prompt) =
-        (child.stdin.take().ok_or("the program has no input")?, format!("{}\n", turn.request()));
-    tokio::spawn(async move { stdin.write_all(prompt.as_bytes()).await });
-    let (mut pipe, mut output) =
-        (pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?, Output::default());
-    let status = tokio::select! {
-        status = child.wait() => status?,
-        () = output.read(&mut pipe) => child.wait().await?,
-    };
-    // A server that it left running keeps the pipe open for ever.
-    tokio::time::timeout(Duration::from_secs(1), output.read(&mut pipe)).await.ok();
+    let title = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
+    turn.update(json!({
+        "sessionUpdate": "tool_call",
+        "toolCallId": "run",
+        "title": title,
+        "kind": "execute",
+        "status": "in_progress",
+    }));
+    let (status, output) = execute(program, arguments, &turn).await?;
     turn.update(
         json!({"sessionUpdate": "tool_call_update", "toolCallId": "run", "status": "completed"}),
     );
 
-    let output = output.text();
     // A program's lines are not Markdown.
     let is_plain = !output.contains(['\n', '*', '_', '`', '[', '\\', '#']);
     let mut summary = match output.trim() {
@@ -90,15 +83,47 @@ pub async fn play(words: Vec<String>, turn: Turn) -> Played {
         _ => fenced("", &output),
     };
     if turn.misses_files() {
-        summary += "\n\n⚠️ This ran in the shared folder, which lacks the caller's changes. To check those, give this \
-                    agent `workspace = \"worktree\"`.";
+        summary += "\n\n⚠️ This ran in the shared folder, which lacks the caller's changes. To \
+                    check those, give this agent `workspace = \"worktree\"`.";
         // That would be a pass for files that it never saw.
         if status.success() && turn.needs_verdict() {
             turn.call("complete_task", json!({"summary": summary, "status": "failed"})).await?;
             return Ok(summary);
         }
     }
-    Ok(turn
-        .complete(summary, if status.success() { Verdict::Pass } else { Verdict::ChangesRequested })
-        .await?)
+    let verdict = if status.success() { Verdict::Pass } else { Verdict::ChangesRequested };
+    Ok(turn.complete(summary, verdict).await?)
+}
+
+/// Runs the program on the turn's request, and returns how it ended and what it printed.
+async fn execute(
+    program: &str,
+    arguments: &[String],
+    turn: &Turn,
+) -> Result<(ExitStatus, String), Failure> {
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(turn.workdir()).kill_on_drop(true);
+    if let Some((base, commit)) = turn.change() {
+        command.env("TASKLOOM_BASE", base).env("TASKLOOM_COMMIT", commit);
+    }
+    // One pipe for both streams keeps their lines in order.
+    let (reader, writer) = std::io::pipe()?;
+    command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+    let mut child = command.spawn().map_err(|error| format!("{program} can't be run: {error}"))?;
+    // It holds the pipe's writing end, which would keep the output from ending.
+    drop(command);
+
+    let mut stdin = child.stdin.take().ok_or("the program has no input")?;
+    let prompt = format!("{}\n", turn.request());
+    tokio::spawn(async move { stdin.write_all(prompt.as_bytes()).await });
+
+    let mut pipe = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
+    let mut output = Output::default();
+    let status = tokio::select! {
+        status = child.wait() => status?,
+        () = output.read(&mut pipe) => child.wait().await?,
+    };
+    // A server that it left running keeps the pipe open for ever.
+    tokio::time::timeout(Duration::from_secs(1), output.read(&mut pipe)).await.ok();
+    Ok((status, output.text()))
 }
