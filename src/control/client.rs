@@ -21,10 +21,8 @@ fn not_running(message: String) -> Error {
 impl Connection {
     pub async fn open(config: &Config, request: &Request) -> Result<Self> {
         let absent = |_| not_running(format!("No daemon runs for {}.", config.data_dir.display()));
-        let socket =
-            UnixStream::connect(std::fs::read_to_string(address_file(config)).map_err(absent)?)
-                .await
-                .map_err(absent)?;
+        let path = std::fs::read_to_string(address_file(config)).map_err(absent)?;
+        let socket = UnixStream::connect(path).await.map_err(absent)?;
         let mut lines = Framed::new(socket, LinesCodec::new_with_max_length(LINE_LIMIT));
         let request = serde_json::to_string(request).map_err(|error| {
             Error::new(Code::InvalidArguments, error.to_string(), "Use UTF-8 names.")
@@ -37,12 +35,9 @@ impl Connection {
     }
 
     pub async fn reply<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let line = self
-            .0
-            .next()
-            .await
-            .and_then(Result::ok)
-            .ok_or_else(|| not_running("The daemon went away before it answered.".into()))?;
+        let Some(Ok(line)) = self.0.next().await else {
+            return Err(not_running("The daemon went away before it answered.".into()));
+        };
         let unreadable = |error| {
             Error::new(
                 Code::Internal,
@@ -50,7 +45,8 @@ impl Connection {
                 "Use the daemon's own version of taskloom.",
             )
         };
-        serde_json::from_str::<Result<T>>(&line).map_err(unreadable)?
+        let reply: Result<T> = serde_json::from_str(&line).map_err(unreadable)?;
+        reply
     }
 }
 

@@ -1,6 +1,12 @@
 //! The daemon's end of the control socket.
 
-use std::{fs::Permissions, os::unix::fs::PermissionsExt, path::PathBuf, time::Duration};
+use std::{
+    fs::Permissions,
+    io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use futures::{SinkExt, StreamExt, stream::SplitSink};
 use serde::Serialize;
@@ -33,33 +39,11 @@ impl Server {
     pub fn start(team: &Handle, page: Option<String>) -> Result<Self> {
         let config = team.config();
         // As long as a context socket's name, and its own even where daemons share a `run_dir`.
-        let name =
-            hex::encode(&Sha256::digest(config.data_dir.as_os_str().as_encoded_bytes())[..6]);
+        let digest = Sha256::digest(config.data_dir.as_os_str().as_encoded_bytes());
+        let name = hex::encode(&digest[..6]);
         let path = config.socket_dir().join(format!("control-{name}.sock"));
-        std::fs::remove_file(&path).ok();
-        let listen = || {
-            let listener = UnixListener::bind(&path)?;
-            std::fs::set_permissions(&path, Permissions::from_mode(0o600))?;
-            std::fs::write(address_file(&config), path.as_os_str().as_encoded_bytes())
-                .map(|()| listener)
-        };
-        let (listener, team) =
-            (listen().map_err(|error| Error::io(path.display(), error))?, team.clone());
-        let listening = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
-            loop {
-                while connections.try_join_next().is_some() {}
-                match listener.accept().await {
-                    Ok((stream, _)) => drop(connections.spawn(serve(
-                        team.clone(),
-                        stream,
-                        page.clone(),
-                        connections.len(),
-                    ))),
-                    Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
-                }
-            }
-        });
+        let listener = listen(&config, &path).map_err(|error| Error::io(path.display(), error))?;
+        let listening = tokio::spawn(accept(listener, team.clone(), page));
         Ok(Self { path, _listening: AbortOnDropHandle::new(listening) })
     }
 }
@@ -67,6 +51,28 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         std::fs::remove_file(&self.path).ok();
+    }
+}
+
+fn listen(config: &Config, path: &Path) -> io::Result<UnixListener> {
+    std::fs::remove_file(path).ok();
+    let listener = UnixListener::bind(path)?;
+    std::fs::set_permissions(path, Permissions::from_mode(0o600))?;
+    std::fs::write(address_file(config), path.as_os_str().as_encoded_bytes())?;
+    Ok(listener)
+}
+
+async fn accept(listener: UnixListener, team: Handle, page: Option<String>) {
+    let mut connections = JoinSet::new();
+    loop {
+        while connections.try_join_next().is_some() {}
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let others = connections.len();
+                connections.spawn(serve(team.clone(), stream, page.clone(), others));
+            }
+            Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
+        }
     }
 }
 
@@ -81,32 +87,32 @@ async fn serve(team: Handle, stream: UnixStream, page: Option<String>, others: u
     else {
         return;
     };
-    let request = match serde_json::from_str::<Request>(&line) {
-        _ if others >= MAX_CONNECTIONS => Err(Error::new(
-            Code::TooLarge,
-            "512 commands are connected, which is the limit.",
-            "Try again later.",
-        )),
-        request => request.map_err(|error| {
-            Error::new(
-                Code::InvalidArguments,
-                error.to_string(),
-                "Use the daemon's own version of taskloom.",
-            )
-        }),
+    let request = admit(&line, others);
+    let held = match &request {
+        Ok(Request::Hold(hold)) => Some(hold.claim_id.clone()),
+        _ => None,
     };
-    let held =
-        if let Ok(Request::Hold(hold)) = &request { Some(hold.claim_id.clone()) } else { None };
-    let hung_up = async { drop(lines.next().await) };
     let reply = tokio::select! {
         reply = async { answer(&team, request?, page, &mut replies).await } => Some(reply),
-        () = hung_up => None,
+        _hung_up = lines.next() => None,
     };
-    match (reply, held) {
-        (Some(reply), _) => send(&mut replies, reply).await,
-        (None, Some(claim)) => drop(team.capacity().release(&claim).await),
-        (None, None) => {}
+    if let Some(reply) = reply {
+        send(&mut replies, reply).await;
+    } else if let Some(claim) = held {
+        team.capacity().release(&claim).await.ok();
     }
+}
+
+/// The request in `line`, unless there are too many `others`.
+fn admit(line: &str, others: usize) -> Result<Request> {
+    if others >= MAX_CONNECTIONS {
+        let message = "512 commands are connected, which is the limit.";
+        return Err(Error::new(Code::TooLarge, message, "Try again later."));
+    }
+    serde_json::from_str(line).map_err(|error| {
+        let fix = "Use the daemon's own version of taskloom.";
+        Error::new(Code::InvalidArguments, error.to_string(), fix)
+    })
 }
 
 async fn answer(
@@ -147,9 +153,11 @@ async fn answer(
 
 /// Reads the config file again.
 pub async fn reload(team: &Handle) -> Result<()> {
-    let no_file =
-        || Error::new(Code::InvalidConfig, "This team has no config file.", "Start it from one.");
-    team.reload(Config::load(team.config().file.as_ref().ok_or_else(no_file)?)?).await
+    let Some(file) = team.config().file.clone() else {
+        let message = "This team has no config file.";
+        return Err(Error::new(Code::InvalidConfig, message, "Start it from one."));
+    };
+    team.reload(Config::load(file)?).await
 }
 
 async fn hold(team: &Handle, wanted: &Hold, replies: &mut Replies) -> Result<Value> {
@@ -174,6 +182,7 @@ async fn watch(team: &Handle, user: String, room: &str, replies: &mut Replies) -
         for invitation in &batch.invitations {
             account.join(invitation.room.as_str()).await?;
         }
-        (cursor, events) = (batch.cursor, batch.events);
+        cursor = batch.cursor;
+        events = batch.events;
     }
 }

@@ -10,14 +10,25 @@ use axum::{
 use hmac::{Hmac, Mac};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use taskloom::Assignment;
+use taskloom::{Assignment, config::Hook};
 
 use super::{Site, failure, refusal};
 
-fn is_signed(secret: &str, body: &[u8], signature: Option<&str>) -> bool {
-    let given = signature.and_then(|it| hex::decode(it.trim().strip_prefix("sha256=")?).ok());
-    let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).ok();
-    mac.zip(given).is_some_and(|(mac, given)| mac.chain_update(body).verify_slice(&given).is_ok())
+fn is_signed(secret: &str, body: &[u8], signature: &str) -> bool {
+    let Some(digits) = signature.trim().strip_prefix("sha256=") else { return false };
+    let Ok(given) = hex::decode(digits) else { return false };
+    let Ok(mac) = Hmac::<Sha256>::new_from_slice(secret.as_bytes()) else { return false };
+    mac.chain_update(body).verify_slice(&given).is_ok()
+}
+
+fn is_wanted(hook: &Hook, event: &str, body: &[u8]) -> bool {
+    let Some(wanted) = &hook.events else {
+        // GitHub sends `ping` when a hook is made, to see that it answers.
+        return event != "ping";
+    };
+    let payload: Value = serde_json::from_slice(body).unwrap_or_default();
+    let with_action = format!("{event}.{}", payload["action"].as_str().unwrap_or_default());
+    wanted.iter().any(|it| it == event || *it == with_action)
 }
 
 pub async fn deliver(
@@ -26,8 +37,8 @@ pub async fn deliver(
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Response {
-    let (config, header) =
-        (site.team.config(), |name: &str| headers.get(name).and_then(|value| value.to_str().ok()));
+    let config = site.team.config();
+    let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
     let Some(hook) = config.hooks.get(&name) else {
         return refusal(
             StatusCode::NOT_FOUND,
@@ -50,12 +61,12 @@ pub async fn deliver(
             );
         }
     };
-    if !hook
-        .secret(&name)
-        .ok()
-        .flatten()
-        .is_some_and(|secret| is_signed(&secret, &body, header("x-hub-signature-256")))
-    {
+    let signature = header("x-hub-signature-256").unwrap_or_default();
+    let is_authentic = match hook.secret(&name) {
+        Ok(Some(secret)) => is_signed(&secret, &body, signature),
+        Ok(None) | Err(_) => false,
+    };
+    if !is_authentic {
         return refusal(
             StatusCode::UNAUTHORIZED,
             "bad_signature",
@@ -63,32 +74,22 @@ pub async fn deliver(
             "Sign the body with the hook's secret.",
         );
     }
-    let (event, payload) = (
-        header("x-github-event").unwrap_or_default(),
-        serde_json::from_slice::<Value>(&body).unwrap_or_default(),
-    );
-    let with_action = format!("{event}.{}", payload["action"].as_str().unwrap_or_default());
-    // GitHub sends `ping` when a hook is made, to see that it answers.
-    if !hook
-        .events
-        .as_ref()
-        .map_or(event != "ping", |wanted| wanted.iter().any(|it| it == event || *it == with_action))
-    {
+    if !is_wanted(hook, header("x-github-event").unwrap_or_default(), &body) {
         return Json(json!({"status": "ignored"})).into_response();
     }
     // A digest fits the form of an operation id, whatever the sender's ids look like.
-    let delivery =
-        hex::encode(Sha256::digest(header("x-github-delivery").map_or(&body[..], str::as_bytes)));
-    let mut assignment = Assignment::new(&hook.agent, &hook.prompt, &hook.room).once(delivery);
-    (assignment.payload, assignment.caller) =
-        (Some(String::from_utf8_lossy(&body).into_owned()), format!("hook {name}"));
+    let delivery = header("x-github-delivery").map_or(&body[..], str::as_bytes);
+    let operation_id = hex::encode(Sha256::digest(delivery));
+    let mut assignment = Assignment::new(&hook.agent, &hook.prompt, &hook.room).once(operation_id);
+    assignment.payload = Some(String::from_utf8_lossy(&body).into_owned());
+    assignment.caller = format!("hook {name}");
     assignment.mention = hook.mention.clone();
     match site.team.assign(assignment).await {
-        Ok(task) => (
-            StatusCode::ACCEPTED,
-            Json(json!({"status": "started", "task_id": task.task_id, "replayed": task.replayed})),
-        )
-            .into_response(),
+        Ok(task) => {
+            let reply =
+                json!({"status": "started", "task_id": task.task_id, "replayed": task.replayed});
+            (StatusCode::ACCEPTED, Json(reply)).into_response()
+        }
         Err(error) => failure(&error),
     }
 }
