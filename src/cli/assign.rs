@@ -45,11 +45,10 @@ pub async fn run(config: &Config, arguments: Arguments) -> Result<ExitCode> {
     if arguments.format.json {
         print_json(&task);
     } else {
-        out!(
-            "{}{}",
-            super::tasks::line(&task),
-            task.summary.as_ref().map(|it| format!("\n\n{}", printable(it))).unwrap_or_default()
-        );
+        out!("{}", super::tasks::line(&task));
+        if let Some(summary) = &task.summary {
+            out!("\n{}", printable(summary));
+        }
     }
     // A daemon from before an upgrade ignores the flag, so the verdict is checked here too.
     let passed = if arguments.needs_verdict { task.said_pass() } else { task.passed() };
@@ -63,10 +62,9 @@ async fn wait(config: &Config, id: &str) -> Result<Task> {
         let asked = tokio::time::Instant::now();
         match ask(config, Request::Wait(id.to_owned())).await {
             Err(error) if error.code == Code::NotRunning && away < PATIENCE => {
-                if let Some(task) = Records::open(config)
-                    .and_then(|it| it.task(id))
-                    .ok()
-                    .filter(|task| task.status.has_ended())
+                let stored = Records::open(config).and_then(|records| records.task(id));
+                if let Ok(task) = stored
+                    && task.status.has_ended()
                 {
                     return Ok(task);
                 }

@@ -1,7 +1,7 @@
 //! `chat`: a terminal client for the embedded transport. It joins a running daemon, or runs the
 //! team itself.
 
-use std::io::IsTerminal;
+use std::{io::IsTerminal, ops::ControlFlow};
 
 use taskloom::{
     Code, Config, Result,
@@ -12,8 +12,8 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use super::{invalid, run::Daemon, timeline::Timeline};
 use crate::control::{Connection, Request, ask};
 
-const HELP: &str =
-    "Mention an agent, as in `@lead review this`. What you type next goes to that thread, `!approve` and `!stop` too.
+const HELP: &str = "Mention an agent, as in `@lead review this`. What you type next goes to that \
+thread, `!approve` and `!stop` too.
   /new [TEXT]   go back to the main timeline     /N [TEXT]    go to thread N
   /rooms        list the rooms                   /room ALIAS  go to a room
   /quit         leave";
@@ -28,6 +28,16 @@ pub struct Arguments {
     user: Option<String>,
 }
 
+struct Chat<'a> {
+    config: &'a Config,
+    user: String,
+    room: String,
+    /// The room and root of the thread that typed lines go to.
+    thread: Option<(String, EventId)>,
+    events: Connection,
+    timeline: Timeline,
+}
+
 pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
     if config.matrix.is_some() {
         return Err(invalid(
@@ -35,104 +45,144 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
             "Use any Matrix client.",
         ));
     }
-    let mut rooms: Vec<_> = config.agents.values().flat_map(|agent| agent.rooms.clone()).collect();
-    let no_room = || invalid("No agent is in a room.", "Give the agents rooms = [\"#dev:local\"].");
-    let mut room = arguments.room.or(rooms.first().cloned()).ok_or_else(no_room)?;
-    rooms.sort();
-    rooms.dedup();
-    let listed = config
-        .access
-        .iter()
-        .flat_map(|access| &access.users)
-        .find(|user| !user.contains('*'))
-        .cloned();
-    let name = arguments.user.or(listed).or(std::env::var("USER").ok()).unwrap_or("you".into());
-    let user =
-        if name.contains(':') { name } else { format!("@{}:local", name.trim_start_matches('@')) };
-    let own = match ask::<serde_json::Value>(&config, Request::Status).await {
+    let Some(room) = arguments.room.or_else(|| rooms(&config).next().cloned()) else {
+        return Err(invalid("No agent is in a room.", "Give the agents rooms = [\"#dev:local\"]."));
+    };
+    let user = user_id(&config, arguments.user);
+    let own_daemon = match ask::<serde_json::Value>(&config, Request::Status).await {
         Err(error) if error.code == Code::NotRunning => Some(Daemon::start(config.clone()).await?),
         _ => None,
     };
-    out!(
-        "You are {user} in {room}, with {}.\n{HELP}\n",
-        config.agents.keys().cloned().collect::<Vec<_>>().join(", ")
-    );
+    let agents: Vec<_> = config.agents.keys().cloned().collect();
+    out!("You are {user} in {room}, with {}.\n{HELP}\n", agents.join(", "));
 
-    let watch = async |room: &str| {
-        Connection::open(&config, &Request::Watch { user: user.clone(), room: room.to_owned() })
-            .await
-    };
-    let (mut events, mut timeline, mut current) = (watch(&room).await?, Timeline::default(), None);
-    events.reply::<Vec<Event>>().await?.iter().for_each(|event| timeline.show(event));
-    if !std::io::stdin().is_terminal() {
-        eprintln!(
-            "`chat` leaves when its input ends. To wait for a result in a script, use `taskloom assign --wait`."
-        );
-    }
-    let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
-    loop {
-        let line = tokio::select! {
-            batch = events.reply::<Vec<Event>>() => {
-                batch?.iter().for_each(|event| timeline.show(event));
-                continue;
-            }
-            line = lines.next_segment() => line.ok().flatten(),
-            _ = tokio::signal::ctrl_c() => None,
-        };
-        let Some(line) = line.map(|line| String::from_utf8_lossy(&line).trim().to_owned()) else {
-            break;
-        };
-        let (word, rest) =
-            line.split_once(' ').map_or((line.as_str(), ""), |(word, rest)| (word, rest.trim()));
-        let text = match word.strip_prefix('/').filter(|name| !name.contains('/')) {
-            None => line.as_str(),
-            Some("quit" | "exit") => break,
-            Some("new") => {
-                current = None;
-                rest
-            }
-            Some("room") if rest.starts_with(['#', '!']) => {
-                (room, current, events) = (rest.to_owned(), None, watch(rest).await?);
-                continue;
-            }
-            Some("room" | "rooms") => {
-                out!("{}", rooms.join("\n"));
-                continue;
-            }
-            Some(number) => match number.parse().ok().and_then(|number| timeline.thread(number)) {
-                Some((room, root)) => {
-                    current = Some((room.to_string(), root.clone()));
-                    rest
-                }
-                None if number.parse::<usize>().is_ok() => {
-                    out!(
-                        "There is no thread {number}. A thread's number stands before its messages."
-                    );
-                    continue;
-                }
-                None => {
-                    out!("{HELP}");
-                    continue;
-                }
-            },
-        };
-        if !text.is_empty() {
-            let (to, root) =
-                current.clone().map_or((room.clone(), None), |(room, root)| (room, Some(root)));
-            let message = Box::new(Message::text(text).in_thread(root));
-            let event: EventId =
-                ask(&config, Request::Post { user: user.clone(), room: to.clone(), message })
-                    .await?;
-            let starts_a_thread = !text.starts_with('!')
-                && config
-                    .agents
-                    .keys()
-                    .any(|agent| text.to_lowercase().contains(&agent.to_lowercase()));
-            current = current.or(starts_a_thread.then_some((to, event)));
-        }
-    }
-    if let Some(daemon) = own {
+    let events = watch(&config, &user, &room).await?;
+    let timeline = Timeline::default();
+    let mut chat = Chat { config: &config, user, room, thread: None, events, timeline };
+    chat.converse().await?;
+    if let Some(daemon) = own_daemon {
         daemon.team.shutdown().await;
     }
     Ok(())
+}
+
+fn rooms(config: &Config) -> impl Iterator<Item = &String> {
+    config.agents.values().flat_map(|agent| &agent.rooms)
+}
+
+fn user_id(config: &Config, given: Option<String>) -> String {
+    let mut users = config.access.iter().flat_map(|access| &access.users);
+    let listed = users.find(|user| !user.contains('*')).cloned();
+    let login = std::env::var("USER").ok();
+    let name = given.or(listed).or(login).unwrap_or("you".into());
+    if name.contains(':') { name } else { format!("@{}:local", name.trim_start_matches('@')) }
+}
+
+async fn watch(config: &Config, user: &str, room: &str) -> Result<Connection> {
+    Connection::open(config, &Request::Watch { user: user.to_owned(), room: room.to_owned() }).await
+}
+
+/// The name and the rest of a line such as `/room #dev:local`. A path is no command.
+fn command_in(line: &str) -> Option<(&str, &str)> {
+    let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+    let name = word.strip_prefix('/')?;
+    if name.contains('/') {
+        return None;
+    }
+    Some((name, rest.trim()))
+}
+
+impl Chat<'_> {
+    /// Shows the room and takes typed lines, until the person leaves.
+    async fn converse(&mut self) -> Result<()> {
+        let history: Vec<Event> = self.events.reply().await?;
+        self.show(&history);
+        if !std::io::stdin().is_terminal() {
+            eprintln!(
+                "`chat` leaves when its input ends. To wait for a result in a script, use \
+                 `taskloom assign --wait`."
+            );
+        }
+        let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
+        loop {
+            let line = tokio::select! {
+                batch = self.events.reply::<Vec<Event>>() => {
+                    self.show(&batch?);
+                    continue;
+                }
+                line = lines.next_segment() => line,
+                _ = tokio::signal::ctrl_c() => return Ok(()),
+            };
+            let Ok(Some(line)) = line else { return Ok(()) };
+            if self.take_line(String::from_utf8_lossy(&line).trim()).await?.is_break() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn show(&mut self, events: &[Event]) {
+        for event in events {
+            self.timeline.show(event);
+        }
+    }
+
+    async fn take_line(&mut self, line: &str) -> Result<ControlFlow<()>> {
+        match command_in(line) {
+            None => self.post(line).await?,
+            Some(("quit" | "exit", _)) => return Ok(ControlFlow::Break(())),
+            Some(("new", text)) => {
+                self.thread = None;
+                self.post(text).await?;
+            }
+            Some(("room", room)) if room.starts_with(['#', '!']) => {
+                self.events = watch(self.config, &self.user, room).await?;
+                self.room = room.to_owned();
+                self.thread = None;
+            }
+            Some(("room" | "rooms", _)) => {
+                let mut rooms: Vec<_> = rooms(self.config).cloned().collect();
+                rooms.sort();
+                rooms.dedup();
+                out!("{}", rooms.join("\n"));
+            }
+            Some((name, text)) => self.go_to_thread(name, text).await?,
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    async fn go_to_thread(&mut self, number: &str, text: &str) -> Result<()> {
+        let Ok(parsed) = number.parse() else {
+            out!("{HELP}");
+            return Ok(());
+        };
+        let Some((room, root)) = self.timeline.thread(parsed) else {
+            out!("There is no thread {number}. A thread's number stands before its messages.");
+            return Ok(());
+        };
+        self.thread = Some((room.to_string(), root.clone()));
+        self.post(text).await
+    }
+
+    async fn post(&mut self, text: &str) -> Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        let (room, root) = match self.thread.clone() {
+            Some((room, root)) => (room, Some(root)),
+            None => (self.room.clone(), None),
+        };
+        let message = Box::new(Message::text(text).in_thread(root));
+        let request = Request::Post { user: self.user.clone(), room: room.clone(), message };
+        let event: EventId = ask(self.config, request).await?;
+        if self.thread.is_none() && self.starts_a_thread(text) {
+            self.thread = Some((room, event));
+        }
+        Ok(())
+    }
+
+    fn starts_a_thread(&self, text: &str) -> bool {
+        let text = text.to_lowercase();
+        let is_named = |agent: &String| text.contains(&agent.to_lowercase());
+        !text.starts_with('!') && self.config.agents.keys().any(is_named)
+    }
 }

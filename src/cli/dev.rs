@@ -1,6 +1,6 @@
 //! `dev`: a private Synapse on loopback, with a ready team.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use taskloom::{Config, Error, Result, config::Preset, synapse::Synapse};
 use taskloom_runtime::internal::disk;
@@ -26,51 +26,54 @@ pub struct Arguments {
     agents: Vec<String>,
 }
 
-pub async fn run(Arguments { dir, port, repo, preset, agents }: Arguments) -> Result<()> {
-    let dir = std::path::absolute(&dir).map_err(|error| Error::io(dir.display(), error))?;
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let dir = std::path::absolute(&arguments.dir)
+        .map_err(|error| Error::io(arguments.dir.display(), error))?;
     disk::make_untracked_folder(&dir)?;
-    let (file, password_file) = (dir.join("taskloom.toml"), dir.join("password"));
+    let file = dir.join("taskloom.toml");
+    let password_file = dir.join("password");
     let password = std::fs::read_to_string(&password_file)
         .unwrap_or_else(|_| format!("{:.12}", uuid::Uuid::new_v4().simple().to_string()));
     disk::write(&password_file, &password)?;
-    let start = async {
-        eprintln!("Starting Synapse on 127.0.0.1:{port}.");
-        let synapse = Synapse::start(&dir.join("synapse"), port, serde_json::json!({})).await?;
-        let you = synapse.account("you", &password).await?;
-        if file.exists() {
-            // The port may be another than last time.
-            init::set_homeserver(&file, synapse.server.url())?;
-        }
-        if !file.exists() || !agents.is_empty() {
-            let (homeserver, users, shared_secret) = (
-                Some(synapse.server.url().to_owned()),
-                vec![you.user().to_string()],
-                Some(synapse.secret.clone()),
-            );
-            let team = init::Arguments {
-                homeserver,
-                users,
-                shared_secret,
-                preset,
-                agents,
-                workdir: repo,
-                unencrypted: true,
-                yes: true,
-                ..Default::default()
-            };
-            init::set_up(&file, team).await?;
-        }
-        you.join("#agents:localhost").await?;
-        you.log_out().await?;
-        Ok::<_, Error>(synapse)
+    let synapse = tokio::select! {
+        synapse = start(&dir, &file, &password, arguments) => synapse?,
+        _ = tokio::signal::ctrl_c() => return Ok(()),
     };
-    let synapse = tokio::select! { synapse = start => synapse?, _ = tokio::signal::ctrl_c() => return Ok(()) };
     let config = Config::load(&file)?;
-    out!(
-        "\nLog in with any Matrix client on this machine:\n  homeserver  {}\n  user        @you:localhost\n  password    {password}",
-        synapse.server.url()
-    );
+    out!("\nLog in with any Matrix client on this machine:");
+    out!("  homeserver  {}", synapse.server.url());
+    out!("  user        @you:localhost");
+    out!("  password    {password}");
     out!("Then write in #agents:localhost: {}", init::first_request(&config));
     out!("Other commands reach this team with --config {}. Ctrl-C stops it.\n", file.display());
     super::run::run(config).await
+}
+
+/// Starts the server in `dir`, with the person's account and the team of the config `file`.
+async fn start(dir: &Path, file: &Path, password: &str, arguments: Arguments) -> Result<Synapse> {
+    let Arguments { port, repo, preset, agents, .. } = arguments;
+    eprintln!("Starting Synapse on 127.0.0.1:{port}.");
+    let synapse = Synapse::start(&dir.join("synapse"), port, serde_json::json!({})).await?;
+    let you = synapse.account("you", password).await?;
+    if file.exists() {
+        // The port may be another than last time.
+        init::set_homeserver(file, synapse.server.url())?;
+    }
+    if !file.exists() || !agents.is_empty() {
+        let team = init::Arguments {
+            homeserver: Some(synapse.server.url().to_owned()),
+            users: vec![you.user().to_string()],
+            shared_secret: Some(synapse.secret.clone()),
+            preset,
+            agents,
+            workdir: repo,
+            unencrypted: true,
+            yes: true,
+            ..Default::default()
+        };
+        init::set_up(file, team).await?;
+    }
+    you.join("#agents:localhost").await?;
+    you.log_out().await?;
+    Ok(synapse)
 }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use taskloom::{Config, JournalPage, Records, Result};
+use taskloom::{Config, JournalEvent, JournalPage, Records, Result};
 
 use super::{Format, print_json, printable};
 
@@ -31,37 +31,38 @@ pub async fn run(
         if format.json && !(follow && is_empty) {
             print_json(&page);
         }
+        if format.json && !follow {
+            return Ok(());
+        }
         let (cursor, has_more) = match page {
-            _ if format.json && !follow => return Ok(()),
             JournalPage::CursorTooOld { resume_cursor, .. } => {
                 eprintln!(
-                    "cursor_too_old: rows after that cursor are gone; going on from the oldest that is left"
+                    "cursor_too_old: rows after that cursor are gone; going on from the oldest \
+                     that is left"
                 );
                 (resume_cursor, true)
             }
             JournalPage::Ok { events, next_cursor, has_more, .. } => {
-                for it in events.iter().filter(|_| !format.json) {
-                    out!(
-                        "{:>6} {:.0} {:6} {:17} {}  {}",
-                        it.seq,
-                        it.at,
-                        it.origin,
-                        it.kind,
-                        printable(&it.summary),
-                        printable(&it.subject)
-                    );
+                if !format.json {
+                    events.iter().for_each(print_row);
                 }
                 (next_cursor, has_more)
             }
         };
-        match (has_more, follow) {
-            (true, _) => {}
-            (false, true) => tokio::time::sleep(Duration::from_millis(250)).await,
-            (false, false) => {
+        if !has_more {
+            if !follow {
                 eprintln!("next cursor: {cursor}");
                 return Ok(());
             }
+            tokio::time::sleep(Duration::from_millis(250)).await;
         }
         after = Some(cursor);
     }
+}
+
+fn print_row(event: &JournalEvent) {
+    let JournalEvent { seq, at, origin, kind, .. } = event;
+    let summary = printable(&event.summary);
+    let subject = printable(&event.subject);
+    out!("{seq:>6} {at:.0} {origin:6} {kind:17} {summary}  {subject}");
 }

@@ -3,9 +3,7 @@
 /// Prints a line, and ends quietly when nobody reads any more, as behind `| head`.
 macro_rules! out {
     ($($format:tt)*) => {
-        if std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($format)*))).is_err() {
-            std::process::exit(1)
-        }
+        $crate::cli::print_line(format_args!($($format)*))
     };
 }
 
@@ -25,7 +23,7 @@ mod tasks;
 mod timeline;
 
 use std::{
-    io::IsTerminal,
+    io::{IsTerminal, Write},
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -119,26 +117,26 @@ enum Command {
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     start_logging(&arguments);
+    match execute(arguments) {
+        Ok(code) => code,
+        Err(error) => {
+            eprintln!("error: {error}");
+            match error.code {
+                Code::InvalidConfig | Code::RunDirTooLong | Code::InvalidArguments => {
+                    ExitCode::from(2)
+                }
+                _ => ExitCode::FAILURE,
+            }
+        }
+    }
+}
+
+fn execute(arguments: Arguments) -> Result<ExitCode> {
     let runtime =
-        tokio::runtime::Runtime::new().map_err(|error| Error::io("starting threads", error));
-    let result = runtime.and_then(|runtime| {
-        let result = runtime.block_on(dispatch(arguments));
-        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
-        result
-    });
-    result.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
-        ExitCode::from(
-            if matches!(
-                error.code,
-                Code::InvalidConfig | Code::RunDirTooLong | Code::InvalidArguments
-            ) {
-                2
-            } else {
-                1
-            },
-        )
-    })
+        tokio::runtime::Runtime::new().map_err(|error| Error::io("starting threads", error))?;
+    let result = runtime.block_on(dispatch(arguments));
+    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    result
 }
 
 fn start_logging(arguments: &Arguments) {
@@ -193,11 +191,23 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
 /// A daemon keeps running on its old config while the file has a mistake, and must stay within
 /// reach meanwhile. That needs `data_dir` alone, which stands before the first table.
 fn last_known(file: &Path) -> Option<Config> {
-    let top: toml_edit::DocumentMut =
-        disk::read_text(file).ok()?.split("\n[").next()?.parse().ok()?;
-    let data_dir = top.get("data_dir").map_or(Some("data"), toml_edit::Item::as_str)?;
-    let config = Config::new(file.parent()?.join(shellexpand::tilde(data_dir.trim()).as_ref()));
-    taskloom::Records::open(&config).is_ok().then_some(config)
+    let text = disk::read_text(file).ok()?;
+    let before_tables = text.split("\n[").next()?;
+    let top: toml_edit::DocumentMut = before_tables.parse().ok()?;
+    let data_dir = match top.get("data_dir") {
+        Some(item) => item.as_str()?,
+        None => "data",
+    };
+    let data_dir = shellexpand::tilde(data_dir.trim());
+    let config = Config::new(file.parent()?.join(data_dir.as_ref()));
+    taskloom::Records::open(&config).ok()?;
+    Some(config)
+}
+
+fn print_line(line: std::fmt::Arguments<'_>) {
+    if writeln!(std::io::stdout(), "{line}").is_err() {
+        std::process::exit(1);
+    }
 }
 
 fn print_json(value: &impl serde::Serialize) {

@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
+use serde_json::json;
 use taskloom::{Collected, Config, Error, Records, Result, Task, Usage};
 
-use super::print_json;
+use super::{print_json, printable};
 use crate::control::{Connection, Request, ask};
 
 pub async fn stop(config: &Config, task_id: String, json: bool) -> Result<()> {
@@ -44,32 +45,33 @@ pub fn usage(config: &Config, days: u16, json: bool) -> Result<()> {
     let mut totals = BTreeMap::<_, Usage>::new();
     for day in Records::open(config)?.usage(since)? {
         let total = totals.entry((day.person, day.agent)).or_default();
-        (total.turns, total.tokens) =
-            (total.turns + day.turns, total.tokens.saturating_add(day.tokens));
-        day.cost
-            .into_iter()
-            .for_each(|(currency, amount)| *total.cost.entry(currency).or_default() += amount);
+        total.turns += day.turns;
+        total.tokens = total.tokens.saturating_add(day.tokens);
+        for (currency, amount) in day.cost {
+            *total.cost.entry(currency).or_default() += amount;
+        }
     }
     if json {
-        let row = |((person, agent), it): (_, Usage)| serde_json::json!({"person": person, "agent": agent, "turns": it.turns, "tokens": it.tokens, "cost": it.cost});
-        print_json(
-            &serde_json::json!({"days": days, "usage": totals.into_iter().map(row).collect::<Vec<_>>()}),
-        );
+        let mut rows = Vec::new();
+        for ((person, agent), total) in totals {
+            rows.push(json!({
+                "person": person,
+                "agent": agent,
+                "turns": total.turns,
+                "tokens": total.tokens,
+                "cost": total.cost,
+            }));
+        }
+        print_json(&json!({"days": days, "usage": rows}));
         return Ok(());
     }
     out!("{:32} {:16} {:>7} {:>12}  cost, over {days} days", "person", "agent", "turns", "tokens");
     for ((person, agent), total) in totals {
         let cost: Vec<_> =
             total.cost.iter().map(|(currency, amount)| format!("{amount:.2} {currency}")).collect();
-        out!(
-            "{}",
-            super::printable(&format!(
-                "{person:32} {agent:16} {:>7} {:>12}  {}",
-                total.turns,
-                total.tokens,
-                cost.join(", ")
-            ))
-        );
+        let Usage { turns, tokens, .. } = total;
+        let row = format!("{person:32} {agent:16} {turns:>7} {tokens:>12}  {}", cost.join(", "));
+        out!("{}", printable(&row));
     }
     Ok(())
 }

@@ -11,7 +11,8 @@ use crate::{control, http};
 /// A team with its control socket and HTTP server.
 pub struct Daemon {
     pub team: Handle,
-    _servers: (control::Server, Option<http::Server>),
+    _control: control::Server,
+    _http: Option<http::Server>,
 }
 
 impl Daemon {
@@ -23,21 +24,20 @@ impl Daemon {
             None => None,
         };
         let control = control::Server::start(&team, http.as_ref().map(|http| http.page.clone()))?;
-        Ok(Self { team, _servers: (control, http) })
+        Ok(Self { team, _control: control, _http: http })
     }
 }
 
 pub async fn run(config: Config) -> Result<()> {
     let listen = |kind| signal(kind).map_err(|error| Error::io("listening for signals", error));
-    let (mut terminate, mut interrupt, mut hangup) = (
-        listen(SignalKind::terminate())?,
-        listen(SignalKind::interrupt())?,
-        listen(SignalKind::hangup())?,
-    );
+    let mut terminate = listen(SignalKind::terminate())?;
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut hangup = listen(SignalKind::hangup())?;
     // Past a limit on file size, a write should fail as on a full disk, not kill the daemon.
     let _file_too_large = listen(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let daemon = Daemon::start(config).await?;
-    let (team, mut is_ready) = (&daemon.team, false);
+    let team = &daemon.team;
+    let mut is_ready = false;
     loop {
         tokio::select! {
             () = team.ready(), if !is_ready => {

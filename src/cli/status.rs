@@ -9,15 +9,14 @@ pub async fn run(config: &Config, json: bool) -> Result<()> {
     let (status, page): (Status, Option<String>) = ask(config, Request::Status).await?;
     if json {
         let mut status = serde_json::json!(status);
-        page.into_iter().for_each(|page| status["page"] = page.into());
+        if let Some(page) = page {
+            status["page"] = page.into();
+        }
         print_json(&status);
         return Ok(());
     }
-    out!(
-        "{}, with {} posts waiting",
-        if status.ready { "ready" } else { "starting" },
-        status.outbox
-    );
+    let state = if status.ready { "ready" } else { "starting" };
+    out!("{state}, with {} posts waiting", status.outbox);
     for agent in &status.agents {
         out!("\n{} ({}): {} live", agent.name, agent.user, agent.live);
         for thread in status.threads.iter().filter(|thread| thread.agent == agent.name) {

@@ -15,44 +15,51 @@ pub struct Arguments {
     format: Format,
 }
 
+const NEWEST: usize = 50;
+
 pub fn line(task: &Task) -> String {
-    let detail =
-        task.verdict.map(|it| format!(" ({it})")).or(task.reason.map(|it| format!(" ({it})")));
-    let status = task.status.to_string() + detail.as_deref().unwrap_or_default();
-    printable(&format!(
-        "{}  {} → {}  {status}  {}",
-        task.task_id, task.caller, task.assignee, task.title
-    ))
+    let Task { task_id, caller, assignee, status, title, .. } = task;
+    let detail = if let Some(verdict) = task.verdict {
+        format!(" ({verdict})")
+    } else if let Some(reason) = task.reason {
+        format!(" ({reason})")
+    } else {
+        String::new()
+    };
+    printable(&format!("{task_id}  {caller} → {assignee}  {status}{detail}  {title}"))
 }
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
-    let tasks = Records::open(config)?.tasks((!arguments.all).then_some(50))?;
+    let limit = if arguments.all { None } else { Some(NEWEST) };
+    let tasks = Records::open(config)?.tasks(limit)?;
     if arguments.format.json {
         print_json(&serde_json::json!({"tasks": tasks}));
-        return Ok(());
-    }
-    if tasks.is_empty() {
+    } else if tasks.is_empty() {
         out!("No task has been started yet.");
-    }
-    let listed: HashSet<_> = tasks.iter().map(|task| &task.task_id).collect();
-    let mut children: HashMap<_, Vec<_>> = HashMap::new();
-    for task in tasks.iter().rev() {
-        children
-            .entry(task.parent.as_ref().filter(|parent| listed.contains(parent)))
-            .or_default()
-            .push(task);
-    }
-    let mut stack: Vec<_> =
-        children.remove(&None).into_iter().flatten().map(|task| (task, 0)).collect();
-    while let Some((task, depth)) = stack.pop() {
-        out!("{}{}{}", "  ".repeat(depth), if depth > 0 { "└ " } else { "" }, line(task));
-        stack.extend(
-            children
-                .remove(&Some(&task.task_id))
-                .into_iter()
-                .flatten()
-                .map(|child| (child, depth + 1)),
-        );
+    } else {
+        print_tree(&tasks);
     }
     Ok(())
+}
+
+/// A task whose parent is not among `tasks` stands at the top.
+fn print_tree(tasks: &[Task]) {
+    let listed: HashSet<_> = tasks.iter().map(|task| &task.task_id).collect();
+    let mut children: HashMap<_, Vec<_>> = HashMap::new();
+    let mut stack = Vec::new();
+    for task in tasks.iter().rev() {
+        match &task.parent {
+            Some(parent) if listed.contains(parent) => {
+                children.entry(parent).or_default().push(task)
+            }
+            _ => stack.push((task, 0)),
+        }
+    }
+    while let Some((task, depth)) = stack.pop() {
+        let branch = if depth > 0 { "└ " } else { "" };
+        out!("{}{branch}{}", "  ".repeat(depth), line(task));
+        for child in children.remove(&task.task_id).unwrap_or_default() {
+            stack.push((child, depth + 1));
+        }
+    }
 }

@@ -21,10 +21,11 @@ impl Timeline {
     }
 
     pub fn number(&mut self, room: &RoomId, root: &EventId) -> usize {
-        self.threads.iter().position(|(_, known)| known == root).unwrap_or_else(|| {
-            self.threads.push((room.clone(), root.clone()));
-            self.threads.len() - 1
-        }) + 1
+        if let Some(index) = self.threads.iter().position(|(_, known)| known == root) {
+            return index + 1;
+        }
+        self.threads.push((room.clone(), root.clone()));
+        self.threads.len()
     }
 
     pub fn show(&mut self, event: &Event) {
@@ -48,24 +49,20 @@ impl Timeline {
 
 fn print(number: usize, event: &Event, message: &Message, text: &str) {
     let is_reply = message.thread.is_some() || matches!(event.content, Content::Edit { .. });
-    let (label, sender) = (
-        format!("[{number}]{}", if is_reply { " └" } else { "" }),
-        printable(event.sender.local_part()),
-    );
-    let file = message
-        .attachment
-        .as_ref()
-        .map(|file| format!(" (file: {})", file.name))
-        .unwrap_or_default();
+    let branch = if is_reply { " └" } else { "" };
+    let label = format!("[{number}]{branch}");
+    let sender = printable(event.sender.local_part());
     let lines: Vec<_> =
         text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("```")).collect();
-    let text = printable(&format!("{}{file}", lines.join("\n        ")));
+    let mut text = lines.join("\n        ");
+    if let Some(file) = &message.attachment {
+        text.push_str(&format!(" (file: {})", file.name));
+    }
+    let mut text = printable(&text);
     // In a card, every character of a command counts.
-    let text = if message.kind() == Some("approval") { text } else { text.replace("**", "") };
-    out!(
-        "{} {}: {}",
-        style(label).cyan(),
-        style(sender).bold(),
-        if message.notice { style(text).dim() } else { style(text) }
-    );
+    if message.kind() != Some("approval") {
+        text = text.replace("**", "");
+    }
+    let text = if message.notice { style(text).dim() } else { style(text) };
+    out!("{} {}: {text}", style(label).cyan(), style(sender).bold());
 }

@@ -41,12 +41,13 @@ pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
         tempfile::tempdir().map_err(|error| Error::io("making a temporary folder", error))?;
     let team = team(data.path(), &repo, preset)?.start().await?;
     let reviewed = tokio::select! {
-        task = review(&team, commit.trim()) => task.map(Some),
-        _ = tokio::signal::ctrl_c() => Ok(None),
+        task = review(&team, commit.trim()) => Some(task),
+        _ = tokio::signal::ctrl_c() => None,
     };
     team.shutdown().await;
     std::fs::remove_dir(team.config().socket_dir()).ok();
-    let Some(task) = reviewed? else { return Ok(ExitCode::FAILURE) };
+    let Some(reviewed) = reviewed else { return Ok(ExitCode::FAILURE) };
+    let task = reviewed?;
     let asks_for_changes =
         |it: &Task| it.parent.is_some() && it.verdict == Some(Verdict::ChangesRequested);
     let verdict = if task.said_pass() {
@@ -61,38 +62,45 @@ pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
 }
 
 fn team(data: &Path, repo: &Path, preset: Option<Preset>) -> Result<Builder> {
-    let mut reviewers = NAMES
-        .iter()
-        .map(|name| Ok(((*name).to_owned(), Helpers::agent_named(name)?)))
-        .collect::<Result<Vec<_>>>()?;
-    if let Some(preset) = preset {
-        let mut agent = Agent::preset(preset);
-        // Nobody is there to approve, and a demo changes nothing.
-        agent.permissions = Permissions::Deny;
-        agent.allow = ["read", "search", "execute:git show", "execute:git diff", "execute:git log"]
-            .map(String::from)
-            .into();
-        agent.can_delegate = Some(false);
-        agent.instructions =
-            Some("Read the commit with `git show`, and change nothing. Give each fault with its file and line.".into());
-        reviewers.push((preset.to_string(), agent));
+    let mut agents = Vec::new();
+    for name in NAMES {
+        agents.push((name.to_owned(), Helpers::agent_named(name)?));
     }
-    let lead = ("lead".to_owned(), Agent::dispatch(reviewers.iter().map(|(name, _)| name)));
-    let add = |team: Builder, (name, agent): (String, Agent)| {
-        team.agent(name, agent.in_room(ROOM).in_folder(repo))
-    };
-    Ok(reviewers.into_iter().chain([lead]).fold(Builder::new(data), add))
+    if let Some(preset) = preset {
+        agents.push((preset.to_string(), coding_reviewer(preset)));
+    }
+    let lead = Agent::dispatch(agents.iter().map(|(name, _)| name));
+    agents.push(("lead".to_owned(), lead));
+
+    let mut team = Builder::new(data);
+    for (name, agent) in agents {
+        team = team.agent(name, agent.in_room(ROOM).in_folder(repo));
+    }
+    Ok(team)
+}
+
+fn coding_reviewer(preset: Preset) -> Agent {
+    let mut agent = Agent::preset(preset);
+    // Nobody is there to approve, and a demo changes nothing.
+    agent.permissions = Permissions::Deny;
+    let allowed = ["read", "search", "execute:git show", "execute:git diff", "execute:git log"];
+    agent.allow = allowed.map(String::from).into();
+    agent.can_delegate = Some(false);
+    let instructions = "Read the commit with `git show`, and change nothing. Give each fault with \
+                        its file and line.";
+    agent.instructions = Some(instructions.into());
+    agent
 }
 
 /// Shows the room until the lead's result is in it.
 async fn review(team: &Handle, commit: &str) -> Result<Task> {
     team.ready().await;
-    let (you, mut timeline) = (team.person("@you:local").await?, Timeline::default());
+    let you = team.person("@you:local").await?;
     you.join(ROOM).await?;
     let mut cursor = you.sync(None, Duration::ZERO).await?.cursor;
-    let task = team
-        .assign(Assignment::new("lead", format!("Review commit {commit}"), ROOM).needing_verdict())
-        .await?;
+    let assignment = Assignment::new("lead", format!("Review commit {commit}"), ROOM);
+    let task = team.assign(assignment.needing_verdict()).await?;
+    let mut timeline = Timeline::default();
     loop {
         let batch = you.sync(Some(&cursor), Duration::from_secs(30)).await?;
         for event in &batch.events {

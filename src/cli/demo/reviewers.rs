@@ -1,6 +1,6 @@
 //! Three small reviewers of a repository's newest commit. Each is an agent in a process of its own.
 
-use std::{error::Error, path::Path, process::Stdio};
+use std::{collections::HashSet, error::Error, path::Path, process::Stdio};
 
 use taskloom::{Helpers, Turn, Verdict};
 use tokio::{
@@ -32,18 +32,16 @@ type Failure = Box<dyn Error + Send + Sync>;
 pub fn with_reviewers(helpers: Helpers) -> Helpers {
     helpers
         .agent("whitespace", async |turn| {
-            report(
-                &turn,
-                added_lines(turn.workdir(), untidy).await?,
-                "No stray whitespace or conflict markers.",
-            )
-            .await
+            let findings = added_lines(turn.workdir(), untidy).await?;
+            report(&turn, findings, "No stray whitespace or conflict markers.").await
         })
         .agent("credentials", async |turn| {
-            report(&turn, added_lines(turn.workdir(), secret).await?, "No credentials.").await
+            let findings = added_lines(turn.workdir(), secret).await?;
+            report(&turn, findings, "No credentials.").await
         })
         .agent("size", async |turn| {
-            report(&turn, large_files(turn.workdir()).await?, "No file over 1 MiB.").await
+            let findings = large_files(turn.workdir()).await?;
+            report(&turn, findings, "No file over 1 MiB.").await
         })
 }
 
@@ -79,7 +77,8 @@ async fn report(
         return Ok(turn.complete(all_clear, Verdict::Pass).await?);
     }
     if findings.len() > LISTED {
-        findings.splice(LISTED.., ["- and more".to_owned()]);
+        findings.truncate(LISTED);
+        findings.push("- and more".to_owned());
     }
     Ok(turn.complete(findings.join("\n"), Verdict::ChangesRequested).await?)
 }
@@ -87,18 +86,20 @@ async fn report(
 fn untidy(file: &str, line: &str) -> Option<&'static str> {
     // Markdown breaks a line with two spaces, and a patch has them in its context.
     let may_trail = [".md", ".patch", ".diff", ".snap"].iter().any(|ending| file.ends_with(ending));
-    match line {
-        _ if line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ") => {
-            Some("conflict marker")
-        }
-        _ if line.ends_with([' ', '\t']) && !may_trail => Some("trailing whitespace"),
-        _ => None,
+    if line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ") {
+        Some("conflict marker")
+    } else if line.ends_with([' ', '\t']) && !may_trail {
+        Some("trailing whitespace")
+    } else {
+        None
     }
 }
 
 fn secret(_: &str, line: &str) -> Option<&'static str> {
-    (!taskloom_runtime::internal::credential_lines(line).is_empty())
-        .then_some("looks like a credential")
+    if taskloom_runtime::internal::credential_lines(line).is_empty() {
+        return None;
+    }
+    Some("looks like a credential")
 }
 
 /// What `check` finds in the lines that the commit adds.
@@ -106,57 +107,73 @@ async fn added_lines(
     repo: &Path,
     check: fn(&str, &str) -> Option<&'static str>,
 ) -> Result<Vec<String>, Failure> {
-    let mut show = command(repo, &[&SHOW[..], &["--unified=0", "--inter-hunk-context=0"]].concat())
+    let mut show = command(repo, &SHOW)
+        .args(["--unified=0", "--inter-hunk-context=0"])
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn()?;
     let mut patch = BufReader::new(show.stdout.take().ok_or("git has no output")?);
-    let (mut findings, mut file, mut number, mut in_hunk, mut starts_a_line) =
-        (Vec::new(), String::new(), 0u64, false, true);
+    let mut findings = Vec::new();
+    let mut file = String::new();
+    let mut number = 0;
+    let mut in_hunk = false;
+    let mut in_long_line = false;
     while findings.len() <= LISTED {
         let mut bytes = Vec::new();
-        if (&mut patch).take(LINE_BYTES).read_until(b'\n', &mut bytes).await? == 0 {
-            return if show.wait().await?.success() {
-                Ok(findings)
-            } else {
-                Err("git could not show the commit".into())
-            };
+        (&mut patch).take(LINE_BYTES).read_until(b'\n', &mut bytes).await?;
+        if bytes.is_empty() {
+            if !show.wait().await?.success() {
+                return Err("git could not show the commit".into());
+            }
+            break;
+        }
+        let is_later_piece = in_long_line;
+        in_long_line = !bytes.ends_with(b"\n");
+        if is_later_piece {
+            continue;
         }
         let text = String::from_utf8_lossy(&bytes);
         let line = text.trim_end_matches(['\r', '\n']);
-        if !std::mem::replace(&mut starts_a_line, bytes.ends_with(b"\n")) {
-            continue;
-        } else if line.starts_with("diff ") {
+        if line.starts_with("diff ") {
             in_hunk = false;
         } else if let Some(ranges) = line.strip_prefix("@@ ") {
-            let start = ranges
-                .split_once('+')
-                .and_then(|(_, new)| new.split([',', ' ']).next()?.parse().ok());
-            (number, in_hunk) = (start.unwrap_or(0), true);
-        } else if let Some(name) = line.strip_prefix("+++ ").filter(|_| !in_hunk) {
+            number = first_new_line(ranges).unwrap_or(0);
+            in_hunk = true;
+        } else if !in_hunk && let Some(name) = line.strip_prefix("+++ ") {
             file = name.trim_end_matches('\t').to_owned();
-        } else if let Some(added) = line.strip_prefix('+').filter(|_| in_hunk) {
-            findings
-                .extend(check(&file, added).map(|fault| format!("- `{file}:{number}`: {fault}")));
+        } else if in_hunk && let Some(added) = line.strip_prefix('+') {
+            if let Some(fault) = check(&file, added) {
+                findings.push(format!("- `{file}:{number}`: {fault}"));
+            }
             number += 1;
         }
     }
     Ok(findings)
 }
 
+/// The 7 of a hunk's `-3,2 +7,4 @@`.
+fn first_new_line(ranges: &str) -> Option<u64> {
+    let (_, new) = ranges.split_once('+')?;
+    new.split([',', ' ']).next()?.parse().ok()
+}
+
 async fn large_files(repo: &Path) -> Result<Vec<String>, Failure> {
     let changed = git(repo, &[&SHOW[..], &["--name-only", "-z"]].concat()).await?;
-    let changed: std::collections::HashSet<_> = changed.split('\0').collect();
-    let finding = |entry: &str| {
-        let (facts, file) = entry.split_once('\t')?;
-        let size: u64 = facts.rsplit(' ').next()?.parse().ok()?;
-        (size > LARGEST_FILE && changed.contains(file)).then(|| {
-            format!("- `{file}`: {:.1} MiB, over the limit of 1", size as f64 / LARGEST_FILE as f64)
-        })
-    };
-    Ok(git(repo, &["ls-tree", "-r", "-l", "-z", "--full-tree", "HEAD"])
-        .await?
-        .split('\0')
-        .filter_map(finding)
-        .collect())
+    let changed: HashSet<_> = changed.split('\0').collect();
+    let tree = git(repo, &["ls-tree", "-r", "-l", "-z", "--full-tree", "HEAD"]).await?;
+    let mut findings = Vec::new();
+    for (file, size) in tree.split('\0').filter_map(file_and_size) {
+        if size > LARGEST_FILE && changed.contains(file) {
+            let mebibytes = size as f64 / LARGEST_FILE as f64;
+            findings.push(format!("- `{file}`: {mebibytes:.1} MiB, over the limit of 1"));
+        }
+    }
+    Ok(findings)
+}
+
+/// Reads an entry of `git ls-tree -l`.
+fn file_and_size(entry: &str) -> Option<(&str, u64)> {
+    let (facts, file) = entry.split_once('\t')?;
+    let size = facts.rsplit(' ').next()?.parse().ok()?;
+    Some((file, size))
 }

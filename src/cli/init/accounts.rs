@@ -1,15 +1,11 @@
 //! Makes the accounts and the room that a config names, where they are missing.
 
-use std::{
-    io::IsTerminal,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{io::IsTerminal, path::Path, time::Duration};
 
 use taskloom::{
     Agent, Code, Config, Error, Result,
     transports::{
-        self, UserId,
+        self, RoomId, UserId,
         matrix::{Matrix, Registration, Server, Session},
     },
 };
@@ -17,16 +13,21 @@ use taskloom_runtime::internal::disk;
 
 use super::{Arguments, TOKEN_ADVICE, invalid};
 
-fn secret_in(file: Option<&PathBuf>) -> Result<Option<String>> {
-    let read = |file: &PathBuf| {
-        disk::read_text(file)
-            .map_err(|error| invalid(format!("{}: {error}.", file.display()), "Correct the path."))
-    };
-    Ok(file.map(read).transpose()?.map(|text| text.trim().to_owned()))
+fn read_secret(file: &Path) -> Result<String> {
+    let text = disk::read_text(file)
+        .map_err(|error| invalid(format!("{}: {error}.", file.display()), "Correct the path."))?;
+    Ok(text.trim().to_owned())
+}
+
+fn secret_in(file: Option<&Path>) -> Result<Option<String>> {
+    let Some(file) = file else { return Ok(None) };
+    Ok(Some(read_secret(file)?))
 }
 
 fn save_password(file: &Path, password: &str) -> Result<()> {
-    file.parent().map_or(Ok(()), disk::make_untracked_folder)?;
+    if let Some(folder) = file.parent() {
+        disk::make_untracked_folder(folder)?;
+    }
     disk::write(file, format!("{password}\n"))
 }
 
@@ -52,60 +53,64 @@ pub async fn set_up(config: &Config, arguments: &Arguments, room: &str) -> Resul
     let server = matrix.server().await?;
     server.ping().await?;
     let shared_secret =
-        secret_in(arguments.shared_secret_file.as_ref())?.or(arguments.shared_secret.clone());
-    let token = secret_in(arguments.registration_token_file.as_ref())?.map(Registration::Token);
-    let right = shared_secret.clone().map(Registration::SharedSecret).or(token);
+        secret_in(arguments.shared_secret_file.as_deref())?.or(arguments.shared_secret.clone());
+    let token = secret_in(arguments.registration_token_file.as_deref())?;
+    let right = match &shared_secret {
+        Some(secret) => Some(Registration::SharedSecret(secret.clone())),
+        None => token.map(Registration::Token),
+    };
 
-    let mut sessions = Vec::new();
+    let mut agents = Vec::new();
+    let mut members = Vec::new();
     for (name, agent) in &config.agents {
-        sessions.push((log_in(&matrix, name, agent, right.as_ref(), arguments.yes).await?, agent));
+        let session = log_in(&matrix, name, agent, right.as_ref(), arguments.yes).await?;
+        agents.push(session.user().clone());
+        if agent.rooms.iter().any(|it| it == room) {
+            members.push(session);
+        }
     }
     let people: Vec<UserId> = config
         .access
         .iter()
-        .flat_map(|it| &it.users)
-        .filter(|it| !it.contains('*'))
-        .map(|it| it.as_str().into())
-        .collect();
-    let members: Vec<_> = sessions
-        .iter()
-        .filter(|(_, agent)| agent.rooms.iter().any(|it| it == room))
-        .map(|(session, _)| session)
+        .flat_map(|access| &access.users)
+        .filter(|user| !user.contains('*'))
+        .map(|user| user.as_str().into())
         .collect();
     gather(&members, &people, room, !arguments.unencrypted).await?;
-    let admin = match (secret_in(arguments.admin_token_file.as_ref())?, &shared_secret) {
-        (Some(token), _) => Some((server.token_login(&token).await?, false)),
-        (None, Some(secret)) => passing_admin(server, secret).await?.map(|admin| (admin, true)),
-        (None, None) => None,
-    };
-    let Some((admin, is_passing)) = admin else {
-        out!(
-            "The agents keep the server's rate limit, which can delay answers. To lift it, run this again with --admin-token-file."
-        );
-        return Ok(());
-    };
-    let lifted = futures::future::try_join_all(
-        sessions.iter().map(|(it, _)| admin.lift_rate_limit(it.user())),
-    )
-    .await;
-    if is_passing {
+
+    if let Some(token) = secret_in(arguments.admin_token_file.as_deref())? {
+        let admin = server.token_login(&token).await?;
+        lift_rate_limits(&admin, &agents).await?;
+    } else if let Some(secret) = &shared_secret
+        && let Some(admin) = passing_admin(server, secret).await?
+    {
+        // The account must go even if the limits stay.
+        let lifted = lift_rate_limits(&admin, &agents).await;
         let path = format!("/_synapse/admin/v1/deactivate/{}", admin.user());
         admin.call("POST", &path, Some(serde_json::json!({}))).await?;
+        lifted?;
+    } else {
+        out!(
+            "The agents keep the server's rate limit, which can delay answers. To lift it, run \
+             this again with --admin-token-file."
+        );
+        return Ok(());
     }
-    lifted?;
     out!("Lifted the agents' rate limits.");
+    Ok(())
+}
+
+async fn lift_rate_limits(admin: &Session, users: &[UserId]) -> Result<()> {
+    futures::future::try_join_all(users.iter().map(|user| admin.lift_rate_limit(user))).await?;
     Ok(())
 }
 
 /// An admin account that lives for one run, so that no agent's account has admin rights.
 async fn passing_admin(server: &Server, secret: &str) -> Result<Option<Session>> {
-    let (name, password) = (
-        format!("taskloom-setup-{:.8}", uuid::Uuid::new_v4().to_string()),
-        uuid::Uuid::new_v4().to_string(),
-    );
-    Ok(server
-        .register(&name, &password, &Registration::SharedSecretAdmin(secret.to_owned()))
-        .await?)
+    let name = format!("taskloom-setup-{:.8}", uuid::Uuid::new_v4().to_string());
+    let password = uuid::Uuid::new_v4().to_string();
+    let right = Registration::SharedSecretAdmin(secret.to_owned());
+    Ok(server.register(&name, &password, &right).await?)
 }
 
 async fn log_in(
@@ -115,101 +120,118 @@ async fn log_in(
     right: Option<&Registration>,
     never_ask: bool,
 ) -> Result<Session> {
-    let (server, user) =
-        (matrix.server().await?, UserId::from(agent.user.clone().unwrap_or_default()));
+    let server = matrix.server().await?;
+    let user = UserId::from(agent.user.clone().unwrap_or_default());
     let mut is_new = false;
     if let Some(file) = &agent.password_file {
-        let fix = format!(
-            "Give --shared-secret-file or --registration-token-file to register it, or save its password as {}.",
-            file.display()
-        );
-        match right {
-            _ if !file.exists() && server.delegates_logins().await? => {
-                return Err(Error::new(
-                    Code::LoginFailed,
-                    format!("{user} needs a token."),
-                    TOKEN_ADVICE,
-                ));
+        if !file.exists() && server.delegates_logins().await? {
+            let message = format!("{user} needs a token.");
+            return Err(Error::new(Code::LoginFailed, message, TOKEN_ADVICE));
+        }
+        if let Some(right) = right {
+            if let Some(session) = register(server, &user, file, right).await? {
+                is_new = true;
+                matrix.adopt(session)?;
             }
-            Some(right) => {
-                let password = secret_in(Some(file).filter(|it| it.exists()))?
-                    .unwrap_or_else(|| uuid::Uuid::new_v4().simple().to_string());
-                save_password(file, &password)?;
-                let refused = |error| {
-                    Error::new(
-                        Code::LoginFailed,
-                        format!("{user} can't be registered: {error}"),
-                        "Check the shared secret, or the registration token.",
-                    )
-                };
-                if let Some(session) =
-                    patiently(async || server.register(user.local_part(), &password, right).await)
-                        .await
-                        .map_err(refused)?
-                {
-                    is_new = true;
-                    matrix.adopt(session)?;
-                }
-            }
-            None if file.exists() => {}
-            None if !never_ask && std::io::stdin().is_terminal() => {
-                let password = dialoguer::Password::new()
-                    .with_prompt(format!("The password of {user}"))
-                    .interact();
-                save_password(file, &password.map_err(|error| Error::io("asking", error))?)?;
-            }
-            None => {
-                return Err(Error::new(
-                    Code::LoginFailed,
-                    format!("There is no password for {user}."),
-                    fix,
-                ));
-            }
+        } else if !file.exists() {
+            ask_for_password(&user, file, never_ask)?;
         }
     }
+    let is_taken = right.is_some() && agent.password_file.is_some() && !is_new;
     let login = agent.login(name)?;
     let session = patiently(async || matrix.session(&login).await).await.map_err(|error| {
-        let fix = "If that account is yours, put its password in the agent's secret file; or choose another name with --agent.";
- let taken = if right.is_some() && agent.password_file.is_some() && !is_new { " is taken already, and" } else { "" };
- Error::new(Error::from(error.clone()).code, format!("{user}{taken} can't log in: {error}"), fix)
+        let taken = if is_taken { " is taken already, and" } else { "" };
+        let message = format!("{user}{taken} can't log in: {error}");
+        let fix = "If that account is yours, put its password in the agent's secret file; or \
+                   choose another name with --agent.";
+        Error::new(Error::from(error).code, message, fix)
     })?;
     out!("{user}: {}", if is_new { "registered" } else { "logs in" });
     Ok(session)
 }
 
+/// Gives no session if the account is there already.
+async fn register(
+    server: &Server,
+    user: &UserId,
+    password_file: &Path,
+    right: &Registration,
+) -> Result<Option<Session>> {
+    let password = if password_file.exists() {
+        read_secret(password_file)?
+    } else {
+        uuid::Uuid::new_v4().simple().to_string()
+    };
+    save_password(password_file, &password)?;
+    let registering =
+        patiently(async || server.register(user.local_part(), &password, right).await);
+    registering.await.map_err(|error| {
+        Error::new(
+            Code::LoginFailed,
+            format!("{user} can't be registered: {error}"),
+            "Check the shared secret, or the registration token.",
+        )
+    })
+}
+
+fn ask_for_password(user: &UserId, file: &Path, never_ask: bool) -> Result<()> {
+    if never_ask || !std::io::stdin().is_terminal() {
+        let fix = format!(
+            "Give --shared-secret-file or --registration-token-file to register it, or save its \
+             password as {}.",
+            file.display()
+        );
+        let message = format!("There is no password for {user}.");
+        return Err(Error::new(Code::LoginFailed, message, fix));
+    }
+    let password = dialoguer::Password::new()
+        .with_prompt(format!("The password of {user}"))
+        .interact()
+        .map_err(|error| Error::io("asking", error))?;
+    save_password(file, &password)
+}
+
 /// Gets the agents into the room, and the people invited.
-async fn gather(agents: &[&Session], people: &[UserId], room: &str, encrypted: bool) -> Result<()> {
+async fn gather(agents: &[Session], people: &[UserId], room: &str, encrypted: bool) -> Result<()> {
     let Some(first) = agents.first() else { return Ok(()) };
     let id = match first.resolve(room).await? {
         Some(id) => id,
-        None => {
-            let name = room.trim_start_matches('#').split(':').next().unwrap_or_default();
-            let id = patiently(async || first.create_room(name, people, encrypted).await).await?;
-            out!(
-                "Created {room}{}, and invited {}.",
-                if encrypted { ", encrypted" } else { "" },
-                people.iter().map(UserId::as_str).collect::<Vec<_>>().join(", ")
-            );
-            id
-        }
+        None => create_room(first, people, room, encrypted).await?,
     };
-    let mut inside = None;
+    // Only an agent that is inside can list the members, and invite.
+    let mut host = None;
+    let mut members = Vec::new();
     for agent in agents {
-        inside = inside.or(agent.members(&id).await.ok().map(|members| (agent, members)));
+        if let Ok(found) = agent.members(&id).await {
+            host = Some(agent);
+            members = found;
+            break;
+        }
     }
-    let everybody = agents.iter().map(|agent| agent.user()).chain(people);
-    if let Some((host, members)) = &inside {
+    if let Some(host) = host {
+        let everybody = agents.iter().map(Session::user).chain(people);
         for user in everybody.filter(|user| !members.contains(user)) {
             patiently(async || host.invite(&id, user).await).await.ok();
         }
     }
-    for agent in agents
-        .iter()
-        .filter(|agent| inside.as_ref().is_none_or(|(_, members)| !members.contains(agent.user())))
-    {
+    for agent in agents.iter().filter(|agent| !members.contains(agent.user())) {
         if patiently(async || agent.join(room).await).await.is_err() {
             out!("Invite {} to {room}: it joins by itself then.", agent.user());
         }
     }
     Ok(())
+}
+
+async fn create_room(
+    creator: &Session,
+    people: &[UserId],
+    alias: &str,
+    encrypted: bool,
+) -> Result<RoomId> {
+    let name = alias.trim_start_matches('#').split(':').next().unwrap_or_default();
+    let id = patiently(async || creator.create_room(name, people, encrypted).await).await?;
+    let note = if encrypted { ", encrypted" } else { "" };
+    let invited: Vec<_> = people.iter().map(UserId::as_str).collect();
+    out!("Created {alias}{note}, and invited {}.", invited.join(", "));
+    Ok(id)
 }

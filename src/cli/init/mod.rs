@@ -5,6 +5,7 @@
 
 #[cfg(feature = "matrix")]
 mod accounts;
+mod agents;
 mod questions;
 
 use std::{
@@ -16,16 +17,19 @@ use taskloom::{Config, Error, Result, config::Preset};
 use taskloom_runtime::internal::disk;
 use toml_edit::{Array, DocumentMut, Item, Table, Value, value};
 
-use super::{demo, invalid, parse_preset};
+use super::{invalid, parse_preset};
 
 #[cfg(feature = "matrix")]
-pub const TOKEN_ADVICE: &str = "This homeserver's logins go through Matrix Authentication Service. For each agent, run `mas-cli manage register-user NAME` \
-    and `mas-cli manage issue-compatibility-token NAME`, and save the token as secrets/AGENT.token beside the config (the key `token_file`).";
+pub const TOKEN_ADVICE: &str = "This homeserver's logins go through Matrix Authentication Service. \
+    For each agent, run `mas-cli manage register-user NAME` and \
+    `mas-cli manage issue-compatibility-token NAME`, and save the token as secrets/AGENT.token \
+    beside the config (the key `token_file`).";
+
+const EXAMPLE: &str = "Example:\n  taskloom init --homeserver example.org --user @you:example.org \
+    --shared-secret-file secret.txt --workdir ~/repo";
 
 #[derive(clap::Args, Default)]
-#[command(
-    after_help = "Example:\n  taskloom init --homeserver example.org --user @you:example.org --shared-secret-file secret.txt --workdir ~/repo"
-)]
+#[command(after_help = EXAMPLE)]
 pub struct Arguments {
     /// The homeserver's URL or server name; without one, the team uses the embedded transport
     #[arg(long)]
@@ -97,19 +101,21 @@ pub async fn run(file: &Path, arguments: Arguments) -> Result<()> {
     let config = Config::load(file)?;
     let request = first_request(&config);
     out!("\nWrote {}. Next:\n  taskloom{flag} doctor", file.display());
-    match config.matrix {
-        Some(_) => {
-            out!("  taskloom{flag} run\nThen open {room} in your client, and write: {request}")
-        }
-        None => out!("  taskloom{flag} chat\nThen write: {request}"),
+    if config.matrix.is_some() {
+        out!("  taskloom{flag} run\nThen open {room} in your client, and write: {request}");
+    } else {
+        out!("  taskloom{flag} chat\nThen write: {request}");
     }
     Ok(())
 }
 
 /// What a newcomer can write to this team.
 pub fn first_request(config: &Config) -> String {
-    let first = config.agents.keys().find(|name| *name == "lead").or(config.agents.keys().next());
-    format!("@{} review the newest commit", first.map_or("lead", String::as_str))
+    let agent = match config.agents.keys().next() {
+        Some(first) if !config.agents.contains_key("lead") => first,
+        _ => "lead",
+    };
+    format!("@{agent} review the newest commit")
 }
 
 fn read(file: &Path) -> Result<DocumentMut> {
@@ -127,167 +133,82 @@ pub fn set_homeserver(file: &Path, url: &str) -> Result<()> {
 /// Writes the config, makes what it names on the homeserver, and returns the room.
 pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     let file = std::path::absolute(file).map_err(|error| Error::io(file.display(), error))?;
-    let (folder, mut document) = (file.parent().unwrap_or(&file), DocumentMut::new());
-    let earlier = file.exists().then(|| Config::load(&file)).transpose()?;
+    let mut document = DocumentMut::new();
+    let earlier = if file.exists() { Some(Config::load(&file)?) } else { None };
     if let Some(earlier) = &earlier {
         document = read(&file)?;
-        arguments.workdir =
-            arguments.workdir.or(earlier.agents.values().next().map(|agent| agent.workdir.clone()));
-        arguments.homeserver = earlier
-            .matrix
-            .as_ref()
-            .map(|matrix| matrix.homeserver.clone())
-            .or(arguments.homeserver);
-        arguments.room = arguments
-            .room
-            .or(earlier.agents.values().find_map(|agent| agent.rooms.first().cloned()));
+        fill_in_from(earlier, &mut arguments);
     } else if !arguments.yes && std::io::stdin().is_terminal() {
         questions::ask(&mut arguments).map_err(|error| Error::io("asking", error))?;
     }
-    let mut users: Vec<_> = earlier
-        .iter()
-        .flat_map(|config| &config.access)
-        .flat_map(|access| access.users.clone())
-        .collect();
-    let added: Vec<_> = arguments
-        .users
-        .iter()
-        .map(|user| user.trim().to_owned())
-        .filter(|user| !users.contains(user))
-        .collect();
-    users.extend(added.clone());
-    let named = earlier
-        .iter()
-        .flat_map(|config| config.agents.values())
-        .filter_map(|agent| agent.user.as_ref());
-    let server = match &arguments.homeserver {
+    let access = earlier.as_ref().and_then(|config| config.access.as_ref());
+    let known = access.map(|access| access.users.clone()).unwrap_or_default();
+    let mut users = known.clone();
+    let given = arguments.users.iter().map(|user| user.trim().to_owned());
+    users.extend(given.filter(|user| !known.contains(user)));
+    let server = match arguments.homeserver {
+        Some(_) => server_name(earlier.as_ref(), &users)?,
         None => "local",
-        Some(_) => {
-            let nobody = || {
-                invalid("Nobody is named who may use the agents.", "Add --user @you:example.org.")
-            };
-            named.chain(&users).find_map(|user| Some(user.split_once(':')?.1)).ok_or_else(nobody)?
-        }
     };
-    let room = match arguments.room.as_deref().map_or("agents", str::trim) {
-        room if room.contains(':') || room.starts_with('!') => room.to_owned(),
-        name => format!("#{}:{server}", name.trim_start_matches('#')),
-    };
+    let room = room_alias(arguments.room.as_deref(), server);
 
     document.entry("data_dir").or_insert(value("data"));
     if let Some(homeserver) = &arguments.homeserver {
         let matrix = table(&mut document, "matrix")?;
         matrix.entry("homeserver").or_insert(value(homeserver.trim()));
-        if let Some(ca_file) =
-            arguments.ca_file.as_ref().and_then(|it| std::path::absolute(it).ok())
+        if let Some(ca_file) = &arguments.ca_file
+            && let Ok(ca_file) = std::path::absolute(ca_file)
         {
             matrix["ca_file"] = value(ca_file.to_string_lossy().as_ref());
         }
     }
-    if !added.is_empty() {
+    if users != known {
         table(&mut document, "access")?["users"] = list(&users);
     }
     if earlier.is_none() || !arguments.agents.is_empty() {
-        add_agents(table(&mut document, "agents")?, &arguments, folder, server, &room).await?;
+        let folder = file.parent().unwrap_or(&file);
+        agents::add(table(&mut document, "agents")?, &arguments, folder, server, &room).await?;
     }
     // Checked under another name first, so that a bad flag leaves no broken config behind.
     let draft = tempfile::TempPath::try_from_path(file.with_extension("new"))
         .map_err(|error| Error::io(file.display(), error))?;
     disk::write(&draft, document.to_string())?;
+    #[cfg_attr(not(feature = "matrix"), expect(unused_variables))]
     let config = Config::load(&draft)?;
     #[cfg(feature = "matrix")]
     accounts::set_up(&config, &arguments, &room).await?;
-    drop(config);
-    draft.persist(&file).map(|()| room).map_err(|error| Error::io(file.display(), error))
+    draft.persist(&file).map_err(|error| Error::io(file.display(), error))?;
+    Ok(room)
 }
 
-async fn add_agents(
-    agents: &mut Table,
-    arguments: &Arguments,
-    folder: &Path,
-    server: &str,
-    room: &str,
-) -> Result<()> {
-    let given =
-        shellexpand::tilde(&arguments.workdir.clone().unwrap_or(".".into()).to_string_lossy())
-            .into_owned();
-    let workdir = Path::new(&given)
-        .canonicalize()
-        .map_err(|error| invalid(format!("{given}: {error}."), "Name a folder with --workdir."))?;
-    let in_repository = demo::git(&workdir, &["rev-parse", "--verify", "HEAD"]).await.is_ok();
-    let present = || {
-        Preset::ALL.iter().copied().filter(|it| !arguments.checks_only && it.is_present()).collect()
+/// The config's homeserver stands. Its folder and room do where no flag names others.
+fn fill_in_from(earlier: &Config, arguments: &mut Arguments) {
+    if let Some(matrix) = &earlier.matrix {
+        arguments.homeserver = Some(matrix.homeserver.clone());
+    }
+    if arguments.workdir.is_none() {
+        arguments.workdir = earlier.agents.values().next().map(|agent| agent.workdir.clone());
+    }
+    if arguments.room.is_none() {
+        arguments.room = earlier.agents.values().find_map(|agent| agent.rooms.first().cloned());
+    }
+}
+
+/// The server in the ids of the config's agents, or else in those of the people.
+fn server_name<'a>(earlier: Option<&'a Config>, people: &'a [String]) -> Result<&'a str> {
+    let agents = earlier.into_iter().flat_map(|config| config.agents.values());
+    let mut ids = agents.filter_map(|agent| agent.user.as_ref()).chain(people);
+    let Some((_, server)) = ids.find_map(|id| id.split_once(':')) else {
+        let fix = "Add --user @you:example.org.";
+        return Err(invalid("Nobody is named who may use the agents.", fix));
     };
-    let installed: Vec<_> = arguments.preset.map_or_else(present, |it| vec![it]);
-    let mut team: Vec<(String, &str, Item)> = Vec::new();
-    if arguments.agents.is_empty() && installed.is_empty() {
-        out!(
-            "With no coding agent, the team is a lead and three built-in checks. Add one later with --agent NAME=claude."
-        );
-        team.push(("lead".into(), "dispatch", list(demo::NAMES)));
-        for name in demo::NAMES {
-            team.push((
-                name.into(),
-                "command",
-                list(taskloom::Helpers::agent_named(name)?.command.unwrap_or_default()),
-            ));
-        }
-    } else {
-        let names = if arguments.agents.is_empty() {
-            vec!["lead".to_owned(), "reviewer".to_owned()]
-        } else {
-            arguments.agents.clone()
-        };
-        // Where several are installed, the reviewer is another than the lead.
-        for (entry, number) in names.iter().zip(0..) {
-            let (name, preset) = match entry.split_once('=') {
-                Some((name, preset)) => (name, parse_preset(preset)),
-                None => (
-                    entry.as_str(),
-                    installed
-                        .iter()
-                        .cycle()
-                        .nth(number)
-                        .copied()
-                        .ok_or("no coding agent is installed".into()),
-                ),
-            };
-            let preset = preset.map_err(|why| {
-                invalid(format!("--agent {entry}: {why}."), "Write it as NAME=claude.")
-            })?;
-            team.push((name.trim().to_lowercase(), "preset", value(preset.to_string())));
-        }
+    Ok(server)
+}
+
+fn room_alias(given: Option<&str>, server: &str) -> String {
+    let room = given.unwrap_or("agents").trim();
+    if room.contains(':') || room.starts_with('!') {
+        return room.to_owned();
     }
-    team.retain(|(name, ..)| !agents.contains_key(name));
-    for (name, key, program) in team {
-        let what = program.as_str().map(|preset| format!(" ({preset})")).unwrap_or_default();
-        out!("Adding {name}{what}, which works in {}.", workdir.display());
-        let agent = table(agents, &name)?;
-        if arguments.homeserver.is_some() {
-            agent["user"] = value(format!("@{name}:{server}"));
-            let kind = if folder.join(format!("secrets/{name}.token")).exists() {
-                "token"
-            } else {
-                "password"
-            };
-            agent[&format!("{kind}_file")] = value(format!("secrets/{name}.{kind}"));
-        }
-        (agent["rooms"], agent[key], agent["workdir"]) =
-            (list([room]), program, value(workdir.to_string_lossy().as_ref()));
-        if key == "preset" {
-            agent["allow"] = list(
-                if in_repository { &["read", "search", "edit"][..] } else { &["read", "search"] }
-                    .iter()
-                    .copied(),
-            );
-            if in_repository {
-                agent["workspace"] = value("worktree");
-            }
-            if name == "lead" {
-                agent["instructions"] =
-                    value("Get your work reviewed by another agent before you call it done.");
-            }
-        }
-    }
-    Ok(())
+    format!("#{}:{server}", room.trim_start_matches('#'))
 }

@@ -6,36 +6,55 @@ use taskloom::config::Preset;
 use super::Arguments;
 
 fn text(prompt: &str, default: &str) -> dialoguer::Result<String> {
-    let input = Input::<String>::new().with_prompt(prompt).allow_empty(true);
-    let answer = if default.is_empty() { input } else { input.default(default.to_owned()) }
-        .interact_text()?;
-    Ok(answer.trim().to_owned())
+    let mut input = Input::<String>::new().with_prompt(prompt).allow_empty(true);
+    if !default.is_empty() {
+        input = input.default(default.to_owned());
+    }
+    Ok(input.interact_text()?.trim().to_owned())
 }
 
 fn users() -> dialoguer::Result<Vec<String>> {
-    let split = |text: &str| {
-        text.split([' ', ',']).filter(|it| !it.is_empty()).map(String::from).collect::<Vec<_>>()
+    let split = |text: &str| -> Vec<String> {
+        text.split([' ', ',']).filter(|id| !id.is_empty()).map(String::from).collect()
     };
-    let check = |text: &String| match split(text)
-        .iter()
-        .all(|it| it.starts_with('@') && it.contains(':'))
-    {
-        true => Ok(()),
-        false => Err("Write the whole id, with the @ and the server's name."),
+    let check = |text: &String| {
+        if split(text).iter().all(|id| id.starts_with('@') && id.contains(':')) {
+            Ok(())
+        } else {
+            Err("Write the whole id, with the @ and the server's name.")
+        }
     };
-    Ok(split(
-        &Input::new()
-            .with_prompt("Your Matrix id, as @you:example.org")
-            .validate_with(check)
-            .interact_text()?,
-    ))
+    let answer = Input::new()
+        .with_prompt("Your Matrix id, as @you:example.org")
+        .validate_with(check)
+        .interact_text()?;
+    Ok(split(&answer))
+}
+
+fn non_empty(answer: &str) -> Option<String> {
+    if answer.is_empty() { None } else { Some(answer.to_owned()) }
+}
+
+/// With `may_be_none`, the last choice is no preset.
+fn preset(may_be_none: bool) -> dialoguer::Result<Option<Preset>> {
+    let mut labels = Vec::new();
+    for preset in Preset::ALL {
+        let note = if preset.is_present() { " (found)" } else { " (installed on first use)" };
+        labels.push(format!("{preset}{note}"));
+    }
+    if may_be_none {
+        labels.push("none: built-in checks, with no model".into());
+    }
+    let found = Preset::ALL.iter().position(|preset| preset.is_present()).unwrap_or(0);
+    let chosen =
+        Select::new().with_prompt("The coding agent").items(labels).default(found).interact()?;
+    Ok(Preset::ALL.get(chosen).copied())
 }
 
 pub fn ask(arguments: &mut Arguments) -> dialoguer::Result<()> {
     if arguments.homeserver.is_none() {
-        arguments.homeserver =
-            Some(text("Your homeserver (leave it empty to chat in the terminal)", "")?)
-                .filter(|it| !it.is_empty());
+        let answer = text("Your homeserver (leave it empty to chat in the terminal)", "")?;
+        arguments.homeserver = non_empty(&answer);
     }
     if arguments.homeserver.is_some() {
         if arguments.users.is_empty() {
@@ -49,35 +68,16 @@ pub fn ask(arguments: &mut Arguments) -> dialoguer::Result<()> {
                 "Synapse's registration_shared_secret (leave it empty if the agents have accounts)";
             let secret =
                 Password::new().with_prompt(prompt).allow_empty_password(true).interact()?;
-            arguments.shared_secret =
-                Some(secret.trim().trim_matches('"').to_owned()).filter(|it| !it.is_empty());
+            arguments.shared_secret = non_empty(secret.trim().trim_matches('"'));
         }
     }
     if arguments.workdir.is_none() {
         arguments.workdir = Some(text("The folder that the agents work in", ".")?.into());
     }
     let is_default_team = arguments.agents.is_empty();
-    if arguments.preset.is_none()
-        && (is_default_team || arguments.agents.iter().any(|it| !it.contains('=')))
-    {
-        let label = |it: &Preset| {
-            format!(
-                "{it}{}",
-                if it.is_present() { " (found)" } else { " (installed on first use)" }
-            )
-        };
-        let found = Preset::ALL.iter().position(|it| it.is_present()).unwrap_or(0);
-        let chosen = Select::new()
-            .with_prompt("The coding agent")
-            .items(
-                Preset::ALL
-                    .iter()
-                    .map(label)
-                    .chain(is_default_team.then(|| "none: built-in checks, with no model".into())),
-            )
-            .default(found)
-            .interact()?;
-        arguments.preset = Preset::ALL.get(chosen).copied();
+    let needs_preset = is_default_team || arguments.agents.iter().any(|it| !it.contains('='));
+    if arguments.preset.is_none() && needs_preset {
+        arguments.preset = preset(is_default_team)?;
         arguments.checks_only = arguments.preset.is_none();
     }
     Ok(())
