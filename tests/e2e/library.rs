@@ -1,5 +1,7 @@
 //! The library, inside a host program.
 
+use std::io::Read;
+
 use futures::TryStreamExt;
 use taskloom::{
     Agent, Assignment, Audience, Builder, Code, Ruling, Tool,
@@ -102,4 +104,13 @@ async fn settings_from_code_are_checked_like_those_from_a_file() {
         assert!(open_to_all.start().await.unwrap_err().message.contains("`access` is required"));
     }
     builder().check_agent("echo").await.unwrap();
+}
+
+#[test]
+fn the_binary_is_position_independent() {
+    const ET_DYN: u16 = 3;
+    let mut header = [0; 18];
+    std::fs::File::open(BINARY).unwrap().read_exact(&mut header).unwrap();
+    assert_eq!(&header[..4], b"\x7fELF");
+    assert_eq!(u16::from_ne_bytes([header[16], header[17]]), ET_DYN);
 }
