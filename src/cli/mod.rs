@@ -10,7 +10,7 @@ macro_rules! out {
 mod assign;
 mod capacity;
 mod chat;
-pub mod demo;
+mod demo;
 #[cfg(feature = "matrix")]
 mod dev;
 mod doctor;

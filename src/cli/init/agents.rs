@@ -6,7 +6,7 @@ use taskloom::{Helpers, Result, config::Preset};
 use toml_edit::{Table, value};
 
 use super::{Arguments, invalid, list, parse_preset, table};
-use crate::cli::demo::{NAMES, git};
+use crate::reviewers::{NAMES, git};
 
 struct NewAgent {
     name: String,

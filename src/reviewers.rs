@@ -1,4 +1,6 @@
 //! Three small reviewers of a repository's newest commit. Each is an agent in a process of its own.
+//!
+//! `demo` runs them, and `init` writes them into configs.
 
 use std::{collections::HashSet, error::Error, path::Path, process::Stdio};
 
@@ -8,6 +10,7 @@ use tokio::{
     process::Command,
 };
 
+#[cfg(feature = "cli")]
 pub const NAMES: [&str; 3] = ["whitespace", "credentials", "size"];
 const LARGEST_FILE: u64 = 1 << 20;
 const LISTED: usize = 50;

@@ -1,7 +1,5 @@
 //! `demo`: a whole review on the embedded transport, with no config, account or model.
 
-mod reviewers;
-
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
@@ -13,8 +11,8 @@ use taskloom::{
     config::{Permissions, Preset},
 };
 
-pub use self::reviewers::{NAMES, git, with_reviewers};
 use super::{exit_code, invalid, parse_preset, timeline::Timeline};
+use crate::reviewers::{NAMES, git};
 
 const ROOM: &str = "#demo:local";
 
