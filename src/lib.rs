@@ -34,7 +34,11 @@ mod helpers;
 #[cfg(feature = "matrix")]
 pub mod synapse;
 
-pub use taskloom_context_mcp::{Audience, Binding, Call, Role, Tool, ToolError};
+// The crates whose types are in the API, so that a host need not match their versions.
+pub use ::{futures, jiff, serde, serde_json, tokio, uuid};
+pub use taskloom_context_mcp::{
+    Audience, Binding, Call, ParseError, Role, SpawnId, Tool, ToolError,
+};
 pub use taskloom_runtime::{
     AgentStatus, Assignment, Blocker, Capacity, Claim, ClaimState, Code, Collected, Error, Figures,
     Handle, Hold, JournalEvent, JournalPage, Measure, Metric, Origin, PermissionRequest, Priority,

@@ -16,6 +16,8 @@ mod server;
 mod socket_path;
 mod tools;
 
+// What the API has of other crates, so that a host need not match their versions.
+pub use ::{async_trait::async_trait, jiff, serde, serde_json, strum::ParseError, uuid};
 pub use binding::{Audience, Binding, Role, SpawnId, ToolSet};
 pub use bridge::{SOCKET_VARIABLE, TOKEN_VARIABLE, bridge};
 pub use error::ToolError;

@@ -1,14 +1,19 @@
 //! The library, inside a host program.
 
-use std::io::Read;
+use std::{io::Read, path::Path};
 
 use futures::TryStreamExt;
 use taskloom::{
-    Agent, Assignment, Audience, Builder, Code, Ruling, Tool,
+    Agent, Assignment, Audience, Builder, Code, Handle, Ruling, Tool,
     transports::{Credential, Login, conformance, local::Local},
 };
 
 use crate::support::*;
+
+fn echo_team(data_dir: &Path) -> Builder {
+    let echo = Agent::run(["cat"]).in_room("#dev:local");
+    Builder::new(data_dir).helper_program(BINARY).agent("echo", echo)
+}
 
 #[tokio::test]
 async fn the_embedded_transport_conforms() {
@@ -20,11 +25,7 @@ async fn the_embedded_transport_conforms() {
 #[tokio::test]
 async fn two_teams_live_in_one_process_and_one_folder_has_one_owner() {
     let folder = tempfile::tempdir().unwrap();
-    let builder = |name: &str| {
-        Builder::new(folder.path().join(name))
-            .helper_program(BINARY)
-            .agent("echo", Agent::run(["cat"]).in_room("#dev:local"))
-    };
+    let builder = |name: &str| echo_team(&folder.path().join(name));
     let teams = [builder("one").start().await.unwrap(), builder("two").start().await.unwrap()];
     assert_eq!(builder("one").start().await.unwrap_err().code, Code::AlreadyRunning);
     for (team, word) in teams.iter().zip(["eins", "zwei"]) {
@@ -104,6 +105,36 @@ async fn settings_from_code_are_checked_like_those_from_a_file() {
         assert!(open_to_all.start().await.unwrap_err().message.contains("`access` is required"));
     }
     builder().check_agent("echo").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_host_names_every_foreign_type_through_taskloom() {
+    use taskloom::{futures, jiff, serde, serde_json, tokio, transports, uuid};
+
+    #[derive(serde::Deserialize)]
+    #[serde(crate = "taskloom::serde")]
+    struct Lookup {
+        ticket: String,
+    }
+    async fn look_up(call: taskloom::Call) -> Result<serde_json::Value, taskloom::ToolError> {
+        let spawn: uuid::Uuid = call.binding.spawn;
+        Ok(serde_json::json!({"ticket": call.parse::<Lookup>()?.ticket, "spawn": spawn}))
+    }
+    fn journal(team: &Handle) -> impl futures::Stream<Item: Send> + Send + use<> {
+        team.follow(None)
+    }
+
+    let folder = tempfile::tempdir().unwrap();
+    let schema: transports::serde_json::Value = json!({"type": "object"});
+    let tool = Tool::new("look_up", "", schema, Audience::Readers, look_up);
+    let team = echo_team(folder.path()).tool(tool).start().await.unwrap();
+    let rows = tokio::spawn(futures::StreamExt::count(journal(&team)));
+    let task = team.assign(Assignment::new("echo", "hello", "#dev:local")).await.unwrap();
+    let now: transports::jiff::Timestamp = jiff::Timestamp::now();
+    assert!(task.created_at <= now);
+    team.shutdown().await;
+    assert!(rows.await.unwrap() > 0);
+    assert_eq!("soon".parse::<taskloom::Priority>(), Err(taskloom::ParseError::VariantNotFound));
 }
 
 #[test]

@@ -14,7 +14,8 @@ pub mod matrix;
 mod model;
 mod transport;
 
-pub use async_trait::async_trait;
+// What the API has of other crates, so that a host need not match their versions.
+pub use ::{async_trait::async_trait, jiff, serde_json};
 pub use model::{
     Attachment, Content, Event, EventId, Invitation, Member, Message, Protection, Replies, Room,
     RoomId, UserId,
