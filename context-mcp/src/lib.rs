@@ -24,5 +24,7 @@ pub use error::ToolError;
 pub use host::{ChatContext, Speaker, TaskActions};
 pub use registry::Registry;
 pub use server::{ContextSocket, SERVER_NAME};
+// `ContextSocket::path` gives a host the path; these serve the runtime's check of its config.
+#[doc(hidden)]
 pub use socket_path::{MAX_RUN_DIR_BYTES, socket_path};
 pub use tools::{Call, Tool, standard_tools};
