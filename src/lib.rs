@@ -48,7 +48,11 @@ pub use taskloom_runtime::{
 };
 pub use taskloom_transports as transports;
 
-pub use self::{builder::Builder, builtin::Turn, helpers::Helpers};
+pub use self::{
+    builder::Builder,
+    builtin::{AttachedFile, Turn},
+    helpers::Helpers,
+};
 
 /// Compiles the manual's examples with the tests.
 #[cfg(doctest)]

@@ -2,6 +2,7 @@
 //! reach their tools through the context socket like any other, so the runtime has no second path
 //! for them.
 
+mod attached_file;
 pub mod dispatch;
 pub mod run;
 mod session;
@@ -23,7 +24,7 @@ use tokio_util::{
 };
 
 use self::session::Session;
-pub use self::turn::Turn;
+pub use self::{attached_file::AttachedFile, turn::Turn};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 pub type Played = Result<String, Failure>;

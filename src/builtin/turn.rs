@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Session;
+use super::{AttachedFile, Session, attached_file, items};
 use crate::{Task, ToolError, Verdict};
 
 #[derive(Default, Deserialize)]
@@ -28,6 +28,7 @@ struct Facts {
 pub struct Turn {
     session: Arc<Session>,
     facts: Arc<Facts>,
+    attachments: Arc<[AttachedFile]>,
 }
 
 impl std::fmt::Debug for Turn {
@@ -39,13 +40,77 @@ impl std::fmt::Debug for Turn {
 impl Turn {
     pub(super) fn new(session: Arc<Session>, params: &Value) -> Self {
         let facts = Facts::deserialize(&params["_meta"]["dev.taskloom"]).unwrap_or_default();
-        Self { session, facts: Arc::new(facts) }
+        let attachments = attached_file::in_prompt(items(&params["prompt"]));
+        Self { session, facts: Arc::new(facts), attachments: attachments.into() }
     }
 
     /// What people, or the task's caller, ask for in this turn. It is empty in a turn that only
     /// brings results. A task that needs a verdict, and got none, is asked for once more.
     pub fn request(&self) -> &str {
         &self.facts.request
+    }
+
+    /// The files of this turn's messages, oldest first. One that is over 50 MiB, or that the server
+    /// refuses, is left out, and the thread is told.
+    ///
+    /// ```standalone_crate
+    /// use taskloom::{Builder, Helpers, Turn, transports::Message};
+    ///
+    /// type Failure = Box<dyn std::error::Error + Send + Sync>;
+    ///
+    /// async fn list(turn: Turn) -> Result<String, Failure> {
+    ///     let mut answer = String::from("Files:");
+    ///     for file in turn.attachments() {
+    ///         let text = std::fs::read_to_string(&file.path)?;
+    ///         answer.push_str(&format!(" {} ({}) says {text}", file.name, file.mime));
+    ///     }
+    ///     Ok(answer)
+    /// }
+    /// # fn main() -> Result<(), Failure> {
+    /// # use std::time::Duration;
+    /// # Helpers::new().agent("list", list).run();
+    /// # let data = tempfile::tempdir()?;
+    /// # tokio::runtime::Runtime::new()?.block_on(async {
+    /// #     let agent = Helpers::agent_named("list")?.in_room("#dev:local");
+    /// #     let team = Builder::new(data.path()).agent("list", agent).start().await?;
+    /// #     team.ready().await;
+    /// #     let ana = team.person("@ana:local").await?;
+    /// #     let room = ana.join("#dev:local").await?;
+    /// #     let mut cursor = ana.sync(None, Duration::ZERO).await?.cursor;
+    /// #     // The longest message makes a prompt that is too long, and so comes as `prompt.md`.
+    /// #     let longest = format!("@list {}", "a".repeat((256 << 10) - 6));
+    /// #     let cases = [
+    /// #         ("@list this", Some("día 100%.txt"), "Files: día 100%.txt (text/plain) says hi"),
+    /// #         ("@list this", None, "Files:"),
+    /// #         (&longest, None, "Files:"),
+    /// #         (&longest, Some("prompt.md"), "Files: prompt.md (text/plain) says hi"),
+    /// #         ("@list this", Some("prompt.md"), "Files: prompt.md (text/plain) says hi"),
+    /// #     ];
+    /// #     for (text, name, expected) in cases {
+    /// #         let mut message = Message::text(text);
+    /// #         if let Some(name) = name {
+    /// #             let file = ana.upload(&room, name, "text/plain", "hi".into()).await?;
+    /// #             message.attachment = Some(file);
+    /// #         }
+    /// #         team.post("@ana:local", "#dev:local", message).await?;
+    /// #         let answer = loop {
+    /// #             let batch = ana.sync(Some(&cursor), Duration::from_secs(90)).await?;
+    /// #             assert!(!batch.events.is_empty(), "no answer came");
+    /// #             cursor = batch.cursor;
+    /// #             let mut messages = batch.events.iter().filter_map(|event| event.message());
+    /// #             if let Some(answer) = messages.find(|it| it.text.starts_with("Files:")) {
+    /// #                 break answer.text.clone();
+    /// #             }
+    /// #         };
+    /// #         assert_eq!(answer, expected);
+    /// #     }
+    /// #     team.shutdown().await;
+    /// #     Ok(())
+    /// # })
+    /// # }
+    /// ```
+    pub fn attachments(&self) -> &[AttachedFile] {
+        &self.attachments
     }
 
     /// The agent's own tasks that have ended since its last turn. Their summaries are untrusted.
