@@ -119,8 +119,8 @@ impl Helpers {
                  `Builder::helper_program`.",
             ));
         }
-        let program =
-            std::env::current_exe().map_err(|error| Error::io("finding this program", error))?;
+        let program = std::env::current_exe()
+            .map_err(|error| Error::io("finding this program", &error).with_source(error))?;
         Ok(Self::command_of(&program))
     }
 

@@ -39,6 +39,10 @@ fn failed(doing: &str, why: impl std::fmt::Display) -> Error {
     Error::new(Code::HomeserverUnreachable, format!("{doing} failed: {why}"), fix)
 }
 
+fn io_failed(doing: &str, error: std::io::Error) -> Error {
+    failed(doing, &error).with_source(error)
+}
+
 /// The Python of a private environment with the pinned Synapse.
 async fn python() -> Result<PathBuf> {
     let steps = |folder: &Path| {
@@ -56,7 +60,7 @@ async fn python() -> Result<PathBuf> {
 pub fn free_port() -> Result<u16> {
     let address =
         std::net::TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
-    address.map(|address| address.port()).map_err(|error| failed("Finding a port", error))
+    address.map(|address| address.port()).map_err(|error| io_failed("Finding a port", error))
 }
 
 /// The shared secret of an earlier start, or else a new one.
@@ -116,7 +120,7 @@ impl Synapse {
         let file = folder.join("homeserver.yaml");
         let secret = secret_in(&file);
         let config = config(port, &secret, settings);
-        std::fs::write(file, config.to_string()).map_err(|error| failed(doing, error))?;
+        std::fs::write(file, config.to_string()).map_err(|error| io_failed(doing, error))?;
         let server = Server::find(&format!("http://127.0.0.1:{port}"), None).await?;
         let name = config["server_name"].as_str().unwrap_or_default().to_owned();
         let mut synapse =
@@ -148,7 +152,7 @@ impl Synapse {
     pub async fn resume(&mut self) -> Result<()> {
         let doing = "Starting Synapse";
         let log_file = self.folder.join("log");
-        let log = File::create(&log_file).map_err(|error| failed(doing, error))?;
+        let log = File::create(&log_file).map_err(|error| io_failed(doing, error))?;
         // In a group of its own, so that Ctrl-C reaches the daemon first, which still has things to
         // post.
         let child = self
@@ -159,7 +163,7 @@ impl Synapse {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()
-            .map_err(|error| failed(doing, error))?;
+            .map_err(|error| io_failed(doing, error))?;
         let child = self.process.insert(child);
         for _ in 0..1200 {
             if self.server.ping().await.is_ok() {

@@ -1,6 +1,6 @@
 //! Every error that reaches a person or a model: a stable code, a message and a fix.
 
-use std::fmt;
+use std::{error::Error as StdError, fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use taskloom_context_mcp::ToolError;
@@ -105,8 +105,10 @@ pub enum Code {
 }
 
 /// What went wrong, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[error("{code}: {message}\n  fix: {fix}")]
+///
+/// Its [`source`](StdError::source), if it has one, is for a program to inspect: the message says
+/// all that a person needs. The source is neither compared nor serialized.
+#[derive(Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Error {
     /// The cause.
@@ -115,12 +117,54 @@ pub struct Error {
     pub message: String,
     /// What to do about it.
     pub fix: String,
+    /// It is only ever read, so a panic can't leave it half changed.
+    #[serde(skip)]
+    pub(crate) source: Option<Arc<AssertUnwindSafe<Source>>>,
+}
+
+type Source = Box<dyn StdError + Send + Sync>;
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        let AssertUnwindSafe(source) = self.source.as_deref()?;
+        Some(source.as_ref())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}\n  fix: {}", self.code, self.message, self.fix)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Error");
+        fields.field("code", &self.code).field("message", &self.message).field("fix", &self.fix);
+        if let Some(source) = self.source() {
+            fields.field("source", &source);
+        }
+        fields.finish()
+    }
+}
+
+/// An error equals its stored copy, which has no source.
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.code == other.code && self.message == other.message && self.fix == other.fix
+    }
 }
 
 impl Error {
     /// An error with all three parts.
     pub fn new(code: Code, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { code, message: message.into(), fix: fix.into() }
+        Self { code, message: message.into(), fix: fix.into(), source: None }
+    }
+
+    /// The same error, with the one that led to it as its [`source`](StdError::source).
+    #[must_use]
+    pub fn with_source(self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self { source: Some(Arc::new(AssertUnwindSafe(source.into()))), ..self }
     }
 
     /// A failure of the machine while `doing` something.
@@ -181,6 +225,6 @@ impl From<taskloom_transports::Error> for Error {
                 (Code::ServerRefused, "Check that the account is in the room, and may post there.")
             }
         };
-        Self::new(code, error.to_string(), fix)
+        Self::new(code, error.to_string(), fix).with_source(error)
     }
 }

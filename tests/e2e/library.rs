@@ -1,10 +1,15 @@
 //! The library, inside a host program.
 
-use std::{io::Read, path::Path};
+use std::{
+    error::Error as _,
+    io::Read,
+    panic::{RefUnwindSafe, UnwindSafe},
+    path::Path,
+};
 
 use futures::TryStreamExt;
 use taskloom::{
-    Agent, Assignment, Audience, Builder, Code, Handle, Ruling, Tool,
+    Agent, Assignment, Audience, Builder, Code, Error, Handle, Ruling, Tool,
     transports::{Credential, Login, conformance, local::Local},
 };
 
@@ -135,6 +140,31 @@ async fn a_host_names_every_foreign_type_through_taskloom() {
     team.shutdown().await;
     assert!(rows.await.unwrap() > 0);
     assert_eq!("soon".parse::<taskloom::Priority>(), Err(taskloom::ParseError::VariantNotFound));
+}
+
+#[tokio::test]
+async fn a_transports_failure_is_the_source_of_the_error() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("chat.db")).unwrap();
+    let error = echo_team(folder.path()).start().await.unwrap_err();
+    let source = error.source().unwrap().downcast_ref::<taskloom::transports::Error>();
+    assert_eq!(source.unwrap().to_string(), error.message);
+}
+
+#[test]
+fn a_source_changes_neither_an_errors_text_nor_its_json_nor_its_traits() {
+    fn copy<T: Clone + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>(value: &T) -> T {
+        value.clone()
+    }
+    let plain = Error::new(Code::Io, "It broke.", "Mend it.");
+    let error = copy(&plain.clone().with_source(std::io::Error::other("no space")));
+    assert!(error.source().unwrap().is::<std::io::Error>());
+    assert_eq!(error, plain);
+    assert_eq!(error.to_string(), "io: It broke.\n  fix: Mend it.");
+
+    let stored = json!({"code": "io", "message": "It broke.", "fix": "Mend it."});
+    assert_eq!(json!(error), stored);
+    assert!(serde_json::from_value::<Error>(stored).unwrap().source().is_none());
 }
 
 #[test]

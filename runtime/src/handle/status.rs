@@ -110,7 +110,7 @@ impl Handle {
     pub fn status(&self) -> Result<Status> {
         let (config, live, health) =
             (self.config(), self.hub.live.borrow().clone(), self.hub.health.borrow().clone());
-        let blocker = |agent: Option<&String>, Error { code, message, fix }| Blocker {
+        let blocker = |agent: Option<&String>, Error { code, message, fix, .. }| Blocker {
             code,
             message,
             fix,
