@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Code, Error, Result,
-    apply::{self, Cx, Nudge, World},
+    apply::{self, Environment, FromReply, Input, Nudge, Reply},
     config::Config,
     decide::slots::Use,
     model::{ActorKey, Measure, Time},
@@ -134,10 +134,7 @@ impl Hub {
     }
 
     /// Applies one input, and returns once it is on disk.
-    pub async fn apply<T: Send + 'static>(
-        self: &Arc<Self>,
-        input: impl FnOnce(&mut Cx<'_>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    pub async fn apply(self: &Arc<Self>, input: Input) -> Result<Reply> {
         let (before, after) = (self.clone(), self.clone());
         let job = move |db: Db<'_>| {
             if before.closed.load(Ordering::SeqCst) {
@@ -148,7 +145,7 @@ impl Hub {
             let link = |room: &_, event: &_| before.transport.link(room, event);
             apply::run(
                 db,
-                &World {
+                &Environment {
                     config: &config,
                     now: now(),
                     new_id: &new_id,
@@ -161,6 +158,11 @@ impl Hub {
         self.writer.write(job, move |result| after.committed(result)).await
     }
 
+    /// The same as `apply`, for an input whose reply holds a value.
+    pub async fn ask<T: FromReply>(self: &Arc<Self>, input: Input) -> Result<T> {
+        T::from_reply(self.apply(input).await?)
+    }
+
     /// Returns once the inputs under way are on disk. All later ones are refused.
     pub async fn close(&self) {
         self.closed.store(true, Ordering::SeqCst);
@@ -169,10 +171,7 @@ impl Hub {
 
     /// The same as `apply`, for a fact that must not be lost: while the store can't be written, it
     /// waits.
-    pub async fn report<T: Send + 'static>(
-        self: &Arc<Self>,
-        input: impl FnOnce(&mut Cx<'_>) -> Result<T> + Clone + Send + 'static,
-    ) -> Result<T> {
+    pub async fn report(self: &Arc<Self>, input: Input) -> Result<Reply> {
         loop {
             match self.apply(input.clone()).await {
                 Err(error) if is_store_fault(&error) && !self.stopping.is_cancelled() => {
@@ -185,7 +184,7 @@ impl Hub {
         }
     }
 
-    fn committed<T>(&self, result: Result<(T, Vec<Nudge>)>) -> Result<T> {
+    fn committed(&self, result: Result<(Reply, Vec<Nudge>)>) -> Result<Reply> {
         let (value, nudges) = result.inspect_err(|error| {
             if is_store_fault(error) && self.health.borrow().unwritable.is_none() {
                 tracing::error!(%error, "all work waits for the store");
@@ -280,7 +279,7 @@ impl Hub {
             })
             .await;
             tokio::time::sleep(Duration::from_secs(1)).await;
-            if self.apply(|cx| cx.probe()).await.is_ok() {
+            if self.apply(Input::Probe).await.is_ok() {
                 tracing::info!("the store can be written again");
                 self.health.send_modify(|health| health.unwritable = None);
             }

@@ -9,6 +9,7 @@ use std::{
 
 use crate::{
     Result,
+    apply::Input,
     hub::{Hub, now},
     model::{Due, Room, Time, Timer},
     store::Db,
@@ -44,7 +45,7 @@ async fn fire_due(hub: &Arc<Hub>, now: Time) -> Result<Option<Time>> {
     for timer in hub.read(|db| db.timers_due(now))? {
         if hub.read(|db| may_fire(hub, db, &timer))? {
             let due = timer.due.clone();
-            first_error = first_error.or(hub.apply(move |cx| cx.fire(&due)).await.err());
+            first_error = first_error.or(hub.apply(Input::TimerDue(due)).await.err());
             if timer.due == Due::Sweep {
                 crate::leftovers::remove_forgotten_files(hub).await;
             }

@@ -89,7 +89,7 @@ fn the_runtimes_layers_keep_to_themselves() {
                         .concat()
                 }
                 "apply" => [&does_io[..], &["rusqlite", "agent_client_protocol"]].concat(),
-                "store" | "simulation" => vec!["agent_client_protocol"],
+                "store" => vec!["agent_client_protocol"],
                 _ if path.starts_with(root.join("agent/acp")) => vec!["rusqlite"],
                 _ => vec!["rusqlite", "agent_client_protocol"],
             };

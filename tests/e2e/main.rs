@@ -8,6 +8,7 @@ mod docs;
 mod durability;
 mod http;
 mod library;
+mod limits;
 #[cfg(feature = "matrix")]
 mod matrix;
 mod people;

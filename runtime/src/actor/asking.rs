@@ -8,7 +8,7 @@ use crate::{
         acp::{Ask, Question},
         files,
     },
-    apply::{Asked, Cx, TurnPlan},
+    apply::{Asked, Input, TurnPlan},
     decide::approval::{self, Request, Ruling},
     model::{Decision, Denial, PostId},
     policy::PermissionRequest,
@@ -21,7 +21,7 @@ pub(super) async fn take(
     session: &Session,
     ask: Ask,
 ) -> Option<(PostId, Ask)> {
-    let (hub, key, run) = (&actor.stage.hub, actor.key.clone(), plan.run.clone());
+    let (hub, key, run) = (&actor.services.hub, actor.key.clone(), plan.run.clone());
     let asked = match &ask.question {
         Question::Permission(request, claimed) => {
             let mut request = Request::clone(request);
@@ -32,11 +32,8 @@ pub(super) async fn take(
                 Ruling::Reject => Asked::Decided(Decision::Denied(Denial::Rule)),
                 Ruling::Ask => {
                     let steps = session.running.acp.transcript().current_activity().steps;
-                    let ask = move |cx: &mut Cx<'_>| {
-                        cx.keep_steps(&key, &run, steps)?;
-                        cx.ask_permission(&key, &run, &request)
-                    };
-                    hub.apply(ask).await.ok()?
+                    let request = Box::new(request);
+                    hub.ask(Input::AskPermission { actor: key, run, request, steps }).await.ok()?
                 }
             }
         }
@@ -45,9 +42,14 @@ pub(super) async fn take(
         }
         Question::Elicitation(form) => {
             let question = form.question();
-            hub.apply(move |cx| cx.elicit(&key, &run, &question.text, question.options))
-                .await
-                .ok()?
+            hub.ask(Input::Elicit {
+                actor: key,
+                run,
+                question: question.text,
+                options: question.options,
+            })
+            .await
+            .ok()?
         }
     };
     match asked {
@@ -60,7 +62,7 @@ pub(super) async fn take(
 }
 
 fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &mut Request) -> Ruling {
-    let (config, agent) = (actor.stage.hub.config(), &actor.key.agent);
+    let (config, agent) = (actor.services.hub.config(), &actor.key.agent);
     let takes_git_along = |path: &str| {
         ["delete", "move"].contains(&request.kind.as_str())
             && session.cwd.join(path).join(".git").exists()
@@ -77,8 +79,11 @@ fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &mut Request)
         plan.role.reads_only,
         request,
     );
-    let Some(policy) =
-        actor.stage.policy.as_ref().filter(|_| !request.is_context_tool && !plan.role.reads_only)
+    let Some(policy) = actor
+        .services
+        .policy
+        .as_ref()
+        .filter(|_| !request.is_context_tool && !plan.role.reads_only)
     else {
         return by_config;
     };

@@ -12,6 +12,7 @@ use crate::{
         acp::{Block, Connection},
         files,
     },
+    apply::Input,
     decide::turn::Ending,
     render::{clip, notice},
 };
@@ -30,13 +31,13 @@ pub(super) async fn attached(
     event: &EventId,
     attachment: &Attachment,
 ) -> Result<Vec<Block>, Ending> {
-    let (hub, key) = (&actor.stage.hub, actor.key.clone());
+    let (hub, key) = (&actor.services.hub, actor.key.clone());
     let account = hub.account(&key.agent).map_err(Ending::Blocked)?;
     match files::download(&hub.config(), &*account, &key.thread, event, attachment).await {
         Ok(path) => Ok(blocks(&session.running.acp, &path, &clip(&attachment.mime, 100)).await),
         Err(error) if matches!(error.code, Code::TooLarge | Code::ServerRefused) => {
             let draft = notice::failure(&error);
-            hub.apply(move |cx| cx.say_as(&key, draft)).await.ok();
+            hub.apply(Input::Say { actor: key, draft: Box::new(draft) }).await.ok();
             Ok(vec![Block::Text(format!("The attachment did not reach you ({}).", error.code))])
         }
         Err(error) => Err(Ending::Blocked(error)),

@@ -13,7 +13,7 @@ use crate::{
         acp::{Ask, Block},
         files, launch,
     },
-    apply::{Report, TurnPlan},
+    apply::{Input, NewSession, Report, Steered, TurnPlan},
     config::Agent,
     decide::{slots::Use, turn::Ending},
     model::{Decision, PostId, RunId, Spent},
@@ -41,7 +41,7 @@ async fn interrupted(
     run: &RunId,
     mut cancelled: tokio::sync::watch::Receiver<Option<RunId>>,
 ) -> Ending {
-    let hub = &actor.stage.hub;
+    let hub = &actor.services.hub;
     tokio::select! {
     () = async { drop(cancelled.wait_for(|it| it.as_ref() == Some(run)).await) } => {}
     () = hub.until(|health| !health.may_continue(&actor.key.agent)) => {}
@@ -52,7 +52,14 @@ async fn interrupted(
 /// Asked at the moment that an attempt is cut short, since the store may take writes again before
 /// the agent has stopped.
 fn interruption(actor: &Live) -> Ending {
-    actor.stage.hub.health.borrow().unwritable.clone().map_or(Ending::Interrupted, Ending::Blocked)
+    actor
+        .services
+        .hub
+        .health
+        .borrow()
+        .unwritable
+        .clone()
+        .map_or(Ending::Interrupted, Ending::Blocked)
 }
 
 impl<'a> Attempt<'a> {
@@ -195,7 +202,7 @@ impl<'a> Attempt<'a> {
         }
         let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
         let steps = session.running.acp.transcript().current_activity().steps;
-        self.actor.stage.hub.apply(move |cx| cx.keep_steps(&key, &run, steps)).await.ok();
+        self.actor.services.hub.apply(Input::KeepSteps { actor: key, run, steps }).await.ok();
     }
 
     /// Cancels the turn, and gives the agent `stop_grace` to end it. Returns the tokens that it
@@ -215,7 +222,7 @@ impl<'a> Attempt<'a> {
             }
         };
         tokio::select! {
-            ended = timeout(self.actor.stage.hub.config().limits.stop_grace, reply) => ended.ok()?.1,
+            ended = timeout(self.actor.services.hub.config().limits.stop_grace, reply) => ended.ok()?.1,
             never = refusing => never,
         }
     }
@@ -224,7 +231,7 @@ impl<'a> Attempt<'a> {
     /// task.
     fn stalls_at(&self, session: &Session) -> Instant {
         let (config, transcript) =
-            (self.actor.stage.hub.config(), session.running.acp.transcript());
+            (self.actor.services.hub.config(), session.running.acp.transcript());
         let silence = if transcript.is_in_tool_call() {
             config.limits.task_deadline
         } else {
@@ -239,11 +246,11 @@ impl<'a> Attempt<'a> {
     async fn tick(&mut self, session: &mut Session) {
         let report = self
             .actor
-            .stage
-            .desks
+            .services
+            .tool_states
             .lock()
             .get_mut(&session.warm.spawn)
-            .and_then(|desk| desk.report.take());
+            .and_then(|tool_state| tool_state.report.take());
         let activity = {
             let mut transcript = session.running.acp.transcript();
             if let Some((text, percent)) = report {
@@ -265,32 +272,32 @@ impl<'a> Attempt<'a> {
     async fn show_progress(&mut self, activity: Activity) {
         let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
         self.shown = Some((activity.clone(), Instant::now()));
-        self.actor.stage.hub.apply(move |cx| cx.show_progress(&key, &run, &activity)).await.ok();
+        self.actor.services.hub.apply(Input::ShowProgress { actor: key, run, activity }).await.ok();
     }
 
     /// Sends what waits into the turn. The future gives the items that the agent did not take.
     async fn steer(&self, session: &Session) -> Result<Option<BoxFuture<'static, Vec<String>>>> {
         let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
-        let (items, deliveries) =
-            self.actor.stage.hub.apply(move |cx| cx.steer(&key, &run)).await?;
-        if items.is_empty() {
+        let Steered { rows, items } =
+            self.actor.services.hub.ask(Input::Steer { actor: key, run }).await?;
+        if rows.is_empty() {
             return Ok(None);
         }
         // A file can take minutes to fetch, and a stop must not wait for that.
         let blocks = tokio::select! {
-            blocks = prompting::steering(self.actor, session, &deliveries) => blocks,
+            blocks = prompting::steering(self.actor, session, &items) => blocks,
             _ = interrupted(self.actor, &self.plan.run, self.signals.cancelled.clone()) => return Ok(None),
         };
         let sent = OptionFuture::from(
             blocks.ok().map(|blocks| session.running.acp.steer(&session.warm.session, &blocks)),
         );
-        Ok(Some(Box::pin(async move { if sent.await == Some(true) { Vec::new() } else { items } })))
+        Ok(Some(Box::pin(async move { if sent.await == Some(true) { Vec::new() } else { rows } })))
     }
 
-    async fn unsteer(&self, items: Vec<String>) {
-        if !items.is_empty() {
+    async fn unsteer(&self, rows: Vec<String>) {
+        if !rows.is_empty() {
             let key = self.actor.key.clone();
-            self.actor.stage.hub.report(move |cx| cx.unsteer(&key, &items)).await.ok();
+            self.actor.services.hub.report(Input::Unsteer { actor: key, rows }).await.ok();
         }
     }
 }
@@ -307,7 +314,7 @@ fn take_transcript(actor: &Live, session: &Session, report: &mut Report) {
     report.steps = finished.steps;
     report.background = finished.background;
     report.spent.cost = finished.cost;
-    let config = actor.stage.hub.config();
+    let config = actor.services.hub.config();
     match finished.images.iter().map(|image| files::take_image(&config, image)).collect() {
         Ok(images) => report.images = images,
         Err(error) => report.ending = Ending::Blocked(error),
@@ -324,9 +331,9 @@ async fn prepare(
     let session = match kept {
         Some(session) => {
             if plan
-                .deliveries
+                .items
                 .iter()
-                .any(|delivery| matches!(delivery, render::prompt::Delivery::Task(_)))
+                .any(|delivery| matches!(delivery, render::prompt::PromptItem::Task(_)))
             {
                 session::workspace(actor, plan, settings).await?;
             }
@@ -336,16 +343,15 @@ async fn prepare(
     };
     let prompt = prompting::opening(actor, session, plan).await?;
     if !plan.stays_warm {
-        let (key, plan, warm, worktree) =
-            (actor.key.clone(), plan.clone(), session.warm.clone(), session.worktree.clone());
-        let offers = session.running.acp.transcript().offers.clone();
-        if actor
-            .stage
-            .hub
-            .apply(move |cx| cx.session_ready(&key, &plan, &warm, offers, worktree))
-            .await
-            != Ok(true)
-        {
+        let session = Box::new(NewSession {
+            planned: plan.session.clone(),
+            process: session.warm.clone(),
+            offers: session.running.acp.transcript().offers.clone(),
+            worktree: session.worktree.clone(),
+        });
+        let ready =
+            Input::SessionReady { actor: actor.key.clone(), run: plan.run.clone(), session };
+        if actor.services.hub.ask(ready).await != Ok(true) {
             return Err(interruption(actor));
         }
     }

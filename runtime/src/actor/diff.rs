@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::{
     Result,
     agent::{files::refuse_credentials, worktree},
+    apply::Input,
     hub::Hub,
     model::{Actor, ActorKey, Draft, File},
     render::{markdown::fenced, notice},
@@ -15,7 +16,7 @@ const INLINE_BYTES: usize = 6_000;
 
 pub async fn post(hub: Arc<Hub>, key: ActorKey) {
     let draft = draft(&hub, &key).await.unwrap_or_else(|error| notice::failure(&error));
-    hub.report(move |cx| cx.say_as(&key, draft)).await.ok();
+    hub.report(Input::Say { actor: key, draft: Box::new(draft) }).await.ok();
 }
 
 async fn draft(hub: &Hub, key: &ActorKey) -> Result<Draft> {

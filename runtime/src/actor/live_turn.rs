@@ -6,7 +6,11 @@ use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Live, Signals, attempt::Attempt, session::Session};
-use crate::{apply::Report, decide::turn::Ending, model};
+use crate::{
+    apply::{FromReply, Input, Report, TurnPlan},
+    decide::turn::Ending,
+    model,
+};
 
 /// Takes turns while there are any, and returns the process that is left.
 pub(super) async fn take_turns(
@@ -14,7 +18,7 @@ pub(super) async fn take_turns(
     mut session: Option<Box<Session>>,
     mut signals: Signals,
 ) -> Option<Box<Session>> {
-    let hub = &actor.stage.hub;
+    let hub = &actor.services.hub;
     while !hub.stopping.is_cancelled() && hub.health.borrow().may_start(&actor.key.agent) {
         let config = hub.config();
         let Some(settings) = config.agents.get(&actor.key.agent) else { break };
@@ -22,7 +26,7 @@ pub(super) async fn take_turns(
             .as_ref()
             .filter(|it| it.settings == *settings && it.running.acp.is_open() && it.cwd.exists());
         let (key, warm) = (actor.key.clone(), usable.map(|it| it.warm.clone()));
-        let plan = match hub.apply(move |cx| cx.begin_turn(&key, warm.as_ref())).await {
+        let plan: Box<TurnPlan> = match hub.ask(Input::BeginTurn { actor: key, warm }).await {
             Ok(Some(plan)) => plan,
             Ok(None) => break,
             Err(_) => {
@@ -43,15 +47,14 @@ pub(super) async fn take_turns(
         drop(typing);
         log(&report);
         let (key, run) = (actor.key.clone(), plan.run.clone());
-        let ending =
-            hub.report(move |cx| cx.end_turn(&key, &run, report).and_then(|()| cx.is_ready(&key)));
-        let Ok(has_more) = ending.await else {
+        let ending = hub.report(Input::EndTurn { actor: key, run, report: Box::new(report) });
+        let Ok(has_more) = ending.await.and_then(bool::from_reply) else {
             session?.close(Duration::ZERO).await;
             return None;
         };
         stop_typing(actor, &plan.thread);
         if !plan.stays_warm {
-            actor.stage.spares.fill(&actor.stage);
+            actor.services.spares.fill(&actor.services);
         }
         if !has_more {
             break;
@@ -75,7 +78,7 @@ fn log(report: &Report) {
 
 async fn show_typing(actor: Live, thread: model::Thread) {
     while let (false, Ok(account)) =
-        (thread.is_catchup(), actor.stage.hub.account(&actor.key.agent))
+        (thread.is_catchup(), actor.services.hub.account(&actor.key.agent))
     {
         account.typing(&thread.room, true).await.ok();
         sleep(Duration::from_secs(25)).await;
@@ -83,7 +86,9 @@ async fn show_typing(actor: Live, thread: model::Thread) {
 }
 
 fn stop_typing(actor: &Live, thread: &model::Thread) {
-    if let (false, Ok(account)) = (thread.is_catchup(), actor.stage.hub.account(&actor.key.agent)) {
+    if let (false, Ok(account)) =
+        (thread.is_catchup(), actor.services.hub.account(&actor.key.agent))
+    {
         let room = thread.room.clone();
         tokio::spawn(async move { account.typing(&room, false).await });
     }

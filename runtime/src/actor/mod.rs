@@ -42,17 +42,17 @@ use crate::{
 const CARD_QUEUE: usize = 128;
 
 /// What all actors of one daemon share.
-pub struct Stage {
+pub struct Services {
     pub hub: Arc<Hub>,
     pub spawner: Spawner,
     pub registry: Registry,
     pub tools: Vec<Tool>,
     pub policy: Option<Policy>,
-    pub desks: Arc<Desks>,
+    pub tool_states: Arc<ToolStates>,
     pub spares: Spares,
 }
 
-impl Stage {
+impl Services {
     /// A host's policy may allow what the config rejects.
     fn rejects_all_commands(&self, settings: &config::Agent) -> bool {
         settings.may_run_nothing() && self.policy.is_none()
@@ -61,13 +61,13 @@ impl Stage {
 
 /// What a spawn's tool calls share with its turn.
 #[derive(Default)]
-pub struct Desk {
+pub struct ToolState {
     pub cwd: PathBuf,
     /// The newest `report_progress` that the turn has not taken yet.
     pub report: Option<(String, Option<u8>)>,
 }
 
-pub type Desks = Mutex<HashMap<SpawnId, Desk>>;
+pub type ToolStates = Mutex<HashMap<SpawnId, ToolState>>;
 
 enum Message {
     Wake,
@@ -100,7 +100,7 @@ enum State {
 
 #[derive(Clone)]
 struct Live {
-    stage: Arc<Stage>,
+    services: Arc<Services>,
     key: ActorKey,
     supervisor: ActorRef<Order>,
 }
@@ -133,7 +133,7 @@ impl Actor for Live {
             }
             (Message::Rested(None), _) => myself.stop(None),
             (Message::Rested(session), _) => {
-                let idle = self.stage.hub.config().limits.idle_timeout;
+                let idle = self.services.hub.config().limits.idle_timeout;
                 let timeout = tokio::spawn(async move {
                     tokio::time::sleep(idle).await;
                     myself.cast(Message::Retire).ok();

@@ -16,7 +16,7 @@ use crate::{
     model::{Memory, Said, ThreadKind},
     render::{
         self, clip,
-        prompt::{Delivery, Earlier, Preface, prompt},
+        prompt::{Earlier, Preface, PromptItem, prompt},
     },
 };
 
@@ -26,9 +26,9 @@ const MESSAGE_BYTES: usize = 16 << 10;
 /// Of the messages that one prompt's replies point at, the newest this many are fetched.
 const REPLIED_TO: usize = 10;
 
-fn messages(deliveries: &[Delivery]) -> impl Iterator<Item = &Said> {
-    deliveries.iter().filter_map(|delivery| match delivery {
-        Delivery::Message(said) | Delivery::Slash(said) => Some(said),
+fn messages(items: &[PromptItem]) -> impl Iterator<Item = &Said> {
+    items.iter().filter_map(|delivery| match delivery {
+        PromptItem::Message(said) | PromptItem::Slash(said) => Some(said),
         _ => None,
     })
 }
@@ -45,15 +45,14 @@ pub(super) async fn opening(
     let wants_thread = memory == Memory::Empty && !session.running.acp.takes_facts();
     let (earlier, root) =
         if wants_thread { earlier(actor, plan).await? } else { Default::default() };
-    let mut deliveries = plan.deliveries.clone();
+    let mut items = plan.items.clone();
     // A new session in the middle of a task must hear the task again.
-    let has_task = deliveries
-        .iter()
-        .any(|delivery| matches!(delivery, Delivery::Task(_) | Delivery::Slash(_)));
+    let has_task =
+        items.iter().any(|delivery| matches!(delivery, PromptItem::Task(_) | PromptItem::Slash(_)));
     if let Some(task) =
         plan.task.clone().filter(|task| task.begun && memory != Memory::Primed && !has_task)
     {
-        deliveries.insert(0, Delivery::Task(Box::new(task)));
+        items.insert(0, PromptItem::Task(Box::new(task)));
     }
     let mut instructions =
         if memory == Memory::Primed { Vec::new() } else { plan.instructions.clone() };
@@ -64,16 +63,16 @@ pub(super) async fn opening(
         replied_to: &[],
         resumed: plan.resumed.as_deref(),
     };
-    blocks(actor, session, preface, root, &deliveries).await
+    blocks(actor, session, preface, root, &items).await
 }
 
 /// What is steered into a running turn.
 pub(super) async fn steering(
     actor: &Live,
     session: &Session,
-    deliveries: &[Delivery],
+    items: &[PromptItem],
 ) -> Result<Vec<Block>, Ending> {
-    blocks(actor, session, Preface::default(), None, deliveries).await
+    blocks(actor, session, Preface::default(), None, items).await
 }
 
 /// `root` is that of the thread, where the preface has it.
@@ -82,18 +81,22 @@ async fn blocks(
     session: &Session,
     preface: Preface<'_>,
     root: Option<Event>,
-    deliveries: &[Delivery],
+    items: &[PromptItem],
 ) -> Result<Vec<Block>, Ending> {
-    let replied_to = replied_to(actor, session, deliveries).await?;
+    let replied_to = replied_to(actor, session, items).await?;
     let quoted: Vec<_> =
         replied_to.iter().filter_map(|event| Some((event.id.clone(), quoted(event)?))).collect();
-    let text = prompt(&Preface { replied_to: &quoted, ..preface }, deliveries, &session.settings);
+    let text = prompt(&Preface { replied_to: &quoted, ..preface }, items, &session.settings);
     let mut blocks = Vec::new();
     if text.len() <= MAX_TEXT_BYTES {
         blocks.push(Block::Text(text));
     } else {
-        let path =
-            files::download_path(&actor.stage.hub.config(), &actor.key.thread, &text, "prompt.md");
+        let path = files::download_path(
+            &actor.services.hub.config(),
+            &actor.key.thread,
+            &text,
+            "prompt.md",
+        );
         disk::write(&path, text.as_bytes()).map_err(Ending::Blocked)?;
         let pointer = format!(
             "Your prompt is too long to send. Read all of it, and act on it: {}",
@@ -106,8 +109,7 @@ async fn blocks(
         .iter()
         .chain(&replied_to)
         .filter_map(|it| Some((&it.id, it.message()?.attachment.as_ref()?)));
-    let own =
-        messages(deliveries).filter_map(|said| Some((&said.event, said.attachment.as_ref()?)));
+    let own = messages(items).filter_map(|said| Some((&said.event, said.attachment.as_ref()?)));
     let mut files: Vec<_> = of_others.chain(own).collect();
     let mut known = HashSet::new();
     files.retain(|(event, _)| known.insert(*event));
@@ -121,16 +123,15 @@ async fn blocks(
 async fn replied_to(
     actor: &Live,
     session: &Session,
-    deliveries: &[Delivery],
+    items: &[PromptItem],
 ) -> Result<Vec<Event>, Ending> {
-    let mut known: HashSet<&EventId> = messages(deliveries).map(|said| &said.event).collect();
-    let mut targets: Vec<_> =
-        messages(deliveries).filter_map(|said| said.reply_to.as_ref()).collect();
+    let mut known: HashSet<&EventId> = messages(items).map(|said| &said.event).collect();
+    let mut targets: Vec<_> = messages(items).filter_map(|said| said.reply_to.as_ref()).collect();
     targets.retain(|target| known.insert(target));
     if targets.is_empty() || session.running.acp.takes_facts() {
         return Ok(Vec::new());
     }
-    let account = actor.stage.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
+    let account = actor.services.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
     let mut events = Vec::new();
     for target in &targets[targets.len().saturating_sub(REPLIED_TO)..] {
         match account.event(&session.socket.binding().room, target).await {
@@ -159,10 +160,10 @@ fn quoted(event: &Event) -> Option<Earlier> {
 /// What was said in the thread before this turn's first message, oldest first, and its root.
 async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<(Vec<Earlier>, Option<Event>), Ending> {
     let (thread, carried) =
-        (&plan.thread, messages(&plan.deliveries).map(|said| &said.event).collect::<Vec<_>>());
-    let starts_here = match plan.deliveries.first() {
-        Some(Delivery::Task(task)) => {
-            plan.deliveries.len() == 1
+        (&plan.thread, messages(&plan.items).map(|said| &said.event).collect::<Vec<_>>());
+    let starts_here = match plan.items.first() {
+        Some(PromptItem::Task(task)) => {
+            plan.items.len() == 1
                 && plan.session.is_none()
                 && thread.root_post.as_ref().is_none_or(|root| Some(root) == task.post.as_ref())
         }
@@ -174,7 +175,7 @@ async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<(Vec<Earlier>, Option<
     {
         return Ok(Default::default());
     }
-    let account = actor.stage.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
+    let account = actor.services.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
     let root = async { Some(account.event(&thread.room, thread.root.as_ref()?).await) };
     let (page, root) = tokio::join!(
         account.history(&thread.room, thread.root.as_ref(), None, EARLIER_EVENTS),
@@ -212,16 +213,16 @@ async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<(Vec<Earlier>, Option<
 /// The turn as data, for the built-in agents and those written with the library.
 pub(super) fn facts(plan: &TurnPlan, settings: &Agent) -> Value {
     let (mut requests, mut results) = (Vec::new(), Vec::new());
-    for delivery in &plan.deliveries {
+    for delivery in &plan.items {
         match delivery {
-            Delivery::Message(said) | Delivery::Slash(said) => requests.push(said.text.clone()),
-            Delivery::Handoff { prompt, .. } => requests.push(prompt.clone()),
+            PromptItem::Message(said) | PromptItem::Slash(said) => requests.push(said.text.clone()),
+            PromptItem::Handoff { prompt, .. } => requests.push(prompt.clone()),
             // Asked about nothing, an agent with no memory could pass anything.
-            Delivery::Task(task) | Delivery::Reminder(task) => {
+            PromptItem::Task(task) | PromptItem::Reminder(task) => {
                 requests.push(render::task::prompt(task));
                 requests.extend(task.brief.payload.as_deref().map(render::prompt::untrusted));
             }
-            Delivery::Result(task) => results.push(crate::Task::of(task, None)),
+            PromptItem::Result(task) => results.push(crate::Task::of(task, None)),
             _ => {}
         }
     }

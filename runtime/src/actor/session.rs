@@ -9,7 +9,7 @@ use std::{
 use taskloom_context_mcp::{Binding, ContextSocket, SpawnId};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Desk, Desks, Live};
+use super::{Live, ToolState, ToolStates};
 use crate::{
     Code, Error,
     agent::{
@@ -20,7 +20,7 @@ use crate::{
         process::Exit,
         worktree::{self, Prepared},
     },
-    apply::{TurnPlan, Warm},
+    apply::{Input, TurnPlan, WarmProcess},
     config::{Agent, Workspace},
     decide::turn::Ending,
     disk,
@@ -36,7 +36,7 @@ const LOAD_TRIES: usize = 2;
 pub struct Session {
     pub running: Running,
     pub socket: ContextSocket,
-    pub warm: Warm,
+    pub warm: WarmProcess,
     pub cwd: PathBuf,
     pub worktree: Option<Worktree>,
     /// What it was started from. After a reload that changes these, the next turn gets a new
@@ -45,12 +45,12 @@ pub struct Session {
     /// What its preset has to tell the model.
     pub advice: Option<String>,
     _watching_tools: AbortOnDropHandle<()>,
-    _desk: DeskGuard,
+    _tool_state: ToolStateGuard,
 }
 
-struct DeskGuard(Arc<Desks>, SpawnId);
+struct ToolStateGuard(Arc<ToolStates>, SpawnId);
 
-impl Drop for DeskGuard {
+impl Drop for ToolStateGuard {
     fn drop(&mut self) {
         self.0.lock().remove(&self.1);
     }
@@ -66,12 +66,12 @@ pub(super) async fn workspace(
         return Ok(None);
     }
     let (config, given) = (
-        actor.stage.hub.config(),
+        actor.services.hub.config(),
         plan.task.as_ref().and_then(|task| task.brief.snapshot.as_ref()),
     );
     let prepared = worktree::prepare(
         &config,
-        &actor.stage.spawner,
+        &actor.services.spawner,
         settings,
         &plan.workdir,
         &actor.key.thread,
@@ -143,11 +143,11 @@ async fn start(
 /// No agent reports an MCP server that failed to start, so the thread is told if none connects,
 /// however short the turns.
 fn watch_tools(actor: &Live, socket: &ContextSocket) -> AbortOnDropHandle<()> {
-    let (hub, key, reached) = (actor.stage.hub.clone(), actor.key.clone(), socket.reached());
+    let (hub, key, reached) = (actor.services.hub.clone(), actor.key.clone(), socket.reached());
     AbortOnDropHandle::new(tokio::spawn(async move {
         if tokio::time::timeout(TOOLS_TIME, reached).await.is_err() {
             let draft = notice::failure(&acp::tools_unreachable(&key.agent));
-            hub.apply(move |cx| cx.say_as(&key, draft)).await.ok();
+            hub.apply(Input::Say { actor: key, draft: Box::new(draft) }).await.ok();
         }
     }))
 }
@@ -158,7 +158,7 @@ impl Session {
         plan: &TurnPlan,
         settings: &Agent,
     ) -> Result<Box<Self>, Ending> {
-        let (stage, key, config) = (&actor.stage, &actor.key, actor.stage.hub.config());
+        let (services, key, config) = (&actor.services, &actor.key, actor.services.hub.config());
         let downloads = files::downloads(&config, &key.thread);
         let (worktree, cwd, mut reach) = folders(actor, plan, settings, &downloads).await?;
         let mut binding =
@@ -167,11 +167,11 @@ impl Session {
         binding.requester = plan.thread.requester.clone();
         let spawn = binding.spawn;
         let socket =
-            ContextSocket::bind(&config.socket_dir(), &stage.registry, binding, &stage.tools);
+            ContextSocket::bind(&config.socket_dir(), &services.registry, binding, &services.tools);
         let socket = socket
             .map_err(|error| Ending::Blocked(Error::io("opening a socket in `run_dir`", error)))?;
-        stage.desks.lock().insert(spawn, Desk { cwd: cwd.clone(), report: None });
-        let desk = DeskGuard(stage.desks.clone(), spawn);
+        services.tool_states.lock().insert(spawn, ToolState { cwd: cwd.clone(), report: None });
+        let tool_state = ToolStateGuard(services.tool_states.clone(), spawn);
         if settings.sandbox {
             disk::make_folder(&downloads).map_err(Ending::Blocked)?;
         }
@@ -180,36 +180,36 @@ impl Session {
 
         let launch = Launch {
             config: &config,
-            spawner: &stage.spawner,
+            spawner: &services.spawner,
             agent: &key.agent,
             settings,
             cwd: &cwd,
             downloads: Some(&downloads),
-            runs_nothing: plan.role.reads_only || stage.rejects_all_commands(settings),
+            runs_nothing: plan.role.reads_only || services.rejects_all_commands(settings),
         };
         let may_take_spare =
             settings.spare > 0 && !plan.role.reads_only && presets::suits_a_spare(settings, &cwd);
         let spare =
-            if may_take_spare { stage.spares.take(&key.agent, settings).await } else { None };
+            if may_take_spare { services.spares.take(&key.agent, settings).await } else { None };
         let (model, mode) = (plan.model.as_deref(), plan.mode.as_deref());
         let setup = presets::session_setup(&launch, mode);
         let wanted = Wanted {
             settings,
-            helper: &stage.spawner.helper,
+            helper: &services.spawner.helper,
             socket: &socket,
             setup: &setup,
             model,
             mode,
         };
         let (running, session) = start(spare, &launch, &reach, &wanted, plan).await?;
-        stage.registry.bind_session(spawn, &session);
+        services.registry.bind_session(spawn, &session);
         let (model, mode, workdir) = (plan.model.clone(), plan.mode.clone(), plan.workdir.clone());
         Ok(Box::new(Self {
-            warm: Warm { spawn, session, role: plan.role, model, mode, workdir },
+            warm: WarmProcess { spawn, session, role: plan.role, model, mode, workdir },
             settings: settings.clone(),
             advice: setup.advice,
             _watching_tools: watch_tools(actor, &socket),
-            _desk: desk,
+            _tool_state: tool_state,
             running,
             socket,
             cwd,

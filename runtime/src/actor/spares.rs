@@ -7,7 +7,7 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Stage;
+use super::Services;
 use crate::{
     agent::launch::{Launch, Reach, Running},
     config::Agent,
@@ -21,21 +21,21 @@ pub struct Spares(Mutex<HashMap<String, (Agent, Vec<Spare>)>>);
 
 impl Spares {
     /// Starts what the config asks for and is missing, and drops what it no longer fits.
-    pub fn fill(&self, stage: &Arc<Stage>) {
-        let (config, mut pools) = (stage.hub.config(), self.0.lock());
+    pub fn fill(&self, services: &Arc<Services>) {
+        let (config, mut pools) = (services.hub.config(), self.0.lock());
         pools.retain(|agent, (settings, _)| config.agents.get(agent) == Some(settings));
         for (agent, settings) in config
             .agents
             .iter()
-            .filter(|(_, it)| it.spare > 0 && !stage.hub.stopping.is_cancelled())
+            .filter(|(_, it)| it.spare > 0 && !services.hub.stopping.is_cancelled())
         {
             let (_, pool) =
                 pools.entry(agent.clone()).or_insert_with(|| (settings.clone(), Vec::new()));
             pool.resize_with(settings.spare, || {
                 let (config, spawner, agent) =
-                    (config.clone(), stage.spawner.clone(), agent.clone());
+                    (config.clone(), services.spawner.clone(), agent.clone());
                 let (settings, runs_nothing) =
-                    (settings.clone(), stage.rejects_all_commands(settings));
+                    (settings.clone(), services.rejects_all_commands(settings));
                 AbortOnDropHandle::new(tokio::spawn(async move {
                     let launch = Launch {
                         config: &config,

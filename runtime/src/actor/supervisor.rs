@@ -13,10 +13,10 @@ use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Live, Message, Stage, diff};
+use super::{Live, Message, Services, diff};
 use crate::{
     Error, Result,
-    apply::Nudge,
+    apply::{Input, Nudge},
     decide::slots::{self, Use},
     hub::now,
     model::{self, ActorKey, Rank},
@@ -53,22 +53,22 @@ struct Slots {
     diffs: BTreeMap<ActorKey, AbortOnDropHandle<()>>,
 }
 
-struct Supervisor(Arc<Stage>);
+struct Supervisor(Arc<Services>);
 
 /// The running supervisor.
 pub struct Supervision {
-    stage: Arc<Stage>,
+    services: Arc<Services>,
     supervisor: ActorRef<Order>,
     _watching: AbortOnDropHandle<()>,
 }
 
 impl Supervision {
-    pub async fn start(stage: Arc<Stage>) -> Result<Self> {
+    pub async fn start(services: Arc<Services>) -> Result<Self> {
         // Unnamed: names are global to the process, which may hold two runtimes.
         let (supervisor, _) =
-            Actor::spawn(None, Supervisor(stage.clone()), ()).await.map_err(Error::internal)?;
-        let (nudged, watcher, watched) = (supervisor.clone(), supervisor.clone(), stage.clone());
-        *stage.hub.actors.lock() =
+            Actor::spawn(None, Supervisor(services.clone()), ()).await.map_err(Error::internal)?;
+        let (nudged, watcher, watched) = (supervisor.clone(), supervisor.clone(), services.clone());
+        *services.hub.actors.lock() =
             Some(Arc::new(move |nudge| nudged.cast(Order::Nudge(nudge)).unwrap_or(())));
         let watching = tokio::spawn(async move {
             let (mut health, mut config) =
@@ -82,25 +82,25 @@ impl Supervision {
                 }
             }
         });
-        Ok(Self { stage, supervisor, _watching: AbortOnDropHandle::new(watching) })
+        Ok(Self { services, supervisor, _watching: AbortOnDropHandle::new(watching) })
     }
 
     /// Returns once every process is gone. The hub must be stopping already.
     pub async fn stop(&self) {
-        let hub = &self.stage.hub;
+        let hub = &self.services.hub;
         self.supervisor.cast(Order::Plan).ok();
         let (patience, mut live) =
             (hub.config().limits.stop_grace + Duration::from_secs(3), hub.live.subscribe());
         let emptied = async {
             tokio::time::timeout(patience, live.wait_for(BTreeMap::is_empty)).await.is_ok()
         };
-        tokio::join!(emptied, self.stage.spares.end());
+        tokio::join!(emptied, self.services.spares.end());
     }
 }
 
 impl Drop for Supervision {
     fn drop(&mut self) {
-        self.stage.hub.actors.lock().take();
+        self.services.hub.actors.lock().take();
         self.supervisor.kill();
     }
 }
@@ -204,8 +204,7 @@ impl Supervisor {
                 it.and_then(|it| it.state.turn).is_some_and(|turn| turn.run.is_some())
             });
             if left_a_turn && !hub.stopping.is_cancelled() {
-                let key = key.clone();
-                hub.report(move |cx| cx.actor_lost(&key)).await.ok();
+                hub.report(Input::ActorLost(key.clone())).await.ok();
             }
             myself.cast(Order::Gone(key)).ok();
         });
@@ -243,7 +242,8 @@ impl Supervisor {
             }
         }
         for (key, _) in ready.drain(..plan.start) {
-            let live = Live { stage: self.0.clone(), key: key.clone(), supervisor: myself.clone() };
+            let live =
+                Live { services: self.0.clone(), key: key.clone(), supervisor: myself.clone() };
             let (actor, _) = Actor::spawn_linked(None, live, (), myself.get_cell())
                 .await
                 .map_err(Error::internal)?;
@@ -270,7 +270,7 @@ impl Supervisor {
                 next = Some(next.map_or(left, |next| next.min(left)));
             } else if slots.told.insert(key.clone()) {
                 let hub = self.0.hub.clone();
-                tokio::spawn(async move { hub.apply(move |cx| cx.show_waiting(&key)).await });
+                tokio::spawn(async move { hub.apply(Input::ShowWaiting(key)).await });
             }
         }
         let myself = myself.clone();

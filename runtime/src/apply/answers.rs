@@ -59,7 +59,7 @@ impl Cx<'_> {
             return Ok(Some(said));
         }
         // The turn carries it from now on, so that it is there again if the turn is interrupted.
-        self.deliver(actor, Letter::Message(said), ItemState::Carried)?;
+        self.deliver(actor, InboxItem::Message(said), InboxState::Carried)?;
         self.change_actor(actor, |actor| actor.delivered += 1).map(|()| None)
     }
 
@@ -126,7 +126,7 @@ impl Cx<'_> {
         let mut lines = Vec::new();
         for card in &open {
             let event = self.db.find::<Post>(&card.id)?.and_then(|post| post.event);
-            let url = event.and_then(|event| (self.world.link)(&scene.room.id, &event));
+            let url = event.and_then(|event| (self.environment.link)(&scene.room.id, &event));
             lines.push(format!(
                 "- {}",
                 link(&format!("a request of {}", card.actor.agent), url.as_deref())
@@ -163,7 +163,7 @@ impl Cx<'_> {
             context: Some(card::denial_context(card.gist.as_deref())),
             reply_to: None,
         };
-        self.deliver(&card.actor, Letter::Message(said), ItemState::Waiting)
+        self.deliver(&card.actor, InboxItem::Message(said), InboxState::Waiting)
     }
 
     /// Matrix never encrypts reactions, so they count in the clear, but they prove no device.
@@ -218,7 +218,8 @@ impl Cx<'_> {
             reply_to: None,
         };
         self.person_wrote(&actor, sender)?;
-        self.answer_question(&actor, said, Some(target), arrival.order)?
-            .map_or(Ok(()), |said| self.deliver(&actor, Letter::Message(said), ItemState::Waiting))
+        self.answer_question(&actor, said, Some(target), arrival.order)?.map_or(Ok(()), |said| {
+            self.deliver(&actor, InboxItem::Message(said), InboxState::Waiting)
+        })
     }
 }

@@ -171,3 +171,11 @@ impl Cx<'_> {
         self.open_task(task).map(|()| (id, false))
     }
 }
+
+/// The task of an assignment.
+#[derive(Debug)]
+pub struct Assigned {
+    pub task: TaskId,
+    /// Whether an earlier call had started it.
+    pub replayed: bool,
+}

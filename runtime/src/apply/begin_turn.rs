@@ -13,13 +13,13 @@ use crate::{
     model::*,
     render::{
         notice,
-        prompt::{Delivery, Introduction, description, introduction},
+        prompt::{Introduction, PromptItem, description, introduction},
     },
 };
 
 /// The process that an actor has already.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Warm {
+pub struct WarmProcess {
     pub spawn: SpawnId,
     pub session: String,
     pub role: Role,
@@ -44,7 +44,7 @@ pub struct TurnPlan {
     pub model: Option<String>,
     pub mode: Option<String>,
     pub workdir: PathBuf,
-    pub deliveries: Vec<Delivery>,
+    pub items: Vec<PromptItem>,
     /// The messages that wait for a later turn, which this one must not see early.
     pub waiting: Vec<EventId>,
     /// Whether the actor's own tasks are still awaited.
@@ -59,7 +59,11 @@ pub struct TurnPlan {
 
 impl Cx<'_> {
     /// `None` if the actor has nothing to do, or may not do it now.
-    pub fn begin_turn(&mut self, key: &ActorKey, warm: Option<&Warm>) -> Result<Option<TurnPlan>> {
+    pub fn begin_turn(
+        &mut self,
+        key: &ActorKey,
+        warm: Option<&WarmProcess>,
+    ) -> Result<Option<TurnPlan>> {
         let (mut actor, mut thread) = (self.actor(key)?, self.thread(&key.thread)?);
         let (Some(settings), Some(ready), Some(workdir)) =
             (self.config.agents.get(&key.agent), actor.state.ready, self.workdir(key)?)
@@ -71,7 +75,7 @@ impl Cx<'_> {
         {
             return Ok(None);
         }
-        let (deliveries, waiting) = self.carry(&mut actor)?;
+        let (items, waiting) = self.carry(&mut actor)?;
         let (role, task) = (self.role(key, &thread)?, self.work_in(&thread, key)?);
         let model = actor.state.model.clone().or(settings.model.clone());
         let mut mode = actor.state.mode.clone().or(settings.mode.clone());
@@ -79,7 +83,7 @@ impl Cx<'_> {
         if role.reads_only && settings.preset.is_some() {
             mode = None;
         }
-        let fits = |warm: &&Warm| {
+        let fits = |warm: &&WarmProcess| {
             Some(&warm.session) == actor.state.session.as_ref()
                 && (warm.role, &warm.model, &warm.mode, &warm.workdir)
                     == (role, &model, &mode, &workdir)
@@ -135,7 +139,7 @@ impl Cx<'_> {
             model,
             mode,
             workdir,
-            deliveries,
+            items,
             waiting,
             resumed,
         }))
@@ -143,16 +147,9 @@ impl Cx<'_> {
 
     /// A new process has its session, and is about to be prompted. False if the attempt has been
     /// cancelled, or if `!new` has dropped the session that it loaded.
-    pub fn session_ready(
-        &mut self,
-        key: &ActorKey,
-        plan: &TurnPlan,
-        warm: &Warm,
-        offers: Offers,
-        worktree: Option<Worktree>,
-    ) -> Result<bool> {
-        let Some(mut actor) =
-            self.running(key, &plan.run)?.filter(|it| it.state.session == plan.session)
+    pub fn session_ready(&mut self, key: &ActorKey, run: &RunId, new: NewSession) -> Result<bool> {
+        let NewSession { planned, process: warm, offers, worktree } = new;
+        let Some(mut actor) = self.running(key, run)?.filter(|it| it.state.session == planned)
         else {
             return Ok(false);
         };
@@ -171,30 +168,30 @@ impl Cx<'_> {
 
     /// Moves the messages that wait into the running turn. If the agent turns them down, `unsteer`
     /// moves them back.
-    pub fn steer(&mut self, key: &ActorKey, run: &RunId) -> Result<(Vec<String>, Vec<Delivery>)> {
+    pub fn steer(&mut self, key: &ActorKey, run: &RunId) -> Result<Steered> {
         let Some(mut actor) = self.running(key, run)? else { return Ok(Default::default()) };
         let inbox = self.db.inbox(key)?;
-        let waiting = inbox.iter().filter(|item| item.state == ItemState::Waiting);
-        let in_order = waiting.take_while(|item| !matches!(item.letter, Letter::Slash(_)));
+        let waiting = inbox.iter().filter(|item| item.state == InboxState::Waiting);
+        let in_order = waiting.take_while(|item| !matches!(item.item, InboxItem::Slash(_)));
         let items: Vec<_> = in_order
-            .filter(|item| matches!(item.letter, Letter::Message(_) | Letter::Yield(_)))
+            .filter(|item| matches!(item.item, InboxItem::Message(_) | InboxItem::Yield(_)))
             .collect();
-        let mut deliveries = Vec::new();
+        let mut opened = Vec::new();
         for item in &items {
-            deliveries.push(self.open_letter(&item.letter)?);
-            self.db.put(&Item { state: ItemState::Carried, ..(*item).clone() })?;
+            opened.push(self.open_letter(&item.item)?);
+            self.db.put(&InboxRow { state: InboxState::Carried, ..(*item).clone() })?;
         }
         actor.state.delivered += items.len() as u64;
         self.db.put(&actor)?;
-        Ok((items.iter().map(|item| item.id.clone()).collect(), deliveries))
+        Ok(Steered { rows: items.iter().map(|item| item.id.clone()).collect(), items: opened })
     }
 
     pub fn unsteer(&mut self, key: &ActorKey, items: &[String]) -> Result<()> {
         for id in items {
             if let Some(item) =
-                self.db.find::<Item>(id)?.filter(|item| item.state == ItemState::Carried)
+                self.db.find::<InboxRow>(id)?.filter(|item| item.state == InboxState::Carried)
             {
-                self.db.put(&Item { state: ItemState::Waiting, ..item })?;
+                self.db.put(&InboxRow { state: InboxState::Waiting, ..item })?;
                 self.change_actor(key, |actor| {
                     actor.delivered = actor.delivered.saturating_sub(1)
                 })?;
@@ -224,63 +221,65 @@ impl Cx<'_> {
 
     /// Puts what waits into the turn, and returns all that the turn carries, and the messages that
     /// are left.
-    fn carry(&mut self, actor: &mut Actor) -> Result<(Vec<Delivery>, Vec<EventId>)> {
-        let (mut carried, mut left) = (Vec::<Letter>::new(), Vec::new());
+    fn carry(&mut self, actor: &mut Actor) -> Result<(Vec<PromptItem>, Vec<EventId>)> {
+        let (mut carried, mut left) = (Vec::<InboxItem>::new(), Vec::new());
         let mut inbox = self.db.inbox(&actor.key)?;
-        inbox.sort_by_key(|item| item.state != ItemState::Carried);
+        inbox.sort_by_key(|item| item.state != InboxState::Carried);
         let mut closed = false;
-        for item in inbox.into_iter().filter(|item| item.state != ItemState::Held) {
+        for item in inbox.into_iter().filter(|item| item.state != InboxState::Held) {
             // A slash command must be a whole prompt.
-            let is_slash = matches!(item.letter, Letter::Slash(_));
-            if item.state == ItemState::Waiting && (closed || (is_slash && !carried.is_empty())) {
+            let is_slash = matches!(item.item, InboxItem::Slash(_));
+            if item.state == InboxState::Waiting && (closed || (is_slash && !carried.is_empty())) {
                 closed = true;
-                left.extend(item.letter.said().map(|said| said.event.clone()));
+                left.extend(item.item.said().map(|said| said.event.clone()));
                 continue;
             }
             closed |= is_slash;
-            if item.state == ItemState::Waiting {
+            if item.state == InboxState::Waiting {
                 actor.state.delivered += 1;
-                self.db.put(&Item { state: ItemState::Carried, ..item.clone() })?;
+                self.db.put(&InboxRow { state: InboxState::Carried, ..item.clone() })?;
             }
-            carried.push(item.letter);
+            carried.push(item.item);
         }
-        let mut deliveries = Vec::new();
+        let mut items = Vec::new();
         for letter in &carried {
             match letter {
-                Letter::Task(id) => _ = self.move_task(&self.db.get(id)?, Move::Begun)?,
-                Letter::Grant(id) => self.take_up_grant(id)?,
+                InboxItem::Task(id) => _ = self.move_task(&self.db.get(id)?, Move::Begun)?,
+                InboxItem::Grant(id) => self.take_up_grant(id)?,
                 _ => {}
             }
-            deliveries.push(self.open_letter(letter)?);
+            items.push(self.open_letter(letter)?);
         }
-        Ok((deliveries, left))
+        Ok((items, left))
     }
 
-    fn open_letter(&self, letter: &Letter) -> Result<Delivery> {
+    fn open_letter(&self, letter: &InboxItem) -> Result<PromptItem> {
         Ok(match letter.clone() {
-            Letter::Message(said) => Delivery::Message(said),
-            Letter::Slash(said) => Delivery::Slash(said),
-            Letter::Task(id) => Delivery::Task(Box::new(self.db.get(&id)?)),
-            Letter::Result(id) => match self.db.find(&id)? {
-                Some(task) => Delivery::Result(Box::new(task)),
-                None => Delivery::Note(format!(
+            InboxItem::Message(said) => PromptItem::Message(said),
+            InboxItem::Slash(said) => PromptItem::Slash(said),
+            InboxItem::Task(id) => PromptItem::Task(Box::new(self.db.get(&id)?)),
+            InboxItem::Result(id) => match self.db.find(&id)? {
+                Some(task) => PromptItem::Result(Box::new(task)),
+                None => PromptItem::Note(format!(
                     "The task {id} ended so long ago that its result is forgotten."
                 )),
             },
-            Letter::Handoff { from, prompt } => Delivery::Handoff { from, prompt },
-            Letter::Grant(id) | Letter::Yield(id) => {
+            InboxItem::Handoff { from, prompt } => PromptItem::Handoff { from, prompt },
+            InboxItem::Grant(id) | InboxItem::Yield(id) => {
                 match self.db.find::<Claim>(&id)?.filter(Claim::has_slot) {
-                    Some(claim) if matches!(letter, Letter::Grant(_)) => Delivery::Grant(claim),
-                    Some(claim) => Delivery::Yield(claim),
-                    None => Delivery::Note(format!(
+                    Some(claim) if matches!(letter, InboxItem::Grant(_)) => {
+                        PromptItem::Grant(claim)
+                    }
+                    Some(claim) => PromptItem::Yield(claim),
+                    None => PromptItem::Note(format!(
                         "Your claim {id} has ended. Claim again if you still need the resource."
                     )),
                 }
             }
-            Letter::Reminder(id) => Delivery::Reminder(Box::new(self.db.get(&id)?)),
-            Letter::Note(note) => Delivery::Note(note),
-            Letter::Catchup { since, person } => {
-                Delivery::Catchup { since, person: self.person(&person)? }
+            InboxItem::Reminder(id) => PromptItem::Reminder(Box::new(self.db.get(&id)?)),
+            InboxItem::Note(note) => PromptItem::Note(note),
+            InboxItem::Catchup { since, person } => {
+                PromptItem::Catchup { since, person: self.person(&person)? }
             }
         })
     }
@@ -378,4 +377,22 @@ impl Cx<'_> {
             prefix: settings.tool_set.prefix(),
         }))
     }
+}
+
+/// The session of a new process.
+#[derive(Clone, Debug)]
+pub struct NewSession {
+    /// The session that its turn's plan named.
+    pub planned: Option<String>,
+    pub process: WarmProcess,
+    pub offers: Offers,
+    pub worktree: Option<Worktree>,
+}
+
+/// What has been moved into a running turn.
+#[derive(Debug, Default)]
+pub struct Steered {
+    /// The ids of the inbox rows.
+    pub rows: Vec<String>,
+    pub items: Vec<PromptItem>,
 }

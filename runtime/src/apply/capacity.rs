@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use taskloom_context_mcp::actions::{ClaimCapacity, MAX_CLAIM_MINUTES};
 
-use super::{Calling, Cx};
+use super::{Cx, ToolCaller};
 use crate::{
     Code, Error, Result,
     config::Resource,
@@ -64,7 +64,7 @@ impl<'a> Cx<'a> {
         })
     }
 
-    pub fn claim_capacity(&mut self, calling: &Calling, call: &ClaimCapacity) -> Result<Value> {
+    pub fn claim_capacity(&mut self, calling: &ToolCaller, call: &ClaimCapacity) -> Result<Value> {
         let key = self.enter(calling)?.key;
         let start = call.starts_at.map(Time::from).filter(|start| *start > self.now);
         let is_same = |claim: &Claim| {
@@ -190,7 +190,7 @@ impl<'a> Cx<'a> {
     }
 
     /// Releases an actor's claim or, with no `calling`, a command's. A repeat is harmless.
-    pub fn release_capacity(&mut self, calling: Option<&Calling>, id: &ClaimId) -> Result<()> {
+    pub fn release_capacity(&mut self, calling: Option<&ToolCaller>, id: &ClaimId) -> Result<()> {
         let owner = calling.map(|calling| self.enter(calling)).transpose()?.map(|actor| actor.key);
         let claim = self
             .db
@@ -223,9 +223,9 @@ impl<'a> Cx<'a> {
     }
 
     fn withdraw_claim_letters(&mut self, claim: &Claim) -> Result<()> {
-        let is_its = |item: &Item| {
-            item.state == ItemState::Waiting
-                && matches!(&item.letter, Letter::Grant(id) | Letter::Yield(id) if *id == claim.id)
+        let is_its = |item: &InboxRow| {
+            item.state == InboxState::Waiting
+                && matches!(&item.item, InboxItem::Grant(id) | InboxItem::Yield(id) if *id == claim.id)
         };
         claim.actor.as_ref().map_or(Ok(()), |actor| self.withdraw(actor, is_its).map(drop))
     }
@@ -296,7 +296,7 @@ impl<'a> Cx<'a> {
                 Some(key) if asking != Some(&claim.id) => {
                     let actor = self.actor(key)?;
                     self.could_start(&actor, &self.thread(&key.thread)?)?
-                        && !self.world.unavailable.contains_key(&key.agent)
+                        && !self.environment.unavailable.contains_key(&key.agent)
                 }
                 _ => true,
             };
@@ -320,7 +320,7 @@ impl<'a> Cx<'a> {
                         offered: Some(now),
                         ..claim.clone()
                     })?;
-                    self.deliver(actor, Letter::Grant(claim.id.clone()), ItemState::Waiting)?;
+                    self.deliver(actor, InboxItem::Grant(claim.id.clone()), InboxState::Waiting)?;
                 }
                 None => self.grant(claim.clone())?,
             }
@@ -359,6 +359,6 @@ impl<'a> Cx<'a> {
             holder.resource, actor.agent
         );
         self.say_as(actor, Draft::notice("yield_requested", text))?;
-        self.deliver(actor, Letter::Yield(holder.id.clone()), ItemState::Waiting)
+        self.deliver(actor, InboxItem::Yield(holder.id.clone()), InboxState::Waiting)
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use taskloom_transports::UserId;
 
-use super::{Calling, Cx, Nudge};
+use super::{Cx, Nudge, ToolCaller};
 use crate::{
     Code, Error, Result,
     decide::approval::Request,
@@ -70,7 +70,7 @@ impl Cx<'_> {
 
     pub fn ask(
         &mut self,
-        calling: &Calling,
+        calling: &ToolCaller,
         question: &str,
         options: Vec<String>,
     ) -> Result<Value> {
@@ -211,7 +211,7 @@ impl Cx<'_> {
         summary.extend(card.gist.as_ref().map(|gist| format!(": {gist}")));
         self.journal(&format!("{kind}_closed"), card.id.as_str(), Some(&thread.room), &summary)?;
         let note = |cx: &mut Self, note: String| {
-            cx.deliver(&actor, Letter::Note(note), ItemState::Waiting)
+            cx.deliver(&actor, InboxItem::Note(note), InboxState::Waiting)
         };
         match (card.subject, &decision) {
             (Subject::Permission(action), Decision::ApprovedAlways) => {

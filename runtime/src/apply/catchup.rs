@@ -159,8 +159,8 @@ impl Cx<'_> {
         )?;
         self.deliver(
             &ActorKey::new(&thread.key, agent),
-            Letter::Catchup { since, person: person.clone() },
-            ItemState::Waiting,
+            InboxItem::Catchup { since, person: person.clone() },
+            InboxState::Waiting,
         )
     }
 }

@@ -142,7 +142,7 @@ impl Cx<'_> {
             .iter()
             .filter(|it| it.joined)
             .filter_map(|it| self.config.name_of(&it.id));
-        let first = team.find(|name| !self.world.unavailable.contains_key(*name));
+        let first = team.find(|name| !self.environment.unavailable.contains_key(*name));
         let default = scene
             .room
             .rules(self.config)
@@ -176,7 +176,7 @@ impl Cx<'_> {
                     self.change_actor(&actor.key, |actor| actor.turn = Some(resumed))?;
                 }
                 for letter in letters {
-                    self.deliver(&actor.key, letter, ItemState::Waiting)?;
+                    self.deliver(&actor.key, letter, InboxState::Waiting)?;
                 }
             }
         }

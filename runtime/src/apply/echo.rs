@@ -106,8 +106,8 @@ impl Cx<'_> {
 
     /// Takes out of an actor's inbox what a post shows that it has answered.
     fn skip_answered(&mut self, actor: &ActorKey, mark: &Mark) -> Result<()> {
-        let is_answered = |item: &Item| match &item.letter {
-            Letter::Result(task) => mark.results.iter().flatten().any(|it| it == task),
+        let is_answered = |item: &InboxRow| match &item.item {
+            InboxItem::Result(task) => mark.results.iter().flatten().any(|it| it == task),
             letter => letter
                 .said()
                 .is_some_and(|said| mark.answers.iter().flatten().any(|it| *it == said.event)),

@@ -8,8 +8,8 @@ use super::{Cx, backlog::Arrival};
 use crate::{Result, decide::command, model::*};
 
 impl Cx<'_> {
-    fn still_waits(&self, item: &Item) -> Result<bool> {
-        Ok(item.state == ItemState::Waiting || self.actor(&item.actor)?.state.is_held_at_start())
+    fn still_waits(&self, item: &InboxRow) -> Result<bool> {
+        Ok(item.state == InboxState::Waiting || self.actor(&item.actor)?.state.is_held_at_start())
     }
 
     pub(super) fn edited(
@@ -31,7 +31,7 @@ impl Cx<'_> {
             return Ok(());
         }
         for mut item in self.db.items_saying(target)? {
-            if let (true, Letter::Message(said)) = (self.still_waits(&item)?, &mut item.letter) {
+            if let (true, InboxItem::Message(said)) = (self.still_waits(&item)?, &mut item.item) {
                 said.text = message.text.clone();
                 self.db.put(&item)?;
             }
@@ -66,7 +66,7 @@ impl Cx<'_> {
                     continue;
                 }
                 self.withdraw(&item.actor, |it| it.id == item.id)?;
-                if item.state == ItemState::Carried {
+                if item.state == InboxState::Carried {
                     self.abandon_if_empty(&item.actor)?;
                 }
             }

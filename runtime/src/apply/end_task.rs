@@ -18,7 +18,7 @@ impl Cx<'_> {
         self.move_task(task, Move::Reminded)?;
         let summary = format!("{} is asked for its verdict", worker.agent);
         self.journal("verdict_needed", task.id.as_str(), Some(&task.room), &summary)?;
-        self.deliver(worker, Letter::Reminder(task.id.clone()), ItemState::Waiting)
+        self.deliver(worker, InboxItem::Reminder(task.id.clone()), InboxState::Waiting)
     }
 
     /// `announce` is false where the room shows the end already.
@@ -69,7 +69,7 @@ impl Cx<'_> {
             self.end_task(own, Outcome::cancelled(Reason::CallerCancelled))?;
         }
         self.withdraw(worker, |item| {
-            item.letter.said().is_none() && item.state != ItemState::Carried
+            item.item.said().is_none() && item.state != InboxState::Carried
         })
         .map(drop)
     }
@@ -147,18 +147,18 @@ impl Cx<'_> {
         }
         if task.notify != Notify::None && !withdrawn {
             let state =
-                if task.notify == Notify::All { ItemState::Held } else { ItemState::Waiting };
-            self.deliver(caller, Letter::Result(task.id.clone()), state)?;
+                if task.notify == Notify::All { InboxState::Held } else { InboxState::Waiting };
+            self.deliver(caller, InboxItem::Result(task.id.clone()), state)?;
         }
         if task.notify == Notify::All
             && self.db.open_tasks_of(caller)?.iter().all(|open| open.call != task.call)
         {
             for mut item in
-                self.db.inbox(caller)?.into_iter().filter(|item| item.state == ItemState::Held)
+                self.db.inbox(caller)?.into_iter().filter(|item| item.state == InboxState::Held)
             {
-                if matches!(&item.letter, Letter::Result(id) if self.db.get::<Task>(id)?.call == task.call)
+                if matches!(&item.item, InboxItem::Result(id) if self.db.get::<Task>(id)?.call == task.call)
                 {
-                    item.state = ItemState::Waiting;
+                    item.state = InboxState::Waiting;
                     self.db.put(&item)?;
                 }
             }

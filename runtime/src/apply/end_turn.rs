@@ -61,20 +61,20 @@ impl Cx<'_> {
         let Some(mut turn) = actor.state.turn.take() else { return Ok(()) };
         actor.state.offers = report.offers.unwrap_or(actor.state.offers);
         let mut inbox = self.db.inbox(key)?;
-        for outdated in inbox.extract_if(.., |item| matches!(item.letter, Letter::Yield(_))) {
-            self.db.delete::<Item>(&outdated.id)?;
+        for outdated in inbox.extract_if(.., |item| matches!(item.item, InboxItem::Yield(_))) {
+            self.db.delete::<InboxRow>(&outdated.id)?;
         }
         let (items, carried): (Vec<_>, Vec<_>) = inbox
             .into_iter()
-            .filter(|it| it.state == ItemState::Carried)
-            .map(|it| (it.id, it.letter))
+            .filter(|it| it.state == InboxState::Carried)
+            .map(|it| (it.id, it.item))
             .unzip();
         let task = self.work_in(&thread, key)?.filter(|task| task.begun);
         let situation = Situation {
             task: task.as_ref(),
             awaited: self.awaited(&actor)?.any(),
             carries_message: carried.iter().any(|letter| letter.said().is_some()),
-            is_slash: matches!(carried[..], [Letter::Slash(_)]),
+            is_slash: matches!(carried[..], [InboxItem::Slash(_)]),
             has_handed_off: actor.state.handoff.is_some(),
             had_effect: !turn.effects.is_empty() || !report.images.is_empty(),
             background: &report.background,
@@ -99,7 +99,7 @@ impl Cx<'_> {
                 }
                 actor.state.answered += items.len() as u64;
                 for id in &items {
-                    self.db.delete::<Item>(id)?;
+                    self.db.delete::<InboxRow>(id)?;
                 }
                 let carried = [std::mem::take(&mut actor.state.unanswered), carried].concat();
                 if over.notice.is_some() && over.outcome.is_none() {

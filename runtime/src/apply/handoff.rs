@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Calling, Cx};
+use super::{Cx, ToolCaller};
 use crate::{
     Code, Error, Result,
     decide::{
@@ -14,7 +14,7 @@ use crate::{
 };
 
 impl Cx<'_> {
-    pub fn handoff(&mut self, calling: &Calling, address: &str, prompt: &str) -> Result<Value> {
+    pub fn handoff(&mut self, calling: &ToolCaller, address: &str, prompt: &str) -> Result<Value> {
         let actor = self.enter(calling)?;
         let key = &actor.key;
         let to = match self.successor(&actor, address)? {
@@ -109,9 +109,9 @@ impl Cx<'_> {
         let (from, successor) = (&actor.key, ActorKey::new(&actor.key.thread, &to));
         let Some(user) = self.config.user_of(&to) else { return Ok(()) };
         if let Some(task) = self.work_of(from)? {
-            self.withdraw(from, |item| matches!(item.letter, Letter::Task(_)))?;
+            self.withdraw(from, |item| matches!(item.item, InboxItem::Task(_)))?;
             self.move_task(&task, Move::HandedTo(to.clone()))?;
-            self.deliver(&successor, Letter::Task(task.id), ItemState::Waiting)?;
+            self.deliver(&successor, InboxItem::Task(task.id), InboxState::Waiting)?;
         }
         let has_ended =
             self.task_of(&self.thread(&from.thread)?)?.is_some_and(|task| !task.is_open());
@@ -134,8 +134,8 @@ impl Cx<'_> {
         )?;
         self.deliver(
             &successor,
-            Letter::Handoff { from: from.agent.clone(), prompt },
-            ItemState::Waiting,
+            InboxItem::Handoff { from: from.agent.clone(), prompt },
+            InboxState::Waiting,
         )
     }
 }

@@ -196,16 +196,16 @@ impl Cx<'_> {
                 &format!("{} wrote to {agent}", event.sender),
             )?;
             if slash.is_some() {
-                self.deliver(&actor, Letter::Slash(said), ItemState::Waiting)?;
+                self.deliver(&actor, InboxItem::Slash(said), InboxState::Waiting)?;
             } else if let Some(said) = self.answer_question(
                 &actor,
                 said,
                 scene.message.reply_to.as_ref(),
                 scene.arrival.order,
             )? {
-                self.deliver(&actor, Letter::Message(said), ItemState::Waiting)?;
+                self.deliver(&actor, InboxItem::Message(said), InboxState::Waiting)?;
             }
-            if let Some(error) = self.world.unavailable.get(agent)
+            if let Some(error) = self.environment.unavailable.get(agent)
                 && self.awaited(&self.actor(&actor)?)?.waiting_messages == 1
             {
                 self.say(scene.arrival.agent, &here, notice::blocked(error))?;

@@ -18,17 +18,23 @@ mod end_task;
 mod end_turn;
 mod guards;
 mod handoff;
+mod input;
 mod message;
 mod peers;
 mod posts;
 mod progress;
 mod recover;
+mod reply;
 mod rooms;
 mod scene;
 mod settle;
 mod start_tasks;
 mod status;
 mod stop;
+#[cfg(test)]
+pub mod testkit;
+#[cfg(test)]
+mod tests;
 mod timer;
 mod tool_call;
 mod turn_over;
@@ -38,15 +44,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use taskloom_transports::{EventId, RoomId};
 
 pub use self::{
-    assign::Assignment,
-    begin_turn::{TurnPlan, Warm},
+    assign::{Assigned, Assignment},
+    begin_turn::{NewSession, Steered, TurnPlan, WarmProcess},
     capacity::HEARTBEAT_GRACE,
     cards::Asked,
     end_turn::Report,
+    input::{Input, ToolCall},
     posts::MARK_TEXT_BYTES,
+    reply::{FromReply, Reply},
     rooms::Synced,
     start_tasks::CallersFiles,
-    tool_call::{Calling, Outgoing},
+    tool_call::{Outgoing, ToolCaller},
 };
 use crate::{
     Error, Result,
@@ -77,7 +85,7 @@ pub enum Nudge {
 }
 
 /// All that an input depends on, beside the store.
-pub struct World<'a> {
+pub struct Environment<'a> {
     pub config: &'a Config,
     pub now: Time,
     /// 32 random hex digits each time.
@@ -87,11 +95,11 @@ pub struct World<'a> {
     pub unavailable: &'a BTreeMap<String, Error>,
 }
 
-pub struct Cx<'a> {
+struct Cx<'a> {
     db: Db<'a>,
     config: &'a Config,
     now: Time,
-    world: &'a World<'a>,
+    environment: &'a Environment<'a>,
     nudges: Vec<Nudge>,
     /// The actors whose derived state must be worked out again.
     touched: BTreeSet<ActorKey>,
@@ -102,36 +110,36 @@ pub struct Cx<'a> {
 }
 
 /// Applies one input.
-pub fn run<'a, T>(
+pub fn run<'a>(
     db: Db<'a>,
-    world: &'a World<'a>,
-    input: impl FnOnce(&mut Cx<'a>) -> Result<T>,
-) -> Result<(T, Vec<Nudge>)> {
+    environment: &'a Environment<'a>,
+    input: Input,
+) -> Result<(Reply, Vec<Nudge>)> {
     let (nudges, touched, touched_resources) = Default::default();
     let doing = (Origin::System, None, None);
     let mut cx = Cx {
         db,
-        config: world.config,
-        now: world.now,
-        world,
+        config: environment.config,
+        now: environment.now,
+        environment,
         nudges,
         touched,
         touched_resources,
         doing,
     };
-    let value = input(&mut cx)?;
+    let value = dispatch(&mut cx, input)?;
     cx.settle()?;
     Ok((value, cx.nudges))
 }
 
 impl Cx<'_> {
     fn new_id<T: From<String>>(&self) -> T {
-        (self.world.new_id)().into()
+        (self.environment.new_id)().into()
     }
 
     /// An id that people and models copy by hand.
     fn short_id<T: From<String>>(&self, prefix: &str) -> T {
-        format!("{prefix}-{:.16}", (self.world.new_id)()).into()
+        format!("{prefix}-{:.16}", (self.environment.new_id)()).into()
     }
 
     fn nudge(&mut self, nudge: Nudge) {
@@ -216,8 +224,8 @@ impl Cx<'_> {
     }
 
     /// Puts a letter in an actor's inbox.
-    fn deliver(&mut self, actor: &ActorKey, letter: Letter, state: ItemState) -> Result<()> {
-        self.db.put(&Item { id: self.new_id(), actor: actor.clone(), state, letter })?;
+    fn deliver(&mut self, actor: &ActorKey, letter: InboxItem, state: InboxState) -> Result<()> {
+        self.db.put(&InboxRow { id: self.new_id(), actor: actor.clone(), state, item: letter })?;
         self.change_actor(actor, |actor| actor.received += 1)
     }
 
@@ -225,11 +233,11 @@ impl Cx<'_> {
     fn withdraw(
         &mut self,
         actor: &ActorKey,
-        unwanted: impl Fn(&Item) -> bool,
-    ) -> Result<Vec<Item>> {
+        unwanted: impl Fn(&InboxRow) -> bool,
+    ) -> Result<Vec<InboxRow>> {
         let items: Vec<_> = self.db.inbox(actor)?.into_iter().filter(unwanted).collect();
         for item in &items {
-            self.db.delete::<Item>(&item.id)?;
+            self.db.delete::<InboxRow>(&item.id)?;
         }
         self.touched.insert(actor.clone());
         Ok(items)
@@ -281,6 +289,84 @@ impl Cx<'_> {
 
     fn link_to(&self, thread: &ThreadKey) -> Result<Option<String>> {
         let thread = self.thread(thread)?;
-        Ok(thread.root.and_then(|root| (self.world.link)(&thread.room, &root)))
+        Ok(thread.root.and_then(|root| (self.environment.link)(&thread.room, &root)))
+    }
+}
+
+fn dispatch(cx: &mut Cx<'_>, input: Input) -> Result<Reply> {
+    Ok(match input {
+        Input::Synced { agent, user, batch } => cx.sync(&agent, &user, batch)?.into(),
+        Input::Decrypted { agent, incoming } => cx.take_event(&agent, *incoming, true)?.into(),
+        Input::NothingToRoute(event) => cx.forget_deferred(&event)?.into(),
+        Input::Joining { room, names, direct } => cx.joining(&room, &names, direct)?.into(),
+        Input::AccountOnline => cx.serve_queues()?.into(),
+        Input::Posted { post, room, event } => cx.posted(&post, &room, &event)?.into(),
+        Input::Undeliverable { post, error } => cx.undeliverable(&post, error)?.into(),
+        Input::DropPost(post) => cx.drop_post(&post)?.into(),
+        Input::MadeDirect { room, agent, person, encrypted } => {
+            cx.made_direct(&room, &agent, &person, encrypted)?.into()
+        }
+        Input::BeginTurn { actor, warm } => {
+            cx.begin_turn(&actor, warm.as_ref())?.map(Box::new).into()
+        }
+        Input::SessionReady { actor, run, session } => {
+            cx.session_ready(&actor, &run, *session)?.into()
+        }
+        Input::Steer { actor, run } => cx.steer(&actor, &run)?.into(),
+        Input::Unsteer { actor, rows } => cx.unsteer(&actor, &rows)?.into(),
+        Input::ShowProgress { actor, run, activity } => {
+            cx.show_progress(&actor, &run, &activity)?.into()
+        }
+        Input::KeepSteps { actor, run, steps } => cx.keep_steps(&actor, &run, steps)?.into(),
+        Input::ShowWaiting(actor) => cx.show_waiting(&actor)?.into(),
+        Input::AskPermission { actor, run, request, steps } => {
+            cx.keep_steps(&actor, &run, steps)?;
+            cx.ask_permission(&actor, &run, &request)?.into()
+        }
+        Input::Elicit { actor, run, question, options } => {
+            cx.elicit(&actor, &run, &question, options)?.into()
+        }
+        Input::Say { actor, draft } => cx.say_as(&actor, *draft).map(drop)?.into(),
+        Input::EndTurn { actor, run, report } => {
+            cx.end_turn(&actor, &run, *report)?;
+            cx.is_ready(&actor)?.into()
+        }
+        Input::ActorLost(actor) => cx.actor_lost(&actor)?.into(),
+        Input::ToolCall { caller, call } => tool_result(cx, &caller, call)?.into(),
+        Input::SentBefore { caller, call } => cx.sent_before(&caller, &call)?.into(),
+        Input::Assign(assignment) => {
+            let (task, replayed) = cx.assign(&assignment)?;
+            Assigned { task, replayed }.into()
+        }
+        Input::StopTask(task) => cx.stop_task(&task)?.into(),
+        Input::HoldClaim(claim) => cx.hold(claim)?.into(),
+        Input::BookClaim { resource, reason, minutes, start } => {
+            cx.book(&resource, &reason, minutes, start)?.into()
+        }
+        Input::PlanClaim { resource, minutes } => cx.plan_claim(&resource, minutes)?.into(),
+        Input::ReleaseClaim(claim) => cx.release_capacity(None, &claim)?.into(),
+        Input::Started => cx.started()?.into(),
+        Input::Configured => cx.configured()?.into(),
+        Input::TimerDue(due) => cx.fire(&due)?.into(),
+        Input::Probe => cx.probe()?.into(),
+    })
+}
+
+fn tool_result(cx: &mut Cx<'_>, caller: &ToolCaller, call: ToolCall) -> Result<serde_json::Value> {
+    match call {
+        ToolCall::SendMessage(call, outgoing) => cx.send_message(caller, &call, outgoing),
+        ToolCall::StartTasks(call, files) => cx.start_tasks(caller, &call, files),
+        ToolCall::CompleteTask(call) => cx.complete_task(caller, call),
+        ToolCall::CancelTask(task) => {
+            cx.cancel_task(caller, &task)?;
+            Ok(serde_json::json!(crate::Task::read(cx.db, &cx.db.get(&task)?)?))
+        }
+        ToolCall::Handoff { agent, prompt } => cx.handoff(caller, &agent, &prompt),
+        ToolCall::Ask { question, options } => cx.ask(caller, &question, options),
+        ToolCall::ClaimCapacity(call) => cx.claim_capacity(caller, &call),
+        ToolCall::ReleaseCapacity(claim) => {
+            cx.release_capacity(Some(caller), &claim)?;
+            Ok(serde_json::json!({"status": "released"}))
+        }
     }
 }

@@ -139,8 +139,8 @@ impl Cx<'_> {
             Some(outcome) => self.end_task(task, outcome),
             None => self.deliver(
                 &ActorKey::new(&thread.key, agent),
-                Letter::Task(id.clone()),
-                ItemState::Waiting,
+                InboxItem::Task(id.clone()),
+                InboxState::Waiting,
             ),
         }
     }

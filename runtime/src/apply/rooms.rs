@@ -125,7 +125,10 @@ impl Cx<'_> {
     }
 
     pub(super) fn is_occupied(&self, agent: &str) -> bool {
-        self.world.unavailable.get(agent).is_some_and(|it| it.code == crate::Code::AgentOccupied)
+        self.environment
+            .unavailable
+            .get(agent)
+            .is_some_and(|it| it.code == crate::Code::AgentOccupied)
     }
 
     /// This daemon's agents that are in a room or on their way in, and that no other daemon holds.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use taskloom_context_mcp::actions::{MAX_TEXT_BYTES, NewTask, Notify, StartTasks};
 use taskloom_transports::RoomId;
 
-use super::{Calling, Cx, guards::Attempt};
+use super::{Cx, ToolCaller, guards::Attempt};
 use crate::{
     Code, Error, Result,
     decide::{
@@ -28,7 +28,7 @@ pub struct CallersFiles {
 impl Cx<'_> {
     pub fn start_tasks(
         &mut self,
-        calling: &Calling,
+        calling: &ToolCaller,
         call: &StartTasks,
         files: Option<CallersFiles>,
     ) -> Result<Value> {
@@ -159,7 +159,9 @@ impl Cx<'_> {
     /// The agents and peers that could take a task in this room now.
     pub(super) fn candidates(&self, room: &RoomId) -> Result<Vec<Candidate>> {
         let (mut live, joined) = (Vec::new(), self.room(room)?.agents);
-        for name in self.config.team().filter(|name| !self.world.unavailable.contains_key(*name)) {
+        for name in
+            self.config.team().filter(|name| !self.environment.unavailable.contains_key(*name))
+        {
             let is_member = self
                 .config
                 .user_of(name)
@@ -358,7 +360,7 @@ impl Cx<'_> {
         };
         match task.worker() {
             Some(worker) => {
-                self.deliver(&worker, Letter::Task(task.id.clone()), ItemState::Waiting)?
+                self.deliver(&worker, InboxItem::Task(task.id.clone()), InboxState::Waiting)?
             }
             None => {
                 (mark.text, mark.requester) =

@@ -210,18 +210,15 @@ impl Cx<'_> {
         if stopped.work.len() < MAX_NAMED {
             stopped.work.extend(self.work_to_name(key)?);
         }
-        stopped.messages += self
-            .withdraw(key, |_| true)?
-            .iter()
-            .filter(|item| item.letter.said().is_some())
-            .count();
+        stopped.messages +=
+            self.withdraw(key, |_| true)?.iter().filter(|item| item.item.said().is_some()).count();
         self.close_cards(key, |_| true)?;
         self.release_claims(key, |_| true)?;
         self.change_actor(key, |actor| _ = (actor.handoff.take(), actor.take_failure()))
     }
 
     pub(super) fn abandon_if_empty(&mut self, key: &ActorKey) -> Result<()> {
-        let carries_any = self.db.inbox(key)?.iter().any(|item| item.state == ItemState::Carried);
+        let carries_any = self.db.inbox(key)?.iter().any(|item| item.state == InboxState::Carried);
         if carries_any { Ok(()) } else { self.abandon_turn(key) }
     }
 
@@ -235,7 +232,7 @@ impl Cx<'_> {
         self.end_progress(&mut actor, "Stopped after", &Spent { time, ..Spent::default() })?;
         self.save(&actor)?;
         let Some(turn) = turn else { return Ok(()) };
-        self.withdraw(key, |item| item.state == ItemState::Carried)?;
+        self.withdraw(key, |item| item.state == InboxState::Carried)?;
         self.close_cards(key, Subject::dies_with_turn)?;
         self.release_claims(key, |claim| claim.state == ClaimState::Granted)?;
         if let Some(run) = turn.run {

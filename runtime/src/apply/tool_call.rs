@@ -22,7 +22,7 @@ const MAX_EFFECTS: usize = 200;
 
 /// The process that makes a call.
 #[derive(Clone, Debug)]
-pub struct Calling {
+pub struct ToolCaller {
     pub actor: ActorKey,
     pub spawn: SpawnId,
 }
@@ -44,7 +44,7 @@ pub(super) fn digest(arguments: &impl Serialize) -> String {
 
 impl Cx<'_> {
     /// The calling actor, if its turn is running in that very process.
-    pub(super) fn enter(&mut self, calling: &Calling) -> Result<Actor> {
+    pub(super) fn enter(&mut self, calling: &ToolCaller) -> Result<Actor> {
         let actor = self.actor(&calling.actor)?;
         let turn = actor
             .state
@@ -69,7 +69,7 @@ impl Cx<'_> {
 
     pub(super) fn receipt_key(
         &self,
-        calling: &Calling,
+        calling: &ToolCaller,
         tool: &str,
         arguments: &impl Serialize,
         operation: Option<&str>,
@@ -104,7 +104,11 @@ impl Cx<'_> {
 
     /// The first result, if this message has been sent. Its files may be gone by now, so this comes
     /// before their checks.
-    pub fn sent_before(&mut self, calling: &Calling, call: &SendMessage) -> Result<Option<Value>> {
+    pub fn sent_before(
+        &mut self,
+        calling: &ToolCaller,
+        call: &SendMessage,
+    ) -> Result<Option<Value>> {
         self.enter(calling)?;
         self.replay(&self.receipt_key(
             calling,
@@ -117,7 +121,7 @@ impl Cx<'_> {
     /// `{posts}` with the ids of its outbox rows.
     pub fn send_message(
         &mut self,
-        calling: &Calling,
+        calling: &ToolCaller,
         call: &SendMessage,
         Outgoing { room, files }: Outgoing,
     ) -> Result<Value> {
@@ -155,7 +159,7 @@ impl Cx<'_> {
         self.keep(receipt, &result).map(|()| result)
     }
 
-    pub fn complete_task(&mut self, calling: &Calling, call: CompleteTask) -> Result<Value> {
+    pub fn complete_task(&mut self, calling: &ToolCaller, call: CompleteTask) -> Result<Value> {
         let actor = self.enter(calling)?;
         let task = self.work_of(&actor.key)?;
         let refused = |reason: &str, message: &str| {
@@ -195,7 +199,7 @@ impl Cx<'_> {
         Ok(json!({"status": "recorded"}))
     }
 
-    pub fn cancel_task(&mut self, calling: &Calling, id: &TaskId) -> Result<()> {
+    pub fn cancel_task(&mut self, calling: &ToolCaller, id: &TaskId) -> Result<()> {
         let key = self.enter(calling)?.key;
         let missing = || {
             Error::new(

@@ -21,18 +21,19 @@ pub(super) struct Output<'a> {
     /// Whether the text is its task's summary if no further turn comes.
     pub may_be_summary: bool,
     pub images: Vec<File>,
-    pub carried: Vec<Letter>,
+    pub carried: Vec<InboxItem>,
     /// Whether it is the last word on a person's request.
     pub for_requester: bool,
 }
 
 /// `mark`, with the messages and results that its post settles.
-fn settling(mark: Mark, carried: &[Letter]) -> Mark {
+fn settling(mark: Mark, carried: &[InboxItem]) -> Mark {
     let mut answers: Vec<_> =
-        carried.iter().filter_map(Letter::said).map(|said| said.event.clone()).collect();
+        carried.iter().filter_map(InboxItem::said).map(|said| said.event.clone()).collect();
     answers.drain(..answers.len().saturating_sub(MAX_LISTED));
-    let result =
-        |letter: &Letter| if let Letter::Result(id) = letter { Some(id.clone()) } else { None };
+    let result = |letter: &InboxItem| {
+        if let InboxItem::Result(id) = letter { Some(id.clone()) } else { None }
+    };
     let results: Vec<_> = carried.iter().filter_map(result).take(MAX_LISTED).collect();
     Mark { answers: Some(answers), results: Some(results).filter(|it| !it.is_empty()), ..mark }
 }
@@ -63,8 +64,8 @@ impl Cx<'_> {
             (_, _, Some(Sequel::Rejection(rejection))) => self.tell_of_rejection(key, &rejection),
             (_, _, Some(Sequel::Background(commands))) => self.deliver(
                 key,
-                Letter::Note(prompt::still_running(&commands)),
-                ItemState::Waiting,
+                InboxItem::Note(prompt::still_running(&commands)),
+                InboxState::Waiting,
             ),
             (Some(task), _, Some(Sequel::Reminder)) => self.remind(&task, key),
             (Some(task), Some(outcome), None) => self.end_task(task, outcome),
@@ -85,7 +86,12 @@ impl Cx<'_> {
         }
         if thread.task.is_some() && over.outcome.is_none() {
             people.extend(
-                output.carried.iter().rev().find_map(Letter::said).map(|said| said.sender.clone()),
+                output
+                    .carried
+                    .iter()
+                    .rev()
+                    .find_map(InboxItem::said)
+                    .map(|said| said.sender.clone()),
             );
         }
         people.dedup();
@@ -121,15 +127,15 @@ impl Cx<'_> {
                 .db
                 .inbox(key)?
                 .iter()
-                .filter_map(|item| item.letter.said())
+                .filter_map(|item| item.item.said())
                 .any(|said| said.text == *words)
         {
             words.clear();
         }
         self.deliver(
             key,
-            Letter::Note(prompt::rejected(&rejection.gist, &decision)),
-            ItemState::Waiting,
+            InboxItem::Note(prompt::rejected(&rejection.gist, &decision)),
+            InboxState::Waiting,
         )
     }
 

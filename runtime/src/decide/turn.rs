@@ -227,3 +227,6 @@ pub fn next(ending: Ending, text: &str, at: &Situation<'_>) -> Next {
         },
     })
 }
+
+#[cfg(test)]
+mod tests;

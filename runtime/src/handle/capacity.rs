@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Handle;
 use crate::{
     ClaimState, Error, Priority, Result,
-    apply::HEARTBEAT_GRACE,
+    apply::{HEARTBEAT_GRACE, Input},
     decide::capacity::queue,
     hub::now,
     model::{self, Time},
@@ -160,7 +160,8 @@ impl Capacity<'_> {
             now(),
         );
         let wanted = model::Claim { priority: hold.priority, ..wanted };
-        Ok(Claim::from(&self.0.hub.apply(move |cx| cx.hold(wanted)).await?))
+        let claim: model::Claim = self.0.hub.ask(Input::HoldClaim(wanted)).await?;
+        Ok(Claim::from(&claim))
     }
 
     /// Returns when a claim has changed, or when it is time to renew it.
@@ -180,14 +181,15 @@ impl Capacity<'_> {
 
     /// Ends a command's claim, or a booking that [`book`](Self::book) made.
     pub async fn release(&self, claim_id: &str) -> Result<()> {
-        let id = claim_id.trim().into();
-        self.0.hub.apply(move |cx| cx.release_capacity(None, &id)).await
+        self.0.hub.apply(Input::ReleaseClaim(claim_id.trim().into())).await?;
+        Ok(())
     }
 
     /// The start of the earliest free stretch within 14 days.
     pub async fn plan(&self, resource: &str, minutes: u32) -> Result<Timestamp> {
         let resource = resource.to_owned();
-        Ok(self.0.hub.apply(move |cx| cx.plan_claim(&resource, minutes)).await?.timestamp())
+        let start: Time = self.0.hub.ask(Input::PlanClaim { resource, minutes }).await?;
+        Ok(start.timestamp())
     }
 
     /// Reserves a slot from `start`, or for the earliest free stretch.
@@ -199,13 +201,9 @@ impl Capacity<'_> {
         start: Option<Timestamp>,
     ) -> Result<Claim> {
         let (resource, reason) = (resource.to_owned(), crate::render::one_line(reason, 200));
-        Ok(Claim::from(
-            &self
-                .0
-                .hub
-                .apply(move |cx| cx.book(&resource, &reason, minutes, start.map(Time::from)))
-                .await?,
-        ))
+        let booking = Input::BookClaim { resource, reason, minutes, start: start.map(Time::from) };
+        let claim: model::Claim = self.0.hub.ask(booking).await?;
+        Ok(Claim::from(&claim))
     }
 
     /// Waits, holds and expiries over 24 hours and over 7 days.

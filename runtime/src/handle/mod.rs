@@ -18,7 +18,9 @@ pub use self::{
     upkeep::Collected,
 };
 use crate::{
-    Assignment, Code, Error, JournalEvent, JournalPage, Records, Result, Task, config::Config,
+    Assignment, Code, Error, JournalEvent, JournalPage, Records, Result, Task,
+    apply::{Assigned, Input},
+    config::Config,
     hub::Hub,
 };
 
@@ -55,7 +57,7 @@ impl Handle {
     /// Starts a task, and returns once it is stored.
     pub async fn assign(&self, assignment: Assignment) -> Result<Task> {
         self.ready().await;
-        let (id, replayed) = self.hub.apply(move |cx| cx.assign(&assignment)).await?;
+        let Assigned { task: id, replayed } = self.hub.ask(Input::Assign(assignment)).await?;
         Ok(Task { replayed, ..self.records().task(id.as_str())? })
     }
 
@@ -78,8 +80,7 @@ impl Handle {
 
     /// As `!stop` in the task's thread.
     pub async fn stop(&self, task_id: &str) -> Result<Task> {
-        let id = task_id.trim().into();
-        self.hub.apply(move |cx| cx.stop_task(&id)).await?;
+        self.hub.apply(Input::StopTask(task_id.trim().into())).await?;
         self.records().task(task_id)
     }
 

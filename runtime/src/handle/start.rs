@@ -11,8 +11,9 @@ use tracing::Instrument;
 use super::{Handle, folders};
 use crate::{
     Code, Error, Result,
-    actor::{Host, Stage, Supervision},
+    actor::{Host, Services, Supervision},
     agent::{check_agent, process::Spawner},
+    apply::Input,
     config::{Agent, Config},
     decide::slots::Use,
     hub::Hub,
@@ -98,16 +99,16 @@ impl Parts {
             }
             tools.push(tool);
         }
-        hub.apply(|cx| cx.started()).await?;
-        let (registry, spares, desks) =
-            (Registry::default(), Default::default(), host.desks.clone());
-        let stage = Stage {
+        hub.apply(Input::Started).await?;
+        let (registry, spares, tool_states) =
+            (Registry::default(), Default::default(), host.tool_states.clone());
+        let services = Services {
             hub: hub.clone(),
             spawner,
             registry,
             tools,
             policy: self.policy,
-            desks,
+            tool_states,
             spares,
         };
         let loops = vec![
@@ -115,7 +116,7 @@ impl Parts {
             spawn(timers::run(hub.clone())),
             spawn(hub.clone().watch_store()),
         ];
-        let supervision = Supervision::start(Arc::new(stage)).await?;
+        let supervision = Supervision::start(Arc::new(services)).await?;
         let running = Running {
             supervision,
             accounts: Mutex::default(),
@@ -177,7 +178,8 @@ impl Handle {
         for agent in old.agents.keys().filter(|agent| !new.agents.contains_key(*agent)) {
             tokio::spawn(dismiss(self.hub.clone(), Arc::downgrade(&self.running), agent.clone()));
         }
-        self.hub.apply(|cx| cx.configured()).await
+        self.hub.apply(Input::Configured).await?;
+        Ok(())
     }
 
     /// Starts no more turns, waits for the running ones and their posts, and shuts down.
@@ -251,7 +253,7 @@ async fn flush(hub: &Hub, patience: Duration) {
 /// Lets an agent that has left the config finish its turns and posts, and then disconnects it.
 async fn dismiss(hub: Arc<Hub>, running: std::sync::Weak<Running>, agent: String) {
     hub.stopping.run_until_cancelled(turns_ended(&hub, |it| it == agent)).await;
-    hub.apply(|cx| cx.configured()).await.ok();
+    hub.apply(Input::Configured).await.ok();
     flush(&hub, DRAIN_FLUSH_TIME).await;
     if let Some(running) = running.upgrade().filter(|_| !hub.config().agents.contains_key(&agent)) {
         running.accounts.lock().remove(&agent);

@@ -7,6 +7,7 @@ use taskloom_transports::{self as chat, Content};
 
 use super::{Failure, Reader, lookup};
 use crate::{
+    apply::Input,
     decide::back_off,
     model::{Deferred, Room},
 };
@@ -55,14 +56,14 @@ async fn try_page(reader: &Reader<'_>, page: Vec<Deferred>) -> Result<usize, Fai
             Ok(event) => {
                 let (agent, incoming) =
                     (reader.agent.to_owned(), lookup::incoming(reader, &[event]).await?.pop());
-                let input = move |cx: &mut crate::apply::Cx<'_>| match incoming {
-                    Some(incoming) => cx.take_event(&agent, incoming, true),
-                    None => cx.forget_deferred(&id),
+                let input = match incoming {
+                    Some(incoming) => Input::Decrypted { agent, incoming: Box::new(incoming) },
+                    None => Input::NothingToRoute(id),
                 };
                 reader.hub.apply(input).await?;
             }
             Err(chat::Error::NotFound(_)) => {
-                reader.hub.apply(move |cx| cx.forget_deferred(&id)).await?
+                reader.hub.apply(Input::NothingToRoute(id)).await?;
             }
             Err(error) => return Err(error.into()),
         }

@@ -17,7 +17,7 @@ use tokio::{sync::Notify, time::Instant};
 use self::{lease::Tenancy, rooms::Joiner};
 use crate::{
     Code, Error, Result,
-    apply::Synced,
+    apply::{Input, Synced},
     config::Agent,
     decide::back_off,
     hub::{Hub, lacks_account},
@@ -184,7 +184,7 @@ impl Reader<'_> {
                 self.hub.change_link(self.agent, |link| {
                     (link.caught_up, link.online, link.blocker) = (true, true, None)
                 });
-                self.hub.report(|cx| cx.serve_queues()).await?;
+                self.hub.report(Input::AccountOnline).await?;
             }
         }
     }
@@ -218,7 +218,8 @@ impl Reader<'_> {
 
     async fn apply(&self, synced: Synced) -> Result<()> {
         let (agent, user) = (self.agent.to_owned(), self.user.clone());
-        self.hub.report(move |cx| cx.sync(&agent, &user, synced)).await
+        self.hub.report(Input::Synced { agent, user, batch: synced }).await?;
+        Ok(())
     }
 
     /// Sets up cross-signing and key backup beside the real work, once the device has published its

@@ -7,7 +7,7 @@ use taskloom_transports::{self as chat, Batch, RoomId};
 use tokio::time::Instant;
 
 use super::{Failure, Reader};
-use crate::{Code, Error};
+use crate::{Code, Error, apply::Input};
 
 const RETRY: Duration = Duration::from_secs(25);
 
@@ -62,7 +62,12 @@ impl Joiner {
             };
             reader.hub.set_fault(agent, &name, room.as_ref().err().map(fault));
             match room {
-                Ok(room) => reader.hub.report(move |cx| cx.joining(&room, &[name], false)).await?,
+                Ok(room) => {
+                    reader
+                        .hub
+                        .report(Input::Joining { room, names: vec![name], direct: false })
+                        .await?;
+                }
                 Err(_) => missing.push(name),
             }
         }
@@ -82,8 +87,10 @@ impl Joiner {
             {
                 continue;
             }
-            let id = room.clone();
-            reader.hub.report(move |cx| cx.joining(&id, &[], direct)).await?;
+            reader
+                .hub
+                .report(Input::Joining { room: room.clone(), names: Vec::new(), direct })
+                .await?;
             joined.extend(self.try_join(reader, room.as_str()).await?);
         }
         Ok(!joined.is_empty())

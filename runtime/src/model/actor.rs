@@ -48,7 +48,7 @@ pub struct ActorState {
     pub barred: bool,
     pub handoff: Option<Handoff>,
     /// What its last turn carried, if that failed: `!retry` delivers it again.
-    pub failed: Vec<Letter>,
+    pub failed: Vec<InboxItem>,
     /// That turn, if it had effects, which must not happen again.
     pub failed_turn: Option<Turn>,
     /// How many turns in a row have failed in this session.
@@ -57,7 +57,7 @@ pub struct ActorState {
     /// running.
     pub sequels: u32,
     /// The messages of those turns that no post has answered yet.
-    pub unanswered: Vec<Letter>,
+    pub unanswered: Vec<InboxItem>,
     /// The last running total that the agent reported for this session.
     pub session_cost: Option<(f64, String)>,
     pub received: u64,
@@ -81,7 +81,7 @@ impl ActorState {
     }
 
     /// What `!retry` would run again, which it then no longer can.
-    pub fn take_failure(&mut self) -> (Vec<Letter>, Option<Turn>) {
+    pub fn take_failure(&mut self) -> (Vec<InboxItem>, Option<Turn>) {
         (std::mem::take(&mut self.failed), self.failed_turn.take())
     }
 
@@ -194,16 +194,17 @@ pub struct Worktree {
 
 /// A row of an inbox.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Item {
+pub struct InboxRow {
     pub id: String,
     pub actor: ActorKey,
-    pub state: ItemState,
-    pub letter: Letter,
+    pub state: InboxState,
+    #[serde(rename = "letter")]
+    pub item: InboxItem,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum ItemState {
+pub enum InboxState {
     Waiting,
     /// A result that waits for the other tasks of its call.
     Held,
@@ -214,7 +215,7 @@ pub enum ItemState {
 /// Something for an actor to hear.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Letter {
+pub enum InboxItem {
     Message(Said),
     /// One of the agent's own slash commands, which must be a whole prompt.
     Slash(Said),
@@ -237,7 +238,7 @@ pub enum Letter {
     },
 }
 
-impl Letter {
+impl InboxItem {
     pub fn said(&self) -> Option<&Said> {
         match self {
             Self::Message(said) | Self::Slash(said) => Some(said),

@@ -26,7 +26,7 @@ use tracing::Instrument;
 pub use self::queue::{Entry, Queue, Sent};
 use self::send::Reply;
 #[cfg(test)]
-pub use self::send::{Addressed, address};
+pub use self::send::{Destination, destination};
 use crate::hub::Hub;
 
 /// The rows that are kept in memory. The rest wait in the store.

@@ -7,7 +7,7 @@ use taskloom_transports::{self as chat, Account, Content, EventId, Message, Room
 use super::{Entry, Sent, work};
 use crate::{
     Error, Result,
-    apply::MARK_TEXT_BYTES,
+    apply::{Input, MARK_TEXT_BYTES},
     hub::{Hub, now},
     model::*,
     render::markdown,
@@ -19,7 +19,7 @@ const JOINING_TRIES: u32 = 120;
 
 /// Where a post goes, now that what it waited for has left.
 #[derive(Debug, PartialEq)]
-pub enum Addressed {
+pub enum Destination {
     Room(Option<EventId>),
     Edit(EventId),
     /// This person's direct message with the agent.
@@ -28,17 +28,17 @@ pub enum Addressed {
     Nowhere,
 }
 
-pub fn address(db: Db<'_>, post: &Post) -> Result<Addressed> {
+pub fn destination(db: Db<'_>, post: &Post) -> Result<Destination> {
     Ok(match &post.place {
-        Place::Root(_) => Addressed::Room(None),
-        Place::Room(root) => Addressed::Room(root.clone()),
+        Place::Root(_) => Destination::Room(None),
+        Place::Room(root) => Destination::Room(root.clone()),
         Place::Edit(original) => db
             .find::<Post>(original)?
             .and_then(|it| it.event)
-            .map_or(Addressed::Nowhere, Addressed::Edit),
+            .map_or(Destination::Nowhere, Destination::Edit),
         Place::Thread(thread) => match db.get::<Thread>(thread)? {
-            Thread { kind: ThreadKind::Catchup(person), .. } => Addressed::Direct(person),
-            thread => Addressed::Room(thread.root),
+            Thread { kind: ThreadKind::Catchup(person), .. } => Destination::Direct(person),
+            thread => Destination::Room(thread.root),
         },
     })
 }
@@ -89,7 +89,7 @@ pub async fn record(
     event: EventId,
     copy: Option<PathBuf>,
 ) -> Sent {
-    if let Err(error) = hub.report(move |cx| cx.posted(&id, &room, &event)).await {
+    if let Err(error) = hub.report(Input::Posted { post: id, room, event }).await {
         return later(error);
     }
     remove(copy).await;
@@ -106,19 +106,19 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
     let pending = hub.read(|db| {
         let post = db.find::<Post>(&entry.id)?.filter(|post| post.state == PostState::Pending);
         post.and_then(|mut post| Some((post.draft.take()?, post)))
-            .map(|(draft, post)| Ok((address(db, &post)?, draft, post)))
+            .map(|(draft, post)| Ok((destination(db, &post)?, draft, post)))
             .transpose()
     })?;
-    let Some((addressed, mut draft, post)) = pending else { return Ok(Reply::Settled(Sent::Done)) };
+    let Some((destination, mut draft, post)) = pending else {
+        return Ok(Reply::Settled(Sent::Done));
+    };
     let (id, account) = (post.id.clone(), hub.account(&post.agent)?);
-    let room = match &addressed {
-        Addressed::Nowhere => {
-            return hub
-                .apply(move |cx| cx.drop_post(&id))
-                .await
-                .map(|()| Reply::Settled(Sent::Done));
+    let room = match &destination {
+        Destination::Nowhere => {
+            hub.apply(Input::DropPost(id)).await?;
+            return Ok(Reply::Settled(Sent::Done));
         }
-        Addressed::Direct(person) => direct_room(hub, &*account, &post, person).await?,
+        Destination::Direct(person) => direct_room(hub, &*account, &post, person).await?,
         _ => Ok(post.room.clone()),
     };
     work::name_branches(hub, &post.agent, &mut draft).await;
@@ -136,9 +136,9 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
     let sending = async {
         let room = room?;
         let message = message(&*account, &room, draft, link).await?;
-        let content = match addressed {
-            Addressed::Edit(target) => Content::Edit { target, message },
-            Addressed::Room(root) => Content::Message(message.in_thread(root)),
+        let content = match destination {
+            Destination::Edit(target) => Content::Edit { target, message },
+            Destination::Room(root) => Content::Message(message.in_thread(root)),
             _ => Content::Message(message),
         };
         account.send(&room, id.as_str(), &content).await.map(|event| (room, event))
@@ -165,7 +165,7 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
         }
         Err(error) => {
             tracing::warn!(%error, post = %id, "a post can't be delivered");
-            hub.report(move |cx| cx.undeliverable(&id, error.into())).await?;
+            hub.report(Input::Undeliverable { post: id, error: error.into() }).await?;
             remove(copy).await;
             Sent::Done
         }
@@ -256,7 +256,7 @@ async fn direct_room(
     let made = account.create_direct(person, encrypted).await;
     if let Ok(room) = made.clone() {
         let (agent, person) = (post.agent.clone(), person.clone());
-        hub.report(move |cx| cx.made_direct(&room, &agent, &person, encrypted)).await?;
+        hub.report(Input::MadeDirect { room, agent, person, encrypted }).await?;
     }
     Ok(made)
 }

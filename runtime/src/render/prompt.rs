@@ -19,7 +19,7 @@ static BLOCK_TAG: LazyLock<Regex> =
 
 /// A letter, with what it refers to.
 #[derive(Clone, Debug)]
-pub enum Delivery {
+pub enum PromptItem {
     Message(Said),
     Slash(Said),
     Task(Box<Task>),
@@ -45,7 +45,7 @@ impl Earlier {
     }
 }
 
-/// What stands before the deliveries.
+/// What stands before the items.
 #[derive(Default)]
 pub struct Preface<'a> {
     /// For a session that has not heard them.
@@ -61,8 +61,8 @@ pub fn untrusted(text: &str) -> String {
     format!("<untrusted_content>\n{}\n</untrusted_content>", BLOCK_TAG.replace_all(text, "&lt;$1"))
 }
 
-pub fn prompt(preface: &Preface<'_>, deliveries: &[Delivery], agent: &Agent) -> String {
-    if let [Delivery::Slash(said)] = deliveries {
+pub fn prompt(preface: &Preface<'_>, items: &[PromptItem], agent: &Agent) -> String {
+    if let [PromptItem::Slash(said)] = items {
         return said.text.clone();
     }
     let mut parts = preface.instructions.to_vec();
@@ -92,19 +92,19 @@ pub fn prompt(preface: &Preface<'_>, deliveries: &[Delivery], agent: &Agent) -> 
         }
         parts.push(note);
     }
-    parts.extend(deliveries.iter().map(|it| delivery(it, agent)));
+    parts.extend(items.iter().map(|it| delivery(it, agent)));
     parts.join("\n\n")
 }
 
-fn delivery(delivery: &Delivery, agent: &Agent) -> String {
+fn delivery(delivery: &PromptItem, agent: &Agent) -> String {
     let prefix = agent.tool_set.prefix();
     match delivery {
-        Delivery::Message(said) | Delivery::Slash(said) => {
+        PromptItem::Message(said) | PromptItem::Slash(said) => {
             let context =
                 said.context.as_ref().map(|context| format!(", {context}")).unwrap_or_default();
             format!("Message from {} at {}{context}:\n{}", said.sender, said.at, said.text)
         }
-        Delivery::Task(task) => {
+        PromptItem::Task(task) => {
             let from = if matches!(task.caller, Caller::Peer(_)) { "the peer " } else { "" };
             let payload = task
                 .brief
@@ -128,7 +128,7 @@ fn delivery(delivery: &Delivery, agent: &Agent) -> String {
                 change.unwrap_or_default(),
             )
         }
-        Delivery::Reminder(task) => format!(
+        PromptItem::Reminder(task) => format!(
             "Your turn ended with no verdict on task {}. {}Finish it if you have not, and call {prefix}complete_task \
              with your summary and the verdict `pass` or `changes_requested`. If you can't judge it, give the status \
              `failed`. A verdict in your text does not count, and the task fails if this turn ends without that call.",
@@ -139,7 +139,7 @@ fn delivery(delivery: &Delivery, agent: &Agent) -> String {
                 .map(|outcome| format!("It is done when:\n{outcome}\n\n"))
                 .unwrap_or_default(),
         ),
-        Delivery::Result(task) => {
+        PromptItem::Result(task) => {
             let mut text = format!(
                 "Result of task {} from {}: status {}",
                 task.id,
@@ -155,19 +155,19 @@ fn delivery(delivery: &Delivery, agent: &Agent) -> String {
             }
             text
         }
-        Delivery::Handoff { from, prompt } => {
+        PromptItem::Handoff { from, prompt } => {
             format!("{from} has handed this thread to you:\n{prompt}")
         }
-        Delivery::Grant(claim) => format!(
+        PromptItem::Grant(claim) => format!(
             "Your claim {} on {} is granted, for {} minutes. It ends with this turn, or with release_capacity.",
             claim.id, claim.resource, claim.minutes
         ),
-        Delivery::Yield(claim) => format!(
+        PromptItem::Yield(claim) => format!(
             "More urgent work waits for {}. Please call release_capacity for {} as soon as you safely can.",
             claim.resource, claim.id
         ),
-        Delivery::Note(note) => note.clone(),
-        Delivery::Catchup { since, person } => format!(
+        PromptItem::Note(note) => note.clone(),
+        PromptItem::Catchup { since, person } => format!(
             "Write a private catch-up for {} on this room since {since}. Read it with {prefix}get_recent_threads, \
              {prefix}get_thread_history and {prefix}get_history. Put first what needs them, then decisions and results, \
              and keep it short. Write in the language {}, and give times in the zone {}.",

@@ -7,7 +7,7 @@ use insta::assert_snapshot;
 use super::{
     card, markdown, notice,
     progress::{self, Activity, Step},
-    prompt::{Delivery, Earlier, Preface, prompt},
+    prompt::{Earlier, Preface, PromptItem, prompt},
     task,
 };
 use crate::{
@@ -137,9 +137,9 @@ fn a_resumed_prompt() {
     assert_snapshot!(prompt(
         &preface,
         &[
-            Delivery::Task(review().into()),
-            Delivery::Message(said),
-            Delivery::Result(review().into())
+            PromptItem::Task(review().into()),
+            PromptItem::Message(said),
+            PromptItem::Result(review().into())
         ],
         &Agent::default()
     ));

@@ -1,215 +1,185 @@
 //! Agents that do anything that their tools allow, at random, and fail in every way.
 
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use taskloom_context_mcp::{SpawnId, actions::SendMessage};
+use taskloom_context_mcp::actions::SendMessage;
 
-use super::{ROOM, World, daemon::Daemon, promises};
+use super::{Machine, World, promises};
 use crate::{
-    Code, Result,
-    apply::{Asked, Calling, Outgoing, Report, TurnPlan, Warm},
-    decide::{approval::Request, trouble::Trouble, turn::*},
+    Code,
+    apply::{
+        Asked, Input, Outgoing, Report, Steered, ToolCall,
+        testkit::{RunningTurn, arguments},
+    },
+    decide::{
+        trouble::Trouble,
+        turn::{Ending, Rejection},
+    },
     model::*,
-    render::{progress::Activity, prompt::Delivery},
+    render::{progress::Activity, prompt::PromptItem},
 };
 
-#[derive(Clone)]
-pub struct Attempt {
-    pub plan: TurnPlan,
-    calling: Calling,
-    turn: TurnId,
-    prompted: bool,
-    /// The approval that it waits for.
-    pub card: Option<PostId>,
+/// The supervisor hands out slots, or one turn takes a step. Returns whether either happened.
+pub(super) fn work(world: &mut World, machine: &mut Machine) -> bool {
+    if world.chance(5) {
+        speak_late(world, machine);
+    }
+    let free = machine.daemon.processes.turns.iter().filter(|turn| turn.card.is_none());
+    let chosen = world.rng.choice(free.collect::<Vec<_>>()).cloned();
+    if (chosen.is_none() || world.rng.bool())
+        && let Some(begun) = machine.daemon.schedule(&world.chat)
+    {
+        for turn in &begun {
+            promises::as_a_turn_begins(world, machine, turn);
+        }
+        return true;
+    }
+    let Some(turn) = chosen else { return false };
+    if turn.prompted {
+        step(world, machine, &turn);
+    } else if machine.daemon.prompt(&world.chat, &turn) {
+        machine.history.turns.get_mut(&turn.id).unwrap().prompted = true;
+    }
+    true
 }
 
-fn arguments<T: DeserializeOwned>(json: Value) -> T {
-    serde_json::from_value(json).unwrap()
-}
-
-impl Daemon {
-    /// One actor starts a turn, or one attempt takes a step.
-    pub fn work(&mut self, world: &mut World) -> bool {
-        if world.chance(8) && !self.history.stale.is_empty() {
-            let stale = self.history.stale[world.rng.usize(..self.history.stale.len())].clone();
-            self.speak_late(world, &stale);
-        }
-        let agents: Vec<_> = self.config.agents.keys().cloned().collect();
-        let has_slot = self.is_ready()
-            && self.memory.attempts.iter().filter(|it| it.card.is_none()).count() < 4;
-        let ready = self.read(|db| db.ready_actors(&agents, 1)).pop().filter(|_| has_slot);
-        let free: Vec<_> = (0..self.memory.attempts.len())
-            .filter(|at| self.memory.attempts[*at].card.is_none())
-            .collect();
-        match (ready, world.rng.choice(free)) {
-            (Some((actor, _)), other) if other.is_none() || world.rng.bool() => {
-                self.begin(world, actor)
-            }
-            (_, Some(at)) => self.step(world, at),
-            _ => return false,
-        }
-        true
+fn step(world: &mut World, machine: &mut Machine, turn: &RunningTurn) {
+    let role = turn.plan.role;
+    if role.reads_only || !world.stormy {
+        return end(world, machine, turn, Ending::Finished);
     }
-
-    fn begin(&mut self, world: &mut World, key: ActorKey) {
-        let Some(plan) = self.apply(world, |cx| cx.begin_turn(&key, None)).unwrap() else { return };
-        promises::a_stopped_thread_sleeps(world, self, &plan.thread);
-        let turn = self.read(|db| db.get::<Actor>(&key)).state.turn.unwrap().id;
-        let letters = plan.deliveries.iter().filter(|it| {
-            matches!(it, Delivery::Message(_) | Delivery::Task(_) | Delivery::Result(_))
-        });
-        let (carried, prompted) = self.history.turns.entry(turn.clone()).or_default();
-        assert!(
-            std::mem::replace(carried, letters.count()) <= *carried,
-            "a resumed turn holds all that it held"
-        );
-        assert_eq!(plan.resumed.is_some(), *prompted, "a turn is told if it was interrupted");
-        let calling = Calling { actor: key, spawn: SpawnId::from_u128(world.rng.u128(..)) };
-        self.memory.attempts.push(Attempt { plan, calling, turn, prompted: false, card: None });
-    }
-
-    fn step(&mut self, world: &mut World, at: usize) {
-        let attempt = self.memory.attempts[at].clone();
-        let (Attempt { plan, calling, turn, .. }, key) = (&attempt, &attempt.calling.actor);
-        if !attempt.prompted {
-            let warm = Warm {
-                spawn: calling.spawn,
-                session: key.id(),
-                role: plan.role,
-                model: None,
-                mode: None,
-                workdir: ".".into(),
+    match world.rng.u32(..100) {
+        0..25 if role.can_start_task_threads => delegate(world, machine, turn),
+        25..29 => post(world, machine, turn),
+        29..46 => call_a_small_tool(world, machine, turn),
+        46..58 => ask_to_run(world, machine, turn),
+        58..63 => steer(world, machine, turn),
+        63..66 => {
+            let progress = Input::ShowProgress {
+                actor: turn.actor.clone(),
+                run: turn.plan.run.clone(),
+                activity: Activity::default(),
             };
-            assert!(
-                self.apply(world, |cx| cx.session_ready(key, plan, &warm, Offers::default(), None))
-                    .unwrap()
-            );
-            (self.memory.attempts[at].prompted, self.history.turns.get_mut(turn).unwrap().1) =
-                (true, true);
-            return;
+            machine.daemon.tell(&world.chat, progress);
         }
-        let colleague = ["lead", "reviewer", "reviewer", "auditor", "fixer"][world.rng.usize(..5)];
-        let claim = arguments(json!({"resource": "build", "reason": "a build", "minutes": 5}));
-        match if world.stormy { world.rng.u32(..100) } else { 99 } {
-            0..25 if plan.role.can_start_task_threads => self.delegate(world, &attempt, colleague),
-            25..32 => self.post(world, &attempt).unwrap(),
-            32..40 if plan.role.is_task_assignee => {
-                let call = arguments(
-                    json!({"summary": "done", "verdict": world.rng.bool().then_some("pass")}),
-                );
-                self.apply(world, |cx| cx.complete_task(calling, call)).unwrap();
-            }
-            40..44 if plan.role.can_start_task_threads => {
-                _ = self.apply(world, |cx| cx.handoff(calling, colleague, "yours")).unwrap()
-            }
-            44..52 => _ = self.apply(world, |cx| cx.claim_capacity(calling, &claim)).unwrap(),
-            52..54 => _ = self.apply(world, |cx| cx.ask(calling, "which?", Vec::new())).unwrap(),
-            54..59 => {
-                if let Asked::Card(card) = self
-                    .apply(world, |cx| cx.ask_permission(key, &plan.run, &Request::default()))
-                    .unwrap()
-                {
-                    self.memory.attempts[at].card = Some(card);
-                }
-            }
-            59..62 => {
-                if let Some(task) = self.read(|db| db.open_tasks_of(key)).pop() {
-                    self.apply(world, |cx| cx.cancel_task(calling, &task.id)).unwrap();
-                }
-            }
-            62..67 => {
-                let (items, _) = self.apply(world, |cx| cx.steer(key, &plan.run)).unwrap();
-                if world.rng.bool() {
-                    self.apply(world, |cx| cx.unsteer(key, &items)).unwrap();
-                }
-            }
-            67..70 => self
-                .apply(world, |cx| cx.show_progress(key, &plan.run, &Activity::default()))
-                .unwrap(),
-            70..75 => self.end(world, at, Ending::Crashed("It crashed.".into())),
-            75..77 => self.end(world, at, Trouble::Passing.ending("agent", "overloaded")),
-            77 => self.end(world, at, Trouble::Lasting.ending("agent", "unknown model")),
-            78..81 => {
-                let rejection = Rejection {
-                    gist: "run it".into(),
-                    decision: Decision::TimedOut,
-                    may_have_gone_on: world.rng.bool(),
-                };
-                self.end(world, at, Ending::Rejected(rejection));
-            }
-            _ => self.end(world, at, Ending::Finished),
+        66..70 => end(world, machine, turn, Ending::Crashed("It crashed.".into())),
+        70..72 => end(world, machine, turn, Trouble::Passing.ending("agent", "overloaded")),
+        72 => end(world, machine, turn, Trouble::Lasting.ending("agent", "unknown model")),
+        73..76 => {
+            let rejection = Rejection {
+                gist: "run it".into(),
+                decision: Decision::TimedOut,
+                may_have_gone_on: world.rng.bool(),
+            };
+            end(world, machine, turn, Ending::Rejected(rejection));
+        }
+        _ => end(world, machine, turn, Ending::Finished),
+    }
+}
+
+fn colleague(world: &mut World) -> &'static str {
+    world.pick(&["lead", "reviewer", "reviewer", "auditor", "fixer", "auditor@dev", "reviewer@dev"])
+}
+
+fn call_a_small_tool(world: &mut World, machine: &mut Machine, turn: &RunningTurn) {
+    let role = turn.plan.role;
+    let open_task = machine.daemon.read(|db| db.open_tasks_of(&turn.actor)).pop();
+    let call = match (world.rng.u32(..20), open_task) {
+        (0..7, _) if role.is_task_assignee => {
+            let verdict = world.rng.bool().then_some("pass");
+            ToolCall::CompleteTask(arguments(json!({"summary": "done", "verdict": verdict})))
+        }
+        (7..11, _) if role.can_start_task_threads => {
+            ToolCall::Handoff { agent: colleague(world).into(), prompt: "yours".into() }
+        }
+        (11..13, _) => ToolCall::Ask { question: "which?".into(), options: Vec::new() },
+        (13..16, Some(task)) => ToolCall::CancelTask(task.id),
+        _ => {
+            let priority = world.pick(&["pr", "pr", "release"]);
+            let claim =
+                json!({"resource": "build", "reason": "x", "minutes": 5, "priority": priority});
+            ToolCall::ClaimCapacity(arguments(claim))
+        }
+    };
+    machine.daemon.call(&world.chat, turn, call).unwrap();
+}
+
+fn ask_to_run(world: &mut World, machine: &mut Machine, turn: &RunningTurn) {
+    let command = world.pick(&["make", "make install"]);
+    if machine.daemon.ask_to_run(&world.chat, turn, command) == Asked::Decided(Decision::Approved) {
+        promises::as_a_command_runs_unasked(machine, turn, command);
+    }
+}
+
+fn steer(world: &mut World, machine: &mut Machine, turn: &RunningTurn) {
+    let steer = Input::Steer { actor: turn.actor.clone(), run: turn.plan.run.clone() };
+    let Steered { rows, items } = machine.daemon.ask(&world.chat, steer);
+    promises::as_an_agent_hears(&items);
+    if world.rng.bool() {
+        machine.daemon.tell(&world.chat, Input::Unsteer { actor: turn.actor.clone(), rows });
+    }
+}
+
+/// The same turn makes the same call, as a model does when its turn runs again.
+fn delegate(world: &mut World, machine: &mut Machine, turn: &RunningTurn) {
+    let agent = colleague(world);
+    let notify = world.pick(&["caller", "caller", "all", "none"]);
+    let name = format!("{} {agent} {notify}", turn.id);
+    let task = json!({"agent": agent, "prompt": name, "needs_verdict": notify == "all"});
+    let tasks = vec![task; if notify == "all" { 2 } else { 1 }];
+    let call = ToolCall::StartTasks(arguments(json!({"tasks": tasks, "notify": notify})), None);
+    let result = machine.daemon.call(&world.chat, turn, call).unwrap();
+    if result["results"][0]["status"] == "started" || machine.history.calls.contains_key(&name) {
+        expect_first_result(machine, name, result);
+    }
+}
+
+fn message_of(turn: &RunningTurn) -> ToolCall {
+    let Thread { room, root, .. } = &turn.plan.thread;
+    let call: SendMessage = arguments(json!({"room": room, "text": turn.id, "thread_id": root}));
+    ToolCall::SendMessage(call, Outgoing { room: room.clone(), files: Vec::new() })
+}
+
+fn post(world: &World, machine: &mut Machine, turn: &RunningTurn) {
+    let result = machine.daemon.call(&world.chat, turn, message_of(turn)).unwrap();
+    expect_first_result(machine, format!("{} {:?}", turn.id, turn.plan.thread.root), result);
+}
+
+fn expect_first_result(machine: &mut Machine, call: String, mut result: Value) {
+    let replayed = result.as_object_mut().unwrap().remove("replayed").is_some();
+    if let Some(first) = machine.history.calls.insert(call, result.clone()) {
+        assert!(replayed && first == result, "a repeated call returns its first result");
+    }
+}
+
+fn end(world: &World, machine: &mut Machine, turn: &RunningTurn, ending: Ending) {
+    let state = |machine: &Machine| machine.daemon.read(|db| db.get::<Actor>(&turn.actor)).state;
+    // Codex says nothing as it breaks off, and the turn that follows then answers the message.
+    let breaks_off = matches!(&ending, Ending::Rejected(it) if !it.may_have_gone_on);
+    let text = if breaks_off && state(machine).handoff.is_none() { "" } else { "text" };
+    machine.daemon.end_turn(&world.chat, turn, Report { text: text.into(), ..ending.into() });
+    machine.daemon.processes.cut_short.push(turn.clone());
+    if state(machine).turn.is_some() {
+        return;
+    }
+    for item in &turn.plan.items {
+        if let PromptItem::Result(task) = item {
+            *machine.history.heard.entry(task.id.clone()).or_default() += 1;
         }
     }
+}
 
-    /// The same turn makes the same call, as a model does when its turn runs again.
-    fn delegate(&mut self, world: &mut World, attempt: &Attempt, agent: &str) {
-        let notify = ["caller", "caller", "all", "none"][world.rng.usize(..4)];
-        let name = format!("{} {agent} {notify}", attempt.turn);
-        let tasks = vec![
-            json!({"agent": agent, "prompt": name, "needs_verdict": notify == "all"});
-            if notify == "all" { 2 } else { 1 }
-        ];
-        let call = arguments(json!({"tasks": tasks, "notify": notify}));
-        let result = self.apply(world, |cx| cx.start_tasks(&attempt.calling, &call, None)).unwrap();
-        if result["results"][0]["status"] == "started" || self.history.calls.contains_key(&name) {
-            self.expect_first_result(name, result);
-        }
+/// An attempt that is over calls a tool and reports an end. Neither may have an effect.
+fn speak_late(world: &mut World, machine: &mut Machine) {
+    let daemon = &mut machine.daemon;
+    let Some(stale) = world.rng.choice(&daemon.processes.cut_short).cloned() else { return };
+    let effects = |db: crate::store::Db<'_>| Ok((db.journal_end()?, db.outbox_depth()?));
+    let before = daemon.read(effects);
+    let has_new_turn = daemon.processes.turns.iter().any(|it| it.process == stale.process);
+    if !has_new_turn {
+        let refusal = daemon.call(&world.chat, &stale, message_of(&stale)).unwrap_err();
+        assert_eq!(refusal.code, Code::Stopped);
     }
-
-    fn post(&mut self, world: &World, attempt: &Attempt) -> Result<()> {
-        let call: SendMessage = arguments(
-            json!({"room": ROOM, "text": attempt.turn, "thread_id": attempt.plan.thread.root}),
-        );
-        let outgoing = Outgoing { room: ROOM.into(), files: Vec::new() };
-        let result = self.apply(world, |cx| cx.send_message(&attempt.calling, &call, outgoing))?;
-        self.expect_first_result(format!("{} {:?}", call.text, call.thread_id), result);
-        Ok(())
-    }
-
-    fn expect_first_result(&mut self, call: String, mut result: Value) {
-        let replayed = result.as_object_mut().unwrap().remove("replayed").is_some();
-        match self.history.calls.get(&call) {
-            Some(first) => {
-                assert!(replayed && *first == result, "a repeated call returns its first result")
-            }
-            None => drop(self.history.calls.insert(call, result)),
-        }
-    }
-
-    fn end(&mut self, world: &mut World, at: usize, ending: Ending) {
-        let attempt = self.memory.attempts.remove(at);
-        let key = &attempt.calling.actor;
-        // Codex says nothing as it breaks off, and the message is then answered by the turn that
-        // follows.
-        let goes_on = |it: &Rejection| {
-            !it.may_have_gone_on && self.read(|db| db.get::<Actor>(key)).state.handoff.is_none()
-        };
-        let text = if matches!(&ending, Ending::Rejected(it) if goes_on(it)) { "" } else { "text" };
-        self.apply(world, |cx| {
-            cx.end_turn(key, &attempt.plan.run, Report { text: text.into(), ..ending.into() })
-        })
-        .unwrap();
-        if self.read(|db| db.get::<Actor>(key)).state.turn.is_none() {
-            for delivery in &attempt.plan.deliveries {
-                if let Delivery::Result(task) = delivery {
-                    *self.history.heard.entry(task.id.clone()).or_default() += 1;
-                }
-            }
-        }
-        self.history.stale.push(attempt);
-    }
-
-    /// A process that was stopped, replaced or is done calls a tool and reports an end. Neither may
-    /// have an effect.
-    fn speak_late(&mut self, world: &World, stale: &Attempt) {
-        let before = self.read(|db| Ok((db.journal_end()?, db.outbox_depth()?)));
-        assert_eq!(self.post(world, stale).unwrap_err().code, Code::Stopped);
-        let report = Report { text: "late".into(), ..Ending::Finished.into() };
-        self.apply(world, |cx| cx.end_turn(&stale.calling.actor, &stale.plan.run, report)).unwrap();
-        assert_eq!(
-            self.read(|db| Ok((db.journal_end()?, db.outbox_depth()?))),
-            before,
-            "a stale report changes nothing"
-        );
-    }
+    let report = Box::new(Report { text: "late".into(), ..Ending::Finished.into() });
+    daemon.tell(&world.chat, Input::EndTurn { actor: stale.actor, run: stale.plan.run, report });
+    assert_eq!(daemon.read(effects), before, "a stale report changes nothing");
 }

@@ -1,146 +1,226 @@
-//! A deterministic simulation of two daemons that share a room, on the real `apply` and real
-//! SQLite.
+//! A deterministic simulation of two daemons, three rooms and three people, on the test kit.
 //!
-//! A seed decides every step: what people and agents do, and which deliveries are repeated, late or
-//! lost. A daemon can crash between any two steps. Then the faults end, the work runs out, and the
-//! promises are checked against the room. `SEEDS` sets how many runs there are, and `FIRST_SEED`
-//! where they start.
+//! A seed decides every step: what people and agents do, and what fails. A run is two storms. After
+//! each the faults end, the work runs out, and the promises are checked against the rooms. Between
+//! them, so much time passes that the stores forget.
+//!
+//! `SEEDS` sets how many runs there are, and `FIRST_SEED` where they start. A seed that fails is run
+//! again, and prints its story.
 
 mod agents;
-mod daemon;
+mod faults;
+mod people;
 mod promises;
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use fastrand::Rng;
-use taskloom_transports::{Content, Event, EventId, Message, UserId};
+use taskloom_transports::EventId;
 
-use self::daemon::Daemon;
-use crate::model::Time;
+use self::people::Word;
+use crate::{
+    apply::testkit::{Backup, Chat, Daemon, team_config},
+    config::{Config, Resource},
+    model::*,
+};
 
-const STEPS: usize = 350;
-const ROOM: &str = "!room";
-const ANA: &str = "@ana:x";
+const STEPS: usize = 300;
+const DAY: Duration = Duration::from_hours(24);
+/// Low enough for a storm to reach them.
+const MAX_TASKS: u32 = 4;
+const MAX_TURNS_PER_HOUR: u32 = 5;
+const MAX_TURNS_PER_DAY: u32 = 30;
+const MAX_DEPTH: u32 = 2;
 
-/// The room, the clock and the dice.
-pub struct World {
+/// All that the daemons share.
+struct World {
     rng: Rng,
-    now: Time,
-    events: Vec<Event>,
-    /// The transaction ids that the server remembers.
-    sent: Vec<(String, EventId)>,
+    chat: Chat,
     /// Whether faults and new work still happen.
     stormy: bool,
+    /// What people have meant by their events.
+    words: Vec<Word>,
+    /// The first event of this storm, and its time.
+    storm_began: (usize, Time),
+}
+
+/// A daemon, with what the simulation knows about it.
+struct Machine {
+    daemon: Daemon,
+    history: History,
+    backup: Option<(Backup, History)>,
+    /// When it was last restored from one.
+    restored: Option<Time>,
+    is_offline: bool,
+}
+
+/// What the promises remember of a store's life. A restore takes it back too.
+#[derive(Clone, Default)]
+struct History {
+    /// For each task, how many finished turns carried its result.
+    heard: BTreeMap<TaskId, usize>,
+    turns: BTreeMap<TurnId, TurnHistory>,
+    /// The first result of each call.
+    calls: BTreeMap<String, serde_json::Value>,
+    /// People's approvals that a command has used up.
+    approvals_used: BTreeSet<EventId>,
+    /// What is approved for a whole request: its thread, the agent and the command.
+    always: BTreeSet<(ThreadKey, String, String)>,
+    /// The claims that had a slot after the last step.
+    holders: usize,
+}
+
+#[derive(Clone)]
+struct TurnHistory {
+    thread: Thread,
+    began: Time,
+    /// How many messages, tasks and results it has carried.
+    carried: usize,
+    prompted: bool,
 }
 
 impl World {
+    fn new(seed: u64, narrates: bool) -> Self {
+        let mut chat = Chat::new(narrates);
+        let everybody = ["lead", "reviewer", "auditor", "fixer", "ana", "bob", "eve"];
+        chat.add_room("!dev", &everybody).encrypted = true;
+        chat.add_room("!web", &["lead", "reviewer", "ana", "bob"]).encrypted = true;
+        chat.direct_room("lead", "ana");
+        let storm_began = (0, chat.now);
+        Self { rng: Rng::with_seed(seed), chat, stormy: true, words: Vec::new(), storm_began }
+    }
+
     fn chance(&mut self, percent: u32) -> bool {
         self.stormy && self.rng.u32(..100) < percent
     }
 
-    fn append(&mut self, sender: UserId, content: Content) -> EventId {
-        let id = EventId::from(format!("${}", self.events.len()));
-        self.events.push(Event::new(
-            id.clone(),
-            ROOM.into(),
-            sender,
-            self.now.timestamp(),
-            content,
-        ));
-        id
-    }
-
-    fn messages(&self) -> impl Iterator<Item = (&Event, &Message)> {
-        self.events.iter().filter_map(|event| Some((event, event.message()?)))
-    }
-
-    fn person_acts(&mut self) {
-        let roots = |from_ana: bool| -> Vec<EventId> {
-            let wanted = self.messages().filter(|(event, it)| {
-                it.thread.is_none() && (event.sender.as_str() == ANA) == from_ana
-            });
-            wanted.map(|(event, _)| event.id.clone()).collect()
-        };
-        let (requests, tasks) = (roots(true), roots(false));
-        let any = [requests.clone(), tasks].concat();
-        let (text, root) = match self.rng.u32(..100) {
-            _ if requests.is_empty() => ("@lead work", None),
-            0..30 => ("@lead work", None),
-            30..55 => ("@lead more", self.rng.choice(requests)),
-            55..67 => ("!stop", self.rng.choice(any)),
-            67..90 => ("!approve", self.rng.choice(any)),
-            _ => ("!deny", self.rng.choice(any)),
-        };
-        self.append(ANA.into(), Content::Message(Message::text(text).in_thread(root)));
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
     }
 }
 
-fn simulate(seed: u64) {
-    let mut world = World {
-        rng: Rng::with_seed(seed),
-        now: Time(1_800_000_000_000),
-        events: Vec::new(),
-        sent: Vec::new(),
-        stormy: true,
-    };
-    let mut daemons = [
-        Daemon::new(&["lead", "reviewer"], &["auditor", "fixer"], &world),
-        Daemon::new(&["auditor", "fixer"], &["lead", "reviewer"], &world),
-    ];
+fn config(agents: &[&str], peers: &[&str]) -> Config {
+    let mut config = team_config(agents, peers);
+    if let Some(reviewer) = config.agents.get_mut("reviewer") {
+        reviewer.confirm_handoffs = true;
+    }
+    config.resources.insert("build".into(), Resource::default());
+    config.limits.max_live_agents = 3;
+    config.limits.max_tasks_per_request = MAX_TASKS;
+    config.limits.max_turns_per_hour = MAX_TURNS_PER_HOUR;
+    config.limits.max_turns_per_day = Some(MAX_TURNS_PER_DAY);
+    config.limits.max_task_depth = MAX_DEPTH;
+    config
+}
+
+impl Machine {
+    fn start(number: u8, config: Config, world: &World) -> Self {
+        let daemon = Daemon::start(number, config, &world.chat);
+        let history = History::default();
+        Self { daemon, history, backup: None, restored: None, is_offline: false }
+    }
+
+    /// The next time that some work waits for.
+    fn next_change(&self, world: &World) -> Option<Time> {
+        let timers = self.daemon.read(|db| db.timers_due(Time(i64::MAX)));
+        let timer = timers.iter().find(|timer| timer.due != Due::Sweep).map(|timer| timer.at);
+        timer.into_iter().chain(self.daemon.next_send(&world.chat)).min()
+    }
+}
+
+fn storm(world: &mut World, machines: &mut [Machine; 2]) {
+    world.stormy = true;
+    world.storm_began = (world.chat.events.len(), world.chat.now);
     for _ in 0..STEPS {
-        world.now = world.now + Duration::from_millis(world.rng.u64(..400));
-        let daemon = &mut daemons[usize::from(world.rng.u32(..5) == 0)];
-        match world.rng.u32(..200) {
-            0..14 => world.person_acts(),
-            14..18 => daemon.restart(&world),
-            18 => world.now = world.now + Duration::from_mins(world.rng.u64(..90)),
-            19 => {
-                // As after a day away: the server has forgotten every transaction id.
-                world.sent.clear();
-                daemons.iter_mut().for_each(|daemon| daemon.restart(&world));
-            }
-            20..55 => _ = daemon.sync(&mut world),
-            55..100 => _ = daemon.send(&mut world),
-            100..110 => _ = daemon.fire_timers(&world),
-            _ => _ = daemon.work(&mut world),
+        world.chat.now = world.chat.now + Duration::from_millis(world.rng.u64(1..400));
+        let machine = &mut machines[usize::from(world.chance(20))];
+        match world.rng.u32(..100) {
+            0..9 => people::act(world),
+            9..13 => faults::strike(world, machine),
+            13..30 => faults::sync(world, machine),
+            30..48 => faults::send(world, machine),
+            48..53 => _ = machine.daemon.fire_timers(&world.chat),
+            _ => _ = agents::work(world, machine),
         }
-        daemons.iter().for_each(promises::holders_fit_their_slots);
+        promises::after_each_step(world, machine);
     }
+}
+
+/// Nothing fails any more, and the work runs out.
+fn calm(world: &mut World, machines: &mut [Machine; 2]) {
+    world.chat.narrate(|| "the storm is over".into());
     world.stormy = false;
-    for round in 0.. {
-        assert!(round < 5_000, "the work never ends");
+    world.chat.keyless.clear();
+    for _ in 0..5_000 {
         let mut moved = false;
-        for daemon in &mut daemons {
-            moved |= daemon.sync(&mut world)
-                | daemon.work(&mut world)
-                | daemon.send(&mut world)
-                | daemon.fire_timers(&world);
-            promises::holders_fit_their_slots(daemon);
+        for machine in machines.iter_mut() {
+            moved |= machine.daemon.sync(&world.chat);
+            moved |= machine.daemon.decrypt(&world.chat);
+            moved |= agents::work(world, machine);
+            moved |= machine.daemon.send(&mut world.chat);
+            moved |= machine.daemon.fire_timers(&world.chat);
+            promises::after_each_step(world, machine);
         }
-        match daemons.iter().filter_map(Daemon::next_timer).min() {
-            _ if moved => {}
-            Some(at) => world.now = at.max(world.now),
-            None => break,
+        if moved || machines.iter().any(|machine| people::resume_paused(world, machine)) {
+            continue;
         }
+        let Some(at) = machines.iter().filter_map(|it| it.next_change(world)).min() else { return };
+        world.chat.now = at.max(world.chat.now);
     }
-    promises::check(&world, &daemons);
+    panic!("the work never ends");
+}
+
+/// So long that the stores forget their events and posts, and perhaps their threads too.
+fn quiet_weeks(world: &mut World, machines: &mut [Machine; 2]) {
+    let days = world.pick(&[20, 100]);
+    world.chat.narrate(|| format!("{days} quiet days pass"));
+    world.chat.now = world.chat.now + days * DAY;
+    world.chat.transactions.clear();
+    for machine in machines {
+        machine.backup = None;
+        machine.is_offline = false;
+        machine.daemon.processes.idle.clear();
+        machine.daemon.processes.cut_short.clear();
+        machine.daemon.fire_timers(&world.chat);
+        assert!(machine.daemon.read(|db| db.all::<Seen>()).is_empty(), "old events are kept");
+    }
+}
+
+fn simulate(seed: u64, narrates: bool) {
+    let mut world = World::new(seed, narrates);
+    let ours = ["lead", "reviewer"];
+    let theirs = ["auditor", "fixer"];
+    let mut machines = [
+        Machine::start(0, config(&ours, &theirs), &world),
+        Machine::start(1, config(&theirs, &ours), &world),
+    ];
+    for _ in 0..2 {
+        storm(&mut world, &mut machines);
+        calm(&mut world, &mut machines);
+        promises::at_rest(&world, &machines);
+        quiet_weeks(&mut world, &mut machines);
+    }
 }
 
 #[test]
-fn nothing_is_lost_or_doubled_whatever_fails() {
-    let setting = |name: &str, default: u64| {
-        std::env::var(name).map_or(default, |value| value.parse().unwrap())
-    };
-    let (first, count) = (setting("FIRST_SEED", 0), setting("SEEDS", 300));
+fn every_promise_holds_whatever_fails() {
+    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let first: u64 = setting("FIRST_SEED", 0);
+    let seeds = first..first + setting("SEEDS", 200);
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    std::thread::scope(|scope| {
-        for offset in 0..threads {
-            scope.spawn(move || {
-                for seed in (first..first + count).skip(offset).step_by(threads) {
-                    let passed = std::panic::catch_unwind(|| simulate(seed)).is_ok();
-                    assert!(passed, "run it again with FIRST_SEED={seed} SEEDS=1");
-                }
-            });
-        }
+    let fails = |seed: &u64| std::panic::catch_unwind(|| simulate(*seed, false)).is_err();
+    let failing = std::thread::scope(|scope| {
+        let share = |offset| seeds.clone().skip(offset).step_by(threads);
+        let searches: Vec<_> =
+            (0..threads).map(|offset| scope.spawn(move || share(offset).find(fails))).collect();
+        searches.into_iter().filter_map(|search| search.join().unwrap()).min()
     });
+    if let Some(seed) = failing {
+        println!("The story of seed {seed}, which FIRST_SEED={seed} SEEDS=1 runs again:");
+        simulate(seed, true);
+        panic!("seed {seed} fails only sometimes, so something here is not deterministic");
+    }
 }

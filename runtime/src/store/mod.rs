@@ -2,6 +2,8 @@
 //!
 //! All SQL is in this module. A crash leaves the last commit, whole.
 
+#[cfg(test)]
+mod in_memory;
 mod journal;
 mod open;
 mod queries;
@@ -15,14 +17,14 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode};
 
+#[cfg(test)]
+pub use self::{in_memory::InMemory, open::open_for_writing, writer::in_savepoint};
 pub use self::{
     journal::{Entry, JournalEvent, JournalPage},
     open::FILE,
-    records::Db,
+    records::{Db, Record},
     writer::Writer,
 };
-#[cfg(test)]
-pub use self::{open::open_for_writing, writer::in_savepoint};
 use crate::{Code, Error, Result};
 
 /// Readers run on the runtime's threads, and few of those read at the same moment.

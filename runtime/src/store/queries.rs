@@ -111,7 +111,7 @@ impl Db<'_> {
         self.rows(sql, params![serde_json::json!(agents), limit])?.into_iter().map(read).collect()
     }
 
-    pub fn inbox(self, actor: &ActorKey) -> Result<Vec<Item>> {
+    pub fn inbox(self, actor: &ActorKey) -> Result<Vec<InboxRow>> {
         self.select("WHERE actor = ? ORDER BY seq", [actor.id()])
     }
 
@@ -127,7 +127,7 @@ impl Db<'_> {
         Ok(self.value(sql, under(thread.as_str()))?.unwrap_or(0))
     }
 
-    pub fn items_saying(self, event: &EventId) -> Result<Vec<Item>> {
+    pub fn items_saying(self, event: &EventId) -> Result<Vec<InboxRow>> {
         self.select("WHERE said = ?", [event.as_str()])
     }
 

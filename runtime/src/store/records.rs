@@ -60,7 +60,7 @@ record!(
 );
 record!(Thread, "threads", ThreadKey, |it| it.key, ToString::to_string);
 record!(Actor, "actors", ActorKey, |it| it.key, ActorKey::id);
-record!(Item, "inbox", str, |it| it.id, ToString::to_string);
+record!(InboxRow, "inbox", str, |it| it.id, ToString::to_string);
 record!(Task, "tasks", TaskId, |it| it.id, ToString::to_string);
 record!(Post, "posts", PostId, |it| it.id, ToString::to_string);
 record!(Card, "cards", PostId, |it| it.id, ToString::to_string);

@@ -15,13 +15,13 @@ use taskloom_context_mcp::{
 use taskloom_transports::{Account, EventId, Member, RoomId, UserId};
 use tokio::sync::watch;
 
-use super::Desks;
+use super::ToolStates;
 use crate::{
     Code, Error, Result, Task,
     agent::files,
-    apply::Calling,
+    apply::{Input, ToolCall, ToolCaller},
     hub::Hub,
-    model::{ActorKey, Room, TaskId},
+    model::{ActorKey, Room},
     render::{clip, one_line},
     store::Db,
 };
@@ -31,14 +31,18 @@ const LISTED_BYTES: usize = 1 << 20;
 
 pub struct Host {
     pub hub: Arc<Hub>,
-    pub desks: Arc<Desks>,
+    pub tool_states: Arc<ToolStates>,
     /// The rooms' names that have been read since the last commit.
     names: Mutex<(watch::Receiver<()>, HashMap<RoomId, String>)>,
 }
 
 impl Host {
-    pub fn new(hub: Arc<Hub>, desks: Arc<Desks>) -> Self {
-        Self { names: Mutex::new((hub.commits.subscribe(), HashMap::new())), hub, desks }
+    pub fn new(hub: Arc<Hub>, tool_states: Arc<ToolStates>) -> Self {
+        Self { names: Mutex::new((hub.commits.subscribe(), HashMap::new())), hub, tool_states }
+    }
+
+    async fn call(&self, caller: ToolCaller, call: ToolCall) -> Result<Value> {
+        self.hub.ask(Input::ToolCall { caller, call }).await
     }
 
     async fn get_file(&self, binding: &Binding, id: EventId) -> Result<PathBuf> {
@@ -135,32 +139,24 @@ impl ChatContext for Host {
 impl TaskActions for Host {
     async fn act(&self, binding: &Binding, action: Action) -> Result<Value, ToolError> {
         let (hub, key) = (&self.hub, key_of(binding));
-        let calling = Calling { actor: key.clone(), spawn: binding.spawn };
+        let caller = ToolCaller { actor: key.clone(), spawn: binding.spawn };
         Ok(match action {
-            Action::SendMessage(call) => self.send_message(binding, calling, call).await?,
-            Action::StartTaskThreads(call) => self.start_tasks(calling, call).await?,
-            Action::CompleteTask(call) => {
-                hub.apply(move |cx| cx.complete_task(&calling, call)).await?
-            }
+            Action::SendMessage(call) => self.send_message(binding, caller, call).await?,
+            Action::StartTaskThreads(call) => self.start_tasks(caller, call).await?,
+            Action::CompleteTask(call) => self.call(caller, ToolCall::CompleteTask(call)).await?,
             Action::Handoff { agent, prompt } => {
-                hub.apply(move |cx| cx.handoff(&calling, &agent, &prompt)).await?
+                self.call(caller, ToolCall::Handoff { agent, prompt }).await?
             }
             Action::Ask { question, options } => {
-                hub.apply(move |cx| cx.ask(&calling, &question, options.unwrap_or_default()))
-                    .await?
+                let options = options.unwrap_or_default();
+                self.call(caller, ToolCall::Ask { question, options }).await?
             }
-            Action::ClaimCapacity(call) => {
-                hub.apply(move |cx| cx.claim_capacity(&calling, &call)).await?
-            }
+            Action::ClaimCapacity(call) => self.call(caller, ToolCall::ClaimCapacity(call)).await?,
             Action::ReleaseCapacity { claim_id } => {
-                hub.apply(move |cx| cx.release_capacity(Some(&calling), &claim_id.trim().into()))
-                    .await?;
-                json!({"status": "released"})
+                self.call(caller, ToolCall::ReleaseCapacity(claim_id.trim().into())).await?
             }
             Action::CancelTask { task_id } => {
-                let (id, cancelled) = (TaskId::from(task_id.trim()), TaskId::from(task_id.trim()));
-                hub.apply(move |cx| cx.cancel_task(&calling, &cancelled)).await?;
-                json!(hub.read(|db| Task::read(db, &db.get(&id)?))?)
+                self.call(caller, ToolCall::CancelTask(task_id.trim().into())).await?
             }
             Action::GetTasks {} => {
                 json!({"tasks": hub.read(|db| own_tasks(db, &key))?})
@@ -174,7 +170,10 @@ impl TaskActions for Host {
             }
             Action::ReportProgress { text, percent } => {
                 let report = Some((one_line(&text, 300), percent.map(|percent| percent as u8)));
-                self.desks.lock().entry(binding.spawn).and_modify(|desk| desk.report = report);
+                self.tool_states
+                    .lock()
+                    .entry(binding.spawn)
+                    .and_modify(|tool_state| tool_state.report = report);
                 json!({"status": "recorded"})
             }
             Action::Who { role } => {

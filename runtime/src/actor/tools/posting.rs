@@ -13,7 +13,7 @@ use super::{Host, callers_files, visible_rooms};
 use crate::{
     Code, Error, Result,
     agent::files,
-    apply::{Calling, Outgoing},
+    apply::{Input, Outgoing, ToolCall, ToolCaller},
     model::*,
     store::Db,
 };
@@ -22,11 +22,11 @@ use crate::{
 const POST_TIME: Duration = Duration::from_secs(10);
 
 impl Host {
-    fn cwd(&self, calling: &Calling) -> Result<std::path::PathBuf> {
-        self.desks
+    fn cwd(&self, caller: &ToolCaller) -> Result<std::path::PathBuf> {
+        self.tool_states
             .lock()
-            .get(&calling.spawn)
-            .map(|desk| desk.cwd.clone())
+            .get(&caller.spawn)
+            .map(|tool_state| tool_state.cwd.clone())
             .ok_or_else(Error::stopped)
     }
 
@@ -54,17 +54,16 @@ impl Host {
     pub(super) async fn send_message(
         &self,
         binding: &Binding,
-        calling: Calling,
+        caller: ToolCaller,
         mut call: SendMessage,
     ) -> Result<Value> {
         call.thread_id = call.thread_id.filter(|root| !root.as_str().is_empty());
-        let (asking, asked) = (calling.clone(), call.clone());
-        let sent = match self.hub.apply(move |cx| cx.sent_before(&asking, &asked)).await? {
+        let earlier = Input::SentBefore { caller: caller.clone(), call: call.clone() };
+        let sent: Value = match self.hub.ask(earlier).await? {
             Some(replayed) => replayed,
             None => {
-                let (outgoing, call) =
-                    (self.check_message(binding, &calling, &call).await?, call.clone());
-                self.hub.apply(move |cx| cx.send_message(&calling, &call, outgoing)).await?
+                let outgoing = self.check_message(binding, &caller, &call).await?;
+                self.call(caller, ToolCall::SendMessage(call.clone(), outgoing)).await?
             }
         };
         let ids: Vec<PostId> = serde_json::from_value(sent["posts"].clone()).unwrap_or_default();
@@ -98,7 +97,7 @@ impl Host {
     async fn check_message(
         &self,
         binding: &Binding,
-        calling: &Calling,
+        caller: &ToolCaller,
         call: &SendMessage,
     ) -> Result<Outgoing> {
         let room = self
@@ -131,7 +130,7 @@ impl Host {
             }
         }
         let (config, cwd, names) =
-            (self.hub.config(), self.cwd(calling)?, call.files.clone().unwrap_or_default());
+            (self.hub.config(), self.cwd(caller)?, call.files.clone().unwrap_or_default());
         let take = move || names.iter().map(|name| files::take(&config, &cwd, name)).collect();
         Ok(Outgoing {
             room,
@@ -141,10 +140,10 @@ impl Host {
         })
     }
 
-    pub(super) async fn start_tasks(&self, calling: Calling, call: StartTasks) -> Result<Value> {
-        let (agent, cwd) = (calling.actor.agent.clone(), self.cwd(&calling)?);
-        let files = callers_files::of(&self.hub, &calling.actor, &cwd).await?;
-        let result = self.hub.apply(move |cx| cx.start_tasks(&calling, &call, files)).await?;
+    pub(super) async fn start_tasks(&self, caller: ToolCaller, call: StartTasks) -> Result<Value> {
+        let (agent, cwd) = (caller.actor.agent.clone(), self.cwd(&caller)?);
+        let files = callers_files::of(&self.hub, &caller.actor, &cwd).await?;
+        let result = self.call(caller, ToolCall::StartTasks(call, files)).await?;
         let read = |db: Db<'_>| {
             let (mut result, mut complete) = (result.clone(), true);
             for entry in result["results"]

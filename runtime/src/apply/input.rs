@@ -1,0 +1,106 @@
+//! All that can happen to the store.
+
+use taskloom_context_mcp::actions::{ClaimCapacity, CompleteTask, SendMessage, StartTasks};
+use taskloom_transports::{EventId, RoomId, UserId};
+
+use super::{
+    Assignment, CallersFiles, NewSession, Outgoing, Report, Synced, ToolCaller, WarmProcess,
+};
+use crate::{Error, decide::approval::Request, model::*, render::progress::Activity};
+
+/// One change to the store, as data. Its [`Reply`](super::Reply) is `Done`, unless it names another.
+///
+/// An input that names a `run` or a `caller` does nothing once that attempt is over.
+#[derive(Clone, Debug)]
+pub enum Input {
+    // From an agent's account.
+    /// The account has read a batch: its rooms, its events and its new cursor.
+    Synced { agent: String, user: UserId, batch: Synced },
+    /// The key of an event has come.
+    Decrypted { agent: String, incoming: Box<Incoming> },
+    /// An event that lacked its key is gone, or is nothing that routing reads.
+    NothingToRoute(EventId),
+    /// The account is joining a room, which the config knows by these names.
+    Joining { room: RoomId, names: Vec<String>, direct: bool },
+    /// An account has caught up, so its agent can take what waited for it.
+    AccountOnline,
+
+    // From the outbox.
+    /// A post has become an event.
+    Posted { post: PostId, room: RoomId, event: EventId },
+    /// The server will never take a post.
+    Undeliverable { post: PostId, error: Error },
+    /// A post has nowhere to go.
+    DropPost(PostId),
+    /// The agent has made a direct message with a person.
+    MadeDirect { room: RoomId, agent: String, person: UserId, encrypted: bool },
+
+    // From an actor or its supervisor.
+    /// The actor has a process slot. Replies with `Plan`.
+    BeginTurn { actor: ActorKey, warm: Option<WarmProcess> },
+    /// A new process is about to be prompted. Replies with `Flag`: whether it may be.
+    SessionReady { actor: ActorKey, run: RunId, session: Box<NewSession> },
+    /// The running turn can take messages. Replies with `Steered`.
+    Steer { actor: ActorKey, run: RunId },
+    /// The agent turned down these inbox rows, which were steered into its turn.
+    Unsteer { actor: ActorKey, rows: Vec<String> },
+    /// The turn has something new to show.
+    ShowProgress { actor: ActorKey, run: RunId, activity: Activity },
+    /// The turn has got this far.
+    KeepSteps { actor: ActorKey, run: RunId, steps: Vec<String> },
+    /// The actor has waited a while for a process slot.
+    ShowWaiting(ActorKey),
+    /// The agent asks to do what no rule decides. Replies with `Asked`.
+    AskPermission { actor: ActorKey, run: RunId, request: Box<Request>, steps: Vec<String> },
+    /// The agent asks one question of a form. Replies with `Asked`.
+    Elicit { actor: ActorKey, run: RunId, question: String, options: Vec<String> },
+    /// The daemon has something to post in the actor's thread.
+    Say { actor: ActorKey, draft: Box<Draft> },
+    /// An attempt has ended. Replies with `Flag`: whether the actor has another turn to start.
+    EndTurn { actor: ActorKey, run: RunId, report: Box<Report> },
+    /// The actor is gone without a report, as after a panic.
+    ActorLost(ActorKey),
+
+    // From an agent's tools.
+    /// Replies with `Json`: the tool's result.
+    ToolCall { caller: ToolCaller, call: ToolCall },
+    /// Replies with `Replayed`: the first result, if this message has been sent.
+    SentBefore { caller: ToolCaller, call: SendMessage },
+
+    // From the handle.
+    /// A script or a hook gives a task. Replies with `Assigned`.
+    Assign(Assignment),
+    /// A person stops a task from outside the chat.
+    StopTask(TaskId),
+    /// A command makes or renews its claim. Replies with `Claim`.
+    HoldClaim(Claim),
+    /// A person reserves a resource, from `start` or as early as can be. Replies with `Claim`.
+    BookClaim { resource: String, reason: String, minutes: u32, start: Option<Time> },
+    /// Replies with `Time`: the start of the resource's earliest free stretch.
+    PlanClaim { resource: String, minutes: u32 },
+    /// A command's claim or a person's booking ends.
+    ReleaseClaim(ClaimId),
+
+    // From the daemon itself.
+    /// It has started, and no process of the last one runs.
+    Started,
+    /// It has a new config.
+    Configured,
+    /// A timer's time has come.
+    TimerDue(Due),
+    /// It tries whether the store takes writes again.
+    Probe,
+}
+
+/// A call of a tool that changes something.
+#[derive(Clone, Debug)]
+pub enum ToolCall {
+    SendMessage(SendMessage, Outgoing),
+    StartTasks(StartTasks, Option<CallersFiles>),
+    CompleteTask(CompleteTask),
+    CancelTask(TaskId),
+    Handoff { agent: String, prompt: String },
+    Ask { question: String, options: Vec<String> },
+    ClaimCapacity(ClaimCapacity),
+    ReleaseCapacity(ClaimId),
+}
