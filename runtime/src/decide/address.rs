@@ -17,11 +17,15 @@ pub struct Address<'a> {
 
 impl<'a> Address<'a> {
     pub fn parse(text: &'a str) -> Self {
-        let (all, rest) =
-            text.trim().strip_prefix("all:").map_or((false, text.trim()), |rest| (true, rest));
-        match rest.rsplit_once('@').filter(|(target, _)| !target.is_empty()) {
-            Some((target, room)) => Self { all, target, room: Some(room.trim_start_matches('#')) },
-            None => Self { all, target: rest, room: None },
+        let text = text.trim();
+        let all = text.starts_with("all:");
+        let rest = text.strip_prefix("all:").unwrap_or(text);
+        match rest.rsplit_once('@') {
+            // An `@` at the start belongs to a user id or a name.
+            Some((target, room)) if !target.is_empty() => {
+                Self { all, target, room: Some(room.trim_start_matches('#')) }
+            }
+            _ => Self { all, target: rest, room: None },
         }
     }
 }
@@ -42,27 +46,32 @@ pub struct Asker<'a> {
 
 /// Refuses work that `assignee` does not take from this asker.
 pub fn check_accepts(config: &Config, assignee: &str, asker: &Asker<'_>) -> Result<()> {
-    let refusal = |whom: &dyn std::fmt::Display, key| {
-        let fix = format!(
-            "Choose another agent, or ask an operator to change `agents.{assignee}.{key}`."
-        );
-        Err(Error::new(Code::NotAccepted, format!("{assignee} takes no work from {whom}."), fix))
-    };
-    let callers = config.agents.get(assignee).and_then(|agent| agent.accepts_from.as_ref());
-    if let Some(caller) =
-        asker.agent.filter(|caller| callers.is_some_and(|all| !all.iter().any(|it| it == caller)))
+    if let Some(caller) = asker.agent
+        && !accepts_caller(config, assignee, caller)
     {
-        return refusal(&caller, "accepts_from");
+        return Err(not_accepted(assignee, caller, "accepts_from"));
     }
-    match asker
-        .thread
-        .into_iter()
-        .flat_map(Thread::people)
-        .find(|person| !config.narrowed_to(person, assignee))
-    {
-        Some(person) => refusal(person, "users"),
-        None => Ok(()),
+    let Some(thread) = asker.thread else { return Ok(()) };
+    for person in thread.people() {
+        if !config.narrowed_to(person, assignee) {
+            return Err(not_accepted(assignee, person.as_str(), "users"));
+        }
     }
+    Ok(())
+}
+
+fn accepts_caller(config: &Config, assignee: &str, caller: &str) -> bool {
+    let Some(agent) = config.agents.get(assignee) else { return true };
+    let Some(accepted) = &agent.accepts_from else { return true };
+    accepted.iter().any(|name| name == caller)
+}
+
+/// `key` is the assignee's setting that refuses `whom`.
+fn not_accepted(assignee: &str, whom: &str, key: &str) -> Error {
+    let message = format!("{assignee} takes no work from {whom}.");
+    let fix =
+        format!("Choose another agent, or ask an operator to change `agents.{assignee}.{key}`.");
+    Error::new(Code::NotAccepted, message, fix)
 }
 
 /// The names that an address reaches. They may still refuse: a role prefers a holder who won't.
@@ -72,26 +81,43 @@ pub fn resolve(
     live: &[Candidate],
     asker: &Asker<'_>,
 ) -> Vec<String> {
-    let target = address.target;
-    let is_named = |name: &str| {
-        name.eq_ignore_ascii_case(target.trim_start_matches('@'))
-            || config.user_of(name).is_some_and(|it| it.as_str() == target)
-    };
-    let holds = |it: &&Candidate| {
-        config.roles_of(&it.name).iter().any(|role| role.eq_ignore_ascii_case(target))
-    };
-    let name = |it: &Candidate| it.name.clone();
+    let is_named = |it: &&Candidate| has_name(config, &it.name, address.target);
+    let is_holder = |it: &&Candidate| has_role(config, &it.name, address.target);
     if address.all {
-        return live.iter().filter(|it| holds(it) || is_named(&it.name)).map(name).collect();
+        let reached = live.iter().filter(|it| is_holder(it) || is_named(it));
+        return reached.map(|it| it.name.clone()).collect();
     }
-    if let Some(named) = live.iter().find(|it| is_named(&it.name)) {
-        return vec![name(named)];
+    if let Some(named) = live.iter().find(is_named) {
+        return vec![named.name.clone()];
     }
-    let preference = |it: &&Candidate| {
-        let refuses = check_accepts(config, &it.name, asker).is_err();
-        (refuses, asker.agent == Some(&it.name), it.open_tasks)
-    };
-    live.iter().filter(holds).min_by_key(preference).map(name).into_iter().collect()
+    let holders = live.iter().filter(is_holder);
+    match preferred(config, holders, asker) {
+        Some(holder) => vec![holder.name.clone()],
+        None => Vec::new(),
+    }
+}
+
+/// Whether `target` is this agent's or peer's name or user id.
+fn has_name(config: &Config, name: &str, target: &str) -> bool {
+    name.eq_ignore_ascii_case(target.trim_start_matches('@'))
+        || config.user_of(name).is_some_and(|user| user.as_str() == target)
+}
+
+fn has_role(config: &Config, name: &str, target: &str) -> bool {
+    config.roles_of(name).iter().any(|role| role.eq_ignore_ascii_case(target))
+}
+
+/// One that accepts the work comes first, then one that is not the asker, then the least busy.
+fn preferred<'a>(
+    config: &Config,
+    holders: impl Iterator<Item = &'a Candidate>,
+    asker: &Asker<'_>,
+) -> Option<&'a Candidate> {
+    holders.min_by_key(|holder| {
+        let refuses = check_accepts(config, &holder.name, asker).is_err();
+        let is_asker = asker.agent == Some(&holder.name);
+        (refuses, is_asker, holder.open_tasks)
+    })
 }
 
 /// The facts about two different rooms.
@@ -116,21 +142,18 @@ impl Crossing {
         } else {
             return Ok(());
         };
-        Err(Error::new(
-            Code::RoomNotAllowed,
-            why,
-            "Stay in this room, or ask a person to carry it over.",
-        ))
+        let fix = "Stay in this room, or ask a person to carry it over.";
+        Err(Error::new(Code::RoomNotAllowed, why, fix))
     }
 }
 
 /// The addresses that reach an agent or peer in `room`. From another room, that takes an alias.
 pub fn forms(config: &Config, name: &String, room: &Room, from_inside: bool) -> Vec<String> {
-    let alias = room.names().find_map(|it| it.strip_prefix('#')?.split(':').next());
     let targets = [name].into_iter().chain(config.roles_of(name));
-    match (from_inside, alias) {
-        (true, _) => targets.cloned().collect(),
-        (false, Some(alias)) => targets.map(|target| format!("{target}@{alias}")).collect(),
-        (false, None) => Vec::new(),
+    if from_inside {
+        return targets.cloned().collect();
     }
+    let alias = room.names().find_map(|it| it.strip_prefix('#')?.split(':').next());
+    let Some(alias) = alias else { return Vec::new() };
+    targets.map(|target| format!("{target}@{alias}")).collect()
 }

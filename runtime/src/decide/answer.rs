@@ -5,9 +5,12 @@ const NUMBER_BYTES: usize = 80;
 
 /// `2`, `2.` or `2)`, also after a mention.
 pub fn by_number<'a>(reply: &str, options: &'a [String]) -> Option<&'a String> {
-    let number: usize =
-        reply.trim().rsplit(": ").next()?.trim_end_matches(['.', ')']).parse().ok()?;
-    options.get(number.checked_sub(1)?).filter(|_| reply.len() < NUMBER_BYTES)
+    if reply.len() >= NUMBER_BYTES {
+        return None;
+    }
+    let after_mention = reply.trim().rsplit(": ").next()?;
+    let number: usize = after_mention.trim_end_matches(['.', ')']).parse().ok()?;
+    options.get(number.checked_sub(1)?)
 }
 
 pub fn by_name<'a>(reply: &str, options: &'a [String]) -> Option<&'a String> {

@@ -77,16 +77,26 @@ impl Request {
             (None, _) if self.is_about_files() => serde_json::json!(self.paths),
             (None, _) => serde_json::json!([self.title, self.input, self.diff]),
         };
-        hex::encode(&Sha256::digest(serde_json::json!([agent, self.kind, what]).to_string())[..16])
+        let action = serde_json::json!([agent, self.kind, what]);
+        let digest = Sha256::digest(action.to_string());
+        hex::encode(&digest[..16])
     }
 }
 
 pub fn rule(agent: &Agent, reads_only: bool, request: &Request) -> Ruling {
+    if request.is_context_tool {
+        return Ruling::Allow;
+    }
+    if reads_only {
+        return Ruling::Reject;
+    }
+    if request.reads_attachments || only_looks(agent, request) {
+        return Ruling::Allow;
+    }
+    if agent.allow.iter().any(|rule| covers(rule, request)) {
+        return Ruling::Allow;
+    }
     match agent.permissions {
-        _ if request.is_context_tool => Ruling::Allow,
-        _ if reads_only => Ruling::Reject,
-        _ if request.reads_attachments || only_looks(agent, request) => Ruling::Allow,
-        _ if agent.allow.iter().any(|rule| covers(rule, request)) => Ruling::Allow,
         Permissions::Allow => Ruling::Allow,
         Permissions::Deny => Ruling::Reject,
         Permissions::Ask => Ruling::Ask,
@@ -106,44 +116,51 @@ fn only_looks(agent: &Agent, request: &Request) -> bool {
     let ["git", "status" | "diff" | "log" | "show", arguments @ ..] = &words[..] else {
         return false;
     };
-    // Other options write files or run programs, and a path outside the repository has `git diff`
-    // read any file.
-    let is_harmless = |word: &&str| match word.strip_prefix('-') {
-        Some(option) => {
-            LOOKING_OPTIONS.contains(word)
-                || option.trim_start_matches(['U', 'n']).parse::<u32>().is_ok()
-        }
-        None => {
-            !word.starts_with(['/', '~'])
-                && !word.contains(['*', '?', '['])
-                && word.split('/').all(|it| it != "..")
-        }
-    };
-    arguments.iter().all(is_harmless)
+    arguments.iter().all(|argument| is_harmless_to_git(argument))
+}
+
+/// Other options write files or run programs, and a path outside the repository has `git diff`
+/// read any file.
+fn is_harmless_to_git(argument: &str) -> bool {
+    if let Some(option) = argument.strip_prefix('-') {
+        let is_count = option.trim_start_matches(['U', 'n']).parse::<u32>().is_ok();
+        return is_count || LOOKING_OPTIONS.contains(&argument);
+    }
+    let is_absolute = argument.starts_with(['/', '~']);
+    let is_glob = argument.contains(['*', '?', '[']);
+    let goes_up = argument.split('/').any(|part| part == "..");
+    !is_absolute && !is_glob && !goes_up
 }
 
 fn covers(rule: &str, request: &Request) -> bool {
-    match rule.strip_prefix("execute:") {
-        Some(start) => {
-            let (words, start) =
-                (request.command.as_deref().and_then(simple_words), simple_words(start));
-            request.kind == "execute"
-                && words.zip(start).is_some_and(|(words, start)| words.starts_with(&start))
-        }
-        None if FILE_KINDS.contains(&rule) => {
-            let simple =
-                request.command.as_deref().is_none_or(|command| simple_words(command).is_some());
-            rule == request.kind && !request.paths.is_empty() && request.paths_are_own && simple
-        }
-        None => rule == request.kind,
+    if let Some(start) = rule.strip_prefix("execute:") {
+        return request.kind == "execute" && command_starts_with(request, start);
     }
+    if rule != request.kind {
+        return false;
+    }
+    if !FILE_KINDS.contains(&rule) {
+        return true;
+    }
+    let is_simple =
+        request.command.as_deref().is_none_or(|command| simple_words(command).is_some());
+    !request.paths.is_empty() && request.paths_are_own && is_simple
+}
+
+fn command_starts_with(request: &Request, start: &str) -> bool {
+    let Some(words) = request.command.as_deref().and_then(simple_words) else { return false };
+    let Some(start) = simple_words(start) else { return false };
+    words.starts_with(&start)
 }
 
 /// The words of a command that has nothing in it that a shell would act on, even inside quotes.
 fn simple_words(command: &str) -> Option<Vec<String>> {
     let special = |it: char| "|&;<>()$`\\{}!#".contains(it) || (it.is_control() && it != '\t');
     let command = command.trim();
-    (!command.contains(special)).then(|| shell_words::split(command).ok()).flatten()
+    if command.contains(special) {
+        return None;
+    }
+    shell_words::split(command).ok()
 }
 
 #[cfg(test)]

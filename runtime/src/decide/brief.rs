@@ -9,7 +9,8 @@ use crate::model::{DailyBrief, Person, Time};
 pub const DAY: Duration = Duration::from_hours(24);
 
 pub fn zone_of(person: &Person) -> TimeZone {
-    person.time_zone.as_deref().and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC)
+    let Some(name) = &person.time_zone else { return TimeZone::UTC };
+    TimeZone::get(name).unwrap_or(TimeZone::UTC)
 }
 
 /// The next time that the person's clock shows the brief's time, on a later day than the last
@@ -25,16 +26,29 @@ pub fn next_brief(brief: &DailyBrief, zone: &TimeZone, now: Time) -> Option<Time
 /// `2h`, `yesterday`, `2026-12-24` or an RFC 3339 time.
 pub fn since(text: &str, zone: &TimeZone, now: Time) -> Option<Time> {
     let text = text.trim_start_matches("since ").trim_end_matches(" ago");
+    if text.is_empty() {
+        return Some(now - DAY);
+    }
+    if let Ok(time) = text.parse::<Timestamp>() {
+        return Some(time.into());
+    }
+    if let Some(start) = start_of_day(text, zone, now) {
+        return Some(start);
+    }
+    let ago = humantime::parse_duration(text).ok()?;
+    Some((now - ago).max(Time(0)))
+}
+
+/// When the day starts that `text` names.
+fn start_of_day(text: &str, zone: &TimeZone, now: Time) -> Option<Time> {
     let today = now.timestamp().to_zoned_datetime(zone.clone()).date();
     let day = match text.to_lowercase().as_str() {
-        "" => return Some(now - DAY),
-        "today" => Some(today),
-        "yesterday" => today.yesterday().ok(),
-        _ => text.parse::<civil::Date>().ok(),
+        "today" => today,
+        "yesterday" => today.yesterday().ok()?,
+        _ => text.parse::<civil::Date>().ok()?,
     };
-    let start_of_day = || zone.to_timestamp(day?.to_datetime(civil::Time::MIN)).ok();
-    let ago = || humantime::parse_duration(text).ok().map(|ago| (now - ago).max(Time(0)));
-    text.parse::<Timestamp>().ok().or_else(start_of_day).map(Time::from).or_else(ago)
+    let start = zone.to_timestamp(day.to_datetime(civil::Time::MIN)).ok()?;
+    Some(start.into())
 }
 
 #[cfg(test)]

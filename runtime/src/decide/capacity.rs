@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, time::Duration};
 
 use crate::{
-    config::{Resource, Schedule},
+    config::{Resource, Schedule, Window},
     model::{Claim, ClaimState, Time},
 };
 
@@ -15,8 +15,11 @@ const MAX_WINDOWS: usize = 25_000;
 
 /// A booking whose time has come stands before all others.
 pub fn urgency(claim: &Claim, now: Time) -> u64 {
+    if claim.booked {
+        return u64::MAX;
+    }
     let steps = now.since(claim.since).as_secs() / STEP.as_secs();
-    if claim.booked { u64::MAX } else { claim.priority as u64 + steps }
+    claim.priority as u64 + steps
 }
 
 /// The queued claims, first in line first.
@@ -30,8 +33,24 @@ pub fn queue(claims: &[Claim], now: Time) -> Vec<&Claim> {
 /// What takes a resource's slots, as stretches of time.
 pub struct Calendar {
     slots: usize,
-    /// Start, end, and the slots taken.
-    taken: Vec<(Time, Time, usize)>,
+    taken: Vec<Stretch>,
+}
+
+/// Slots that are taken from `start` until just before `end`.
+struct Stretch {
+    start: Time,
+    end: Time,
+    slots: usize,
+}
+
+impl Stretch {
+    fn contains(&self, time: Time) -> bool {
+        self.start <= time && time < self.end
+    }
+
+    fn overlaps(&self, start: Time, end: Time) -> bool {
+        self.start < end && start < self.end
+    }
 }
 
 impl Calendar {
@@ -39,56 +58,52 @@ impl Calendar {
     pub fn new(resource: &Resource, claims: &[Claim], now: Time, until: Time) -> Self {
         let mut calendar = Self { slots: resource.slots, taken: Vec::new() };
         for window in &resource.windows {
-            let length = Duration::from_mins(window.minutes.into());
-            let next = |after: &Time| {
-                Schedule::next(&window.cron, &window.time_zone, after.timestamp())
-                    .ok()
-                    .map(Time::from)
-            };
-            let starts = std::iter::successors(next(&(now - length)), next)
-                .take_while(|start| *start < until);
-            calendar.taken.extend(
-                starts.take(MAX_WINDOWS).map(|start| (start, start + length, resource.slots)),
-            );
+            calendar.add_window(window, now, until);
         }
         for claim in claims {
-            match claim.state {
-                ClaimState::Booked => calendar.take(claim.since, claim.length()),
-                ClaimState::Offered | ClaimState::Granted => {
-                    calendar
-                        .take(now, claim.until.map_or(claim.length(), |until| until.since(now)));
-                }
-                ClaimState::Queued | ClaimState::Ended => {}
-            }
+            calendar.add_claim(claim, now);
         }
         calendar
     }
 
+    /// A window takes every slot.
+    fn add_window(&mut self, window: &Window, now: Time, until: Time) {
+        let length = Duration::from_mins(window.minutes.into());
+        // One that has started already may still be open.
+        let first = next_start(window, now - length);
+        let starts = std::iter::successors(first, |start| next_start(window, *start));
+        for start in starts.take_while(|start| *start < until).take(MAX_WINDOWS) {
+            self.taken.push(Stretch { start, end: start + length, slots: self.slots });
+        }
+    }
+
+    fn add_claim(&mut self, claim: &Claim, now: Time) {
+        match claim.state {
+            ClaimState::Booked => self.take(claim.since, claim.length()),
+            ClaimState::Offered | ClaimState::Granted => {
+                let left = claim.until.map_or(claim.length(), |until| until.since(now));
+                self.take(now, left);
+            }
+            ClaimState::Queued | ClaimState::Ended => {}
+        }
+    }
+
     pub fn take(&mut self, from: Time, length: Duration) {
-        self.taken.push((from, from + length.max(Duration::from_millis(1)), 1));
+        let end = from + length.max(Duration::from_millis(1));
+        self.taken.push(Stretch { start: from, end, slots: 1 });
     }
 
     pub fn is_free(&self, from: Time, length: Duration) -> bool {
-        let overlapping: Vec<_> = self
-            .taken
-            .iter()
-            .filter(|(start, end, _)| *start < from + length && from < *end)
-            .collect();
-        let used_at = |at: Time| {
-            overlapping.iter().filter(|it| it.0 <= at && at < it.1).map(|it| it.2).sum::<usize>()
-        };
-        overlapping.iter().all(|(start, ..)| used_at(from.max(*start)) < self.slots)
+        let overlapping: Vec<_> =
+            self.taken.iter().filter(|it| it.overlaps(from, from + length)).collect();
+        // Use rises only where a stretch starts, so those are the times to check.
+        overlapping.iter().all(|it| used_at(&overlapping, from.max(it.start)) < self.slots)
     }
 
     /// A free stretch starts now, or when something ends.
     pub fn earliest(&self, now: Time, length: Duration) -> Option<Time> {
-        let mut starts: Vec<_> = self
-            .taken
-            .iter()
-            .map(|(_, end, _)| *end)
-            .filter(|end| *end > now)
-            .chain([now])
-            .collect();
+        let mut starts = vec![now];
+        starts.extend(self.ends_after(now));
         starts.sort();
         starts
             .into_iter()
@@ -98,8 +113,21 @@ impl Calendar {
 
     /// The next time that something ends.
     pub fn next_change(&self, now: Time) -> Option<Time> {
-        self.taken.iter().map(|(_, end, _)| *end).filter(|end| *end > now).min()
+        self.ends_after(now).min()
     }
+
+    fn ends_after(&self, now: Time) -> impl Iterator<Item = Time> {
+        self.taken.iter().map(|stretch| stretch.end).filter(move |end| *end > now)
+    }
+}
+
+fn next_start(window: &Window, after: Time) -> Option<Time> {
+    let start = Schedule::next(&window.cron, &window.time_zone, after.timestamp()).ok()?;
+    Some(Time::from(start))
+}
+
+fn used_at(stretches: &[&Stretch], time: Time) -> usize {
+    stretches.iter().filter(|it| it.contains(time)).map(|it| it.slots).sum()
 }
 
 /// The queued claims that get a slot now. One that can't start, or doesn't fit before a window,
@@ -110,21 +138,20 @@ pub fn grants<'a>(
     can_start: impl Fn(&Claim) -> bool,
     now: Time,
 ) -> Vec<&'a Claim> {
-    let mut granted = queue(claims, now);
-    granted.retain(|claim| {
-        let fits = can_start(claim) && calendar.is_free(now, claim.length());
-        if fits {
+    let mut granted = Vec::new();
+    for claim in queue(claims, now) {
+        if can_start(claim) && calendar.is_free(now, claim.length()) {
             calendar.take(now, claim.length());
+            granted.push(claim);
         }
-        fits
-    });
+    }
     granted
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{config::Window, model::Priority};
+    use crate::model::Priority;
 
     fn minute(number: u64) -> Time {
         Time(0) + Duration::from_mins(number)

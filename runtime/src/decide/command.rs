@@ -62,9 +62,10 @@ pub fn is_barred(known: Option<Preset>, name: &str) -> bool {
 pub fn is_internal(known: Option<Preset>, name: &str) -> bool {
     let of_agent = match known {
         Some(Preset::Claude) => {
-            "agents autocompact batch color debug deep-research doctor fast focus goal heapdump insights list-agents \
-             loop mcp model output-style plugin-authoring reload-plugins reload-skills rename run-skill-generator \
-             team-onboarding workflow-authoring workflow-launch-exec"
+            "agents autocompact batch color debug deep-research doctor fast focus goal heapdump \
+             insights list-agents loop mcp model output-style plugin-authoring reload-plugins \
+             reload-skills rename run-skill-generator team-onboarding workflow-authoring \
+             workflow-launch-exec"
         }
         Some(Preset::Codex) => "goal mcp plan rename skills status",
         Some(Preset::Gemini) => "about init memory restore",
@@ -83,47 +84,66 @@ fn is_among(name: &str, names: &str) -> bool {
 /// The command in a message, which may start with mentions of any of `names`.
 pub fn parse(text: &str, names: &[String]) -> Option<Command> {
     // A Markdown editor may escape the mark, and a phone puts a space after it.
-    let typed = without_leading(text, names).trim_start_matches('\\').strip_prefix(['!', '！'])?;
-    let rest = typed.trim_start_matches(is_space);
-    let is_spaced = rest.len() < typed.len();
-    if rest.strip_prefix('/').is_some_and(|name| name.starts_with(char::is_alphanumeric)) {
-        return Some(Command::Slash(rest.trim_end().to_owned()));
+    let unescaped = without_leading(text, names).trim_start_matches('\\');
+    let after_mark = unescaped.strip_prefix(['!', '！'])?;
+    let typed = after_mark.trim_start_matches(is_space);
+    if is_slash(typed) {
+        return Some(Command::Slash(typed.trim_end().to_owned()));
     }
-    let (word, argument) = rest.split_once(is_space).unwrap_or((rest, ""));
-    let (word, argument) =
-        (word.trim_end_matches(['.', '!', ',', ':']).to_lowercase(), argument.trim().to_owned());
-    Some(match word.as_str() {
+    let (word, argument) = typed.split_once(is_space).unwrap_or((typed, ""));
+    let word = word.trim_end_matches(['.', '!', ',', ':']).to_lowercase();
+    let argument = argument.trim();
+    if let Some(command) = named(&word, argument) {
+        return Some(command);
+    }
+    // "! wow" is a message.
+    if after_mark.starts_with(is_space) {
+        return None;
+    }
+    mistyped(word, argument)
+}
+
+fn is_slash(typed: &str) -> bool {
+    typed.strip_prefix('/').is_some_and(|name| name.starts_with(char::is_alphanumeric))
+}
+
+fn named(word: &str, argument: &str) -> Option<Command> {
+    let command = match word {
         "stop" => Command::Stop,
-        "approve" => Command::Approve {
-            always: argument.trim_end_matches('.').eq_ignore_ascii_case("always"),
-        },
-        "deny" => Command::Deny(argument),
+        "approve" => {
+            let always = argument.trim_end_matches('.').eq_ignore_ascii_case("always");
+            Command::Approve { always }
+        }
+        "deny" => Command::Deny(argument.to_owned()),
         "status" => Command::Status,
         "retry" => Command::Retry,
         "diff" => Command::Diff,
         "new" => Command::New,
-        "model" => Command::Model(argument),
-        "mode" => Command::Mode(argument),
-        "catchup" => Command::Catchup(argument),
-        "brief" => Command::Brief(argument),
-        "me" => Command::Me(argument),
+        "model" => Command::Model(argument.to_owned()),
+        "mode" => Command::Mode(argument.to_owned()),
+        "catchup" => Command::Catchup(argument.to_owned()),
+        "brief" => Command::Brief(argument.to_owned()),
+        "me" => Command::Me(argument.to_owned()),
         "help" => Command::Help,
-        _ if is_spaced => return None,
-        _ if word.is_empty()
-            || word.len() > 20
-            || !word.chars().all(|it| it.is_ascii_alphabetic()) =>
-        {
-            return None;
-        }
-        _ => {
-            let distances =
-                COMMANDS.iter().map(|(name, ..)| (strsim::damerau_levenshtein(&word, name), *name));
-            let (distance, nearest) = distances.min()?;
-            // "!important: the build is red" is a message.
-            return (distance <= 1 || argument.is_empty())
-                .then_some(Command::Mistyped(word, nearest));
-        }
-    })
+        _ => return None,
+    };
+    Some(command)
+}
+
+/// A word that names no command, if it was likely meant as one.
+fn mistyped(word: String, argument: &str) -> Option<Command> {
+    let is_alphabetic = word.chars().all(|it| it.is_ascii_alphabetic());
+    if word.is_empty() || word.len() > 20 || !is_alphabetic {
+        return None;
+    }
+    let distances =
+        COMMANDS.iter().map(|(name, ..)| (strsim::damerau_levenshtein(&word, name), *name));
+    let (distance, nearest) = distances.min()?;
+    // "!important: the build is red" is a message.
+    if distance > 1 && !argument.is_empty() {
+        return None;
+    }
+    Some(Command::Mistyped(word, nearest))
 }
 
 #[cfg(test)]

@@ -40,13 +40,11 @@ pub fn credential_lines(text: &str) -> Vec<usize> {
 /// `text` without the credentials that it holds in a well-known form.
 pub fn masked(text: &str) -> Cow<'_, str> {
     // The form of a private key covers its first line alone.
-    match text.find("PRIVATE KEY-----") {
-        Some(at) => {
-            format!("{}[a private key]", CREDENTIAL.replace_all(&text[..at], "[a credential]"))
-                .into()
-        }
-        None => CREDENTIAL.replace_all(text, "[a credential]"),
-    }
+    let Some(key_start) = text.find("PRIVATE KEY-----") else {
+        return CREDENTIAL.replace_all(text, "[a credential]");
+    };
+    let before_key = CREDENTIAL.replace_all(&text[..key_start], "[a credential]");
+    format!("{before_key}[a private key]").into()
 }
 
 #[cfg(test)]
@@ -55,17 +53,16 @@ mod tests {
 
     #[test]
     fn keys_are_found_by_line_and_talk_of_keys_is_not() {
-        let (github, key) =
-            (format!("ghp_{}", "a1".repeat(18)), ["-----BEGIN RSA", "PRIVATE KEY-----"].join(" "));
+        let github = format!("ghp_{}", "a1".repeat(18));
+        let key = ["-----BEGIN RSA", "PRIVATE KEY-----"].join(" ");
         let text = format!(
-            "set GITHUB_TOKEN=ghp_…\r\nTOKEN={github}\r\nrisk-assessment-for-the-next-release-cycle\r\n{key}"
+            "set GITHUB_TOKEN=ghp_…\r\nTOKEN={github}\r\n\
+             risk-assessment-for-the-next-release-cycle\r\n{key}"
         );
         assert_eq!(credential_lines(&text), [2, 4]);
         let masked = masked(&format!("{text}\nMIIEow")).into_owned();
-        assert!(
-            masked.contains("TOKEN=[a credential]")
-                && !masked.contains("a1a1")
-                && !masked.contains("MIIE")
-        );
+        assert!(masked.contains("TOKEN=[a credential]"));
+        assert!(!masked.contains("a1a1"));
+        assert!(!masked.contains("MIIE"));
     }
 }

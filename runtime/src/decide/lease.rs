@@ -34,8 +34,10 @@ pub struct Claimant<'a> {
 }
 
 pub fn may_take(found: &Lease, claimant: &Claimant<'_>, now: Time) -> bool {
-    let is_own =
-        claimant.run.map_or(found.store.as_deref() == Some(claimant.store), |run| found.run == run);
+    let is_own = match claimant.run {
+        Some(run) => found.run == run,
+        None => found.store.as_deref() == Some(claimant.store),
+    };
     let long_dead = found.at.is_some_and(|at| now.since(at) > LONG_DEAD) && !claimant.had_outage;
     is_own || long_dead || claimant.watched >= ABANDONED
 }
@@ -47,7 +49,8 @@ mod tests {
     #[test]
     fn a_lease_passes_to_its_own_store_at_a_start_and_to_another_only_when_abandoned() {
         let found = Lease { store: Some("one".into()), run: "first".into(), at: Some(Time(0)) };
-        let (soon, days_later) = (Time(1_000), Time(0) + LONG_DEAD * 2);
+        let soon = Time(1_000);
+        let days_later = Time(0) + LONG_DEAD * 2;
         let starting =
             |store| Claimant { store, run: None, watched: Duration::ZERO, had_outage: false };
         assert!(may_take(&found, &starting("one"), soon));

@@ -59,17 +59,10 @@ impl<'a> Mentions<'a> {
 
     /// `names` are what the user is called beside the id and its local part.
     pub fn find(&self, user: &UserId, names: &[&str]) -> Option<Mention> {
-        let names =
-            names.iter().copied().chain([user.local_part()]).map(|name| name.trim().to_lowercase());
         let is_listed = self.listed.contains(user);
-        let is_typed = |name: String| {
-            self.has_word(&format!("@{name}"))
-                || self.text.contains(&format!("@[{name}]"))
-                || self.starts_with(&name)
-                || (is_listed && self.has_bare_pills && self.text.starts_with(&format!("{name} ")))
-        };
         let has_id = self.pills.contains(user) || self.has_word(&user.as_str().to_lowercase());
-        if has_id || names.filter(|name| !name.is_empty()).any(is_typed) {
+        let mut names = names.iter().copied().chain([user.local_part()]);
+        if has_id || names.any(|name| self.has_name(name, is_listed)) {
             return Some(Mention::Written);
         }
         is_listed.then_some(Mention::Listed)
@@ -80,28 +73,45 @@ impl<'a> Mentions<'a> {
         self.listed.iter().chain(&self.pills)
     }
 
+    fn has_name(&self, name: &str, is_listed: bool) -> bool {
+        let name = name.trim().to_lowercase();
+        if name.is_empty() {
+            return false;
+        }
+        let may_be_bare_pill = is_listed && self.has_bare_pills;
+        self.has_word(&format!("@{name}"))
+            || self.text.contains(&format!("@[{name}]"))
+            || self.starts_with(&name)
+            || (may_be_bare_pill && self.text.starts_with(&format!("{name} ")))
+    }
+
     fn starts_with(&self, name: &str) -> bool {
-        let rest = self
-            .text
-            .trim_start()
-            .strip_prefix(name)
-            .and_then(|rest| rest.strip_prefix([':', ',', '：', '，']));
-        rest.is_some_and(|rest| !rest.starts_with([':', '/']))
+        let Some(rest) = self.text.trim_start().strip_prefix(name) else { return false };
+        let Some(rest) = rest.strip_prefix([':', ',', '：', '，']) else { return false };
+        !rest.starts_with([':', '/'])
     }
 
     fn has_word(&self, word: &str) -> bool {
         self.text.match_indices(word).any(|(at, _)| {
-            let before = self.text[..at].chars().next_back();
-            let mut after = self.text[at + word.len()..].chars();
-            // Chinese and Japanese put no space around a name.
-            let joins = |it: char| it == '_' || (it.is_alphanumeric() && it < '\u{2e80}');
-            let goes_on = match after.next() {
-                Some('.' | ':' | '-' | '/' | '=' | '+') => after.next().is_some_and(joins),
-                next => next.is_some_and(joins),
-            };
-            !goes_on && !before.is_some_and(|it| joins(it) || it == '/')
+            let before = &self.text[..at];
+            let after = &self.text[at + word.len()..];
+            !leads_into_word(before) && !continues_word(after)
         })
     }
+}
+
+fn leads_into_word(before: &str) -> bool {
+    before.ends_with(is_in_word) || before.ends_with('/')
+}
+
+fn continues_word(after: &str) -> bool {
+    let rest = after.strip_prefix(['.', ':', '-', '/', '=', '+']).unwrap_or(after);
+    rest.starts_with(is_in_word)
+}
+
+/// Chinese and Japanese put no space around a name, so their characters don't count.
+fn is_in_word(character: char) -> bool {
+    character == '_' || (character.is_alphanumeric() && character < '\u{2e80}')
 }
 
 pub fn is_space(character: char) -> bool {
@@ -125,24 +135,31 @@ pub fn without_leading<'t>(text: &'t str, names: &[String]) -> &'t str {
 
 fn after_pill<'t>(text: &'t str, names: &[String]) -> Option<&'t str> {
     let (whole, [id]) = PILL_IN_BODY.captures(text)?.extract();
-    names.contains(&user_in_link(id).to_string()).then(|| &text[whole.len()..])
+    if !names.contains(&user_in_link(id).to_string()) {
+        return None;
+    }
+    Some(&text[whole.len()..])
 }
 
 /// The longest name wins, since one can start with another.
 fn after_name<'t>(text: &'t str, names: &[String]) -> Option<&'t str> {
-    let after = |spelling: String| {
-        let (start, rest) = text.split_at_checked(spelling.len())?;
-        if start.to_lowercase() != spelling.to_lowercase() {
-            return None;
-        }
-        let rest = &rest[NAMESAKE_NUMBER.find(rest).map_or(0, |number| number.end())..];
-        let stands_apart = rest.starts_with(is_filler);
-        (stands_apart || (spelling.starts_with('@') && rest.starts_with('!'))).then_some(rest)
-    };
     let names = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
     let spellings =
         names.flat_map(|name| [name.to_owned(), format!("@{name}"), format!("@[{name}]")]);
-    spellings.filter_map(after).min_by_key(|rest| rest.len())
+    spellings.filter_map(|spelling| after_spelling(text, &spelling)).min_by_key(|rest| rest.len())
+}
+
+fn after_spelling<'t>(text: &'t str, spelling: &str) -> Option<&'t str> {
+    let (start, mut rest) = text.split_at_checked(spelling.len())?;
+    if start.to_lowercase() != spelling.to_lowercase() {
+        return None;
+    }
+    if let Some(number) = NAMESAKE_NUMBER.find(rest) {
+        rest = &rest[number.end()..];
+    }
+    let stands_apart = rest.starts_with(is_filler);
+    let is_before_command = spelling.starts_with('@') && rest.starts_with('!');
+    if stands_apart || is_before_command { Some(rest) } else { None }
 }
 
 fn user_in_link(encoded: &str) -> UserId {
@@ -150,13 +167,17 @@ fn user_in_link(encoded: &str) -> UserId {
 }
 
 fn pills(html: &str) -> Vec<UserId> {
-    let (mut quoted, mut found) = (0usize, Vec::new());
-    for (_, [closing, name, attributes]) in TAG.captures_iter(html).map(|tag| tag.extract()) {
+    let mut quoted = 0usize;
+    let mut found = Vec::new();
+    for tag in TAG.captures_iter(html) {
+        let (_, [closing, name, attributes]) = tag.extract();
         match name.to_lowercase().as_str() {
             "mx-reply" | "blockquote" | "code" | "pre" if closing.is_empty() => quoted += 1,
             "mx-reply" | "blockquote" | "code" | "pre" => quoted = quoted.saturating_sub(1),
             "a" if quoted == 0 => {
-                found.extend(PILL.captures(attributes).map(|pill| user_in_link(&pill[1])))
+                if let Some(pill) = PILL.captures(attributes) {
+                    found.push(user_in_link(&pill[1]));
+                }
             }
             _ => {}
         }
@@ -164,25 +185,30 @@ fn pills(html: &str) -> Vec<UserId> {
     found
 }
 
-/// The text without quoted lines and code. Markdown would count the line after a quote as part of
-/// it; people don't.
+/// The text without quoted lines and code.
 fn prose(text: &str) -> String {
     let visible = text.replace(['\u{feff}', '\u{200b}', '\u{2068}', '\u{2069}'], "");
-    let lines = visible
-        .trim_start()
-        .lines()
-        .map(|line| if line.trim_start().starts_with('>') { "" } else { line });
-    let unquoted = lines.collect::<Vec<_>>().join("\n");
-    let (mut kept, mut from) = (String::new(), 0);
-    for (event, range) in Parser::new(&unquoted).into_offset_iter() {
-        if matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))) && range.start >= from
-        {
-            kept += &unquoted[from..range.start];
+    without_code(&without_quotes(visible.trim_start()))
+}
+
+/// Markdown would count the line after a quote as part of it; people don't.
+fn without_quotes(text: &str) -> String {
+    let lines = text.lines().map(|line| if line.trim_start().starts_with('>') { "" } else { line });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn without_code(text: &str) -> String {
+    let mut kept = String::new();
+    let mut from = 0;
+    for (event, range) in Parser::new(text).into_offset_iter() {
+        let is_code = matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
+        if is_code && range.start >= from {
+            kept += &text[from..range.start];
             kept += "` ";
             from = range.end;
         }
     }
-    kept + &unquoted[from..]
+    kept + &text[from..]
 }
 
 #[cfg(test)]
@@ -207,7 +233,9 @@ mod tests {
             "> a\n@lead b",
             "请@lead看看",
         ];
-        typed.iter().for_each(|text| assert!(finds(text, None), "{text}"));
+        for text in typed {
+            assert!(finds(text, None), "{text}");
+        }
     }
 
     #[test]
@@ -225,19 +253,17 @@ mod tests {
             "npm i @lead/core",
             "lead::run() fails",
         ];
-        texts.iter().for_each(|text| assert!(!finds(text, None), "{text}"));
+        for text in texts {
+            assert!(!finds(text, None), "{text}");
+        }
     }
 
     #[test]
     fn a_pill_counts_outside_quotes() {
         let pill = r#"<a href="https://matrix.to/#/%40bot-1%3Ax.org?via=x.org">boss</a>"#;
-        assert!(
-            finds("boss", Some(pill))
-                && finds("boss", Some("<a href='matrix:u/bot-1:x.org'>boss</a>"))
-        );
-        assert!(!finds(
-            "ok",
-            Some(&format!("<mx-reply><blockquote>{pill}</blockquote></mx-reply>ok"))
-        ));
+        assert!(finds("boss", Some(pill)));
+        assert!(finds("boss", Some("<a href='matrix:u/bot-1:x.org'>boss</a>")));
+        let quoted = format!("<mx-reply><blockquote>{pill}</blockquote></mx-reply>ok");
+        assert!(!finds("ok", Some(&quoted)));
     }
 }

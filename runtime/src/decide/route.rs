@@ -62,9 +62,7 @@ impl Recipient {
 pub fn recipients(addressed: &Addressed, spot: &Spot<'_>) -> Vec<Recipient> {
     match spot {
         Spot::Private(agent) => vec![here(agent)],
-        Spot::Main { default_agent } if addressed.is_nobody() => {
-            default_agent.map(here).into_iter().collect()
-        }
+        Spot::Main { default_agent: Some(agent) } if addressed.is_nobody() => vec![here(agent)],
         Spot::Main { .. } => addressed.agents.iter().map(|(agent, _)| here(agent)).collect(),
         Spot::Thread(thread) => in_thread(addressed, thread),
     }
@@ -82,16 +80,11 @@ fn in_thread(addressed: &Addressed, thread: &InThread<'_>) -> Vec<Recipient> {
     if thread.is_reply && names_people && !names_agents {
         return Vec::new();
     }
-    let recipient = |(agent, how): &(String, Mention)| {
-        let is_caller = thread.caller == Some(agent) && thread.current != Some(agent);
-        match (is_caller, how) {
-            (false, _) => Some(here(agent)),
-            // The caller sent the root.
-            (true, Mention::Listed) if !thread.replies_below_root => None,
-            (true, _) => Some(Recipient::Caller(agent.clone())),
-        }
-    };
-    let mentioned: Vec<_> = addressed.agents.iter().filter_map(recipient).collect();
+    let mentioned: Vec<_> = addressed
+        .agents
+        .iter()
+        .filter_map(|(agent, how)| mentioned_actor(agent, *how, thread))
+        .collect();
     if !mentioned.is_empty() || names_people || addressed.peers {
         return mentioned;
     }
@@ -104,6 +97,19 @@ fn in_thread(addressed: &Addressed, thread: &InThread<'_>) -> Vec<Recipient> {
         Some(agent) if needs_no_mention => vec![here(agent)],
         _ => Vec::new(),
     }
+}
+
+/// The actor that a mention of `agent` reaches from this thread.
+fn mentioned_actor(agent: &str, how: Mention, thread: &InThread<'_>) -> Option<Recipient> {
+    let is_caller = thread.caller == Some(agent) && thread.current != Some(agent);
+    if !is_caller {
+        return Some(here(agent));
+    }
+    // The caller sent the root, so a client lists it unasked.
+    if how == Mention::Listed && !thread.replies_below_root {
+        return None;
+    }
+    Some(Recipient::Caller(agent.to_owned()))
 }
 
 #[cfg(test)]
@@ -134,8 +140,7 @@ mod tests {
     }
 
     #[test]
-    fn mentions_that_a_client_adds_neither_silence_a_follow_up_nor_wake_an_agent_for_a_persons_message()
-     {
+    fn mentions_that_a_client_adds_neither_silence_a_follow_up_nor_wake_an_agent() {
         let listed = Addressed { people: Some(Mention::Listed), ..Addressed::default() };
         assert_eq!(in_review(&listed, FollowUps::Anyone), [here("reviewer")]);
         let agents = vec![("reviewer".into(), Mention::Listed)];

@@ -25,12 +25,17 @@ pub struct Plan {
 pub fn plan(max: usize, live: &[Use], waiting: &[Rank]) -> Plan {
     let count = |wanted: Use| live.iter().filter(|it| **it == wanted).count();
     let limit = max.saturating_add(count(Use::AwaitingPerson).min(max));
-    let fits = |(ahead, rank): &(usize, &Rank)| {
-        live.len() + ahead < limit.saturating_add(usize::from(**rank == Rank::Person))
-    };
-    let start = waiting.iter().enumerate().take_while(fits).count();
+    let mut start = 0;
+    for rank in waiting {
+        let extra = if *rank == Rank::Person { 1 } else { 0 };
+        if live.len() + start >= limit.saturating_add(extra) {
+            break;
+        }
+        start += 1;
+    }
     let wanted = live.len() - count(Use::Leaving) + waiting.len();
-    Plan { start, retire: wanted.saturating_sub(limit).min(count(Use::Idle)) }
+    let excess = wanted.saturating_sub(limit);
+    Plan { start, retire: excess.min(count(Use::Idle)) }
 }
 
 #[cfg(test)]

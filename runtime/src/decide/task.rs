@@ -11,7 +11,7 @@ pub struct Worker {
     pub awaits_person: bool,
     /// A cause outside the daemon is in its way.
     pub blocked: bool,
-    /// It has a turn to resume, or letters to start one with.
+    /// It has a turn to resume, or inbox items to start one with.
     pub has_work: bool,
 }
 
@@ -49,39 +49,53 @@ pub fn step(mut task: Task, change: Move, now: Time) -> Task {
             }
         }
         Move::Begun => task.begun = true,
-        // A deadline counts only the time in which the task's own turn runs with no person awaited.
-        Move::Worked(worker) if task.begun && worker.runs && !worker.awaits_person => {
-            (task.status, task.ticking_since) =
-                (TaskStatus::Running, task.ticking_since.or(Some(now)));
-        }
-        Move::Worked(worker) => {
-            stop_clock(&mut task, now);
-            let lacks_only_a_process =
-                !worker.blocked && (!task.begun || (worker.has_work && !worker.runs));
-            task.status =
-                if lacks_only_a_process { TaskStatus::Queued } else { TaskStatus::Waiting };
-        }
+        Move::Worked(worker) => follow_worker(&mut task, worker, now),
         Move::DaemonLeft(at) => stop_clock(&mut task, at),
         Move::Said(text) => task.last_text = Some(text),
         Move::Reminded => task.reminded = true,
         Move::Recorded(outcome) => task.recorded = Some(outcome),
-        Move::HandedTo(agent) => {
-            stop_clock(&mut task, now);
-            task.given_to.get_or_insert_with(|| task.assignee.name().to_owned());
-            (task.assignee, task.begun, task.last_text) = (Assignee::Agent(agent), false, None);
-            task.reminded = false;
-        }
-        Move::Ended(mut outcome) => {
-            stop_clock(&mut task, now);
-            // A pass is said, never assumed, whoever reports the end.
-            if lacks_verdict(&task, &outcome) {
-                outcome = Outcome::new(TaskStatus::Failed, Reason::NoResult, outcome.summary);
-            }
-            (task.status, task.ended, task.outcome) = (outcome.status, Some(now), Some(outcome));
-            (task.recorded, task.last_text, task.brief.payload) = (None, None, None);
-        }
+        Move::HandedTo(agent) => hand_to(&mut task, agent, now),
+        Move::Ended(outcome) => end(&mut task, outcome, now),
     }
     task
+}
+
+/// A deadline counts only the time in which the task's own turn runs with no person awaited.
+fn follow_worker(task: &mut Task, worker: Worker, now: Time) {
+    if task.begun && worker.runs && !worker.awaits_person {
+        task.status = TaskStatus::Running;
+        task.ticking_since.get_or_insert(now);
+        return;
+    }
+    stop_clock(task, now);
+    let has_turn_to_run = !task.begun || (worker.has_work && !worker.runs);
+    let lacks_only_a_process = has_turn_to_run && !worker.blocked;
+    task.status = if lacks_only_a_process { TaskStatus::Queued } else { TaskStatus::Waiting };
+}
+
+fn hand_to(task: &mut Task, agent: String, now: Time) {
+    stop_clock(task, now);
+    if task.given_to.is_none() {
+        task.given_to = Some(task.assignee.name().to_owned());
+    }
+    task.assignee = Assignee::Agent(agent);
+    task.begun = false;
+    task.last_text = None;
+    task.reminded = false;
+}
+
+fn end(task: &mut Task, mut outcome: Outcome, now: Time) {
+    stop_clock(task, now);
+    // A pass is said, never assumed, whoever reports the end.
+    if lacks_verdict(task, &outcome) {
+        outcome = Outcome::new(TaskStatus::Failed, Reason::NoResult, outcome.summary);
+    }
+    task.status = outcome.status;
+    task.ended = Some(now);
+    task.outcome = Some(outcome);
+    task.recorded = None;
+    task.last_text = None;
+    task.brief.payload = None;
 }
 
 /// Whether `outcome` would have a task pass that needs a verdict, and has none.

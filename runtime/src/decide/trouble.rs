@@ -14,7 +14,8 @@ use crate::{Code, Error};
 
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r#"(?i)(?:^|internal error: |\b(?:api ?error|http(?: error|/[0-9.]+)?|status(?:[ _]?code)?|error code)[":= ]+)"#,
+        r#"(?i)(?:^|internal error: |"#,
+        r#"\b(?:api ?error|http(?: error|/[0-9.]+)?|status(?:[ _]?code)?|error code)[":= ]+)"#,
         r"([45][0-9]{2})(?:$|[^0-9A-Za-z_.]|\.(?:$|\s))"
     ))
 });
@@ -25,14 +26,19 @@ static PASSING: LazyLock<Regex> = LazyLock::new(|| {
         r"rate[ _-]?limit[ _](exceeded|reached|hit)\b",
         r"\b(exceed\w*|reached|hit) .{0,40}\b(rate|usage|spend\w*)[ -]limit",
         r"\b(is|are|was|been|being) rate[ -]?limited",
-        r"\b(model|engine|servers?|service|api|provider) (is |are )?(currently |temporarily )?overloaded",
+        concat!(
+            r"\b(model|engine|servers?|service|api|provider) ",
+            r"(is |are )?(currently |temporarily )?overloaded"
+        ),
         r"too many requests",
         r"too many tokens.{0,30}\b(today|try|wait|per (minute|hour|day))",
         r"resource_exhausted|resource has been exhausted",
-        r"insufficient_quota|out of quota|exceeded your (current )?quota|\bquota (exceeded|exhausted)",
+        r"insufficient_quota|out of quota",
+        r"exceeded your (current )?quota|\bquota (exceeded|exhausted)",
         r"usage[ _]limit[ _](reached|exceeded)|hit your .{0,20}limit|credit balance",
         r"\b(at|your) capacity|no capacity available|high demand",
-        r"internal server error|bad gateway|service (is )?(temporarily )?unavailable|gateway time-?out",
+        r"internal server error|bad gateway",
+        r"service (is )?(temporarily )?unavailable|gateway time-?out",
         r"server had an error|internal error encountered",
         r"cannot connect to api|stream disconnected",
     ];
@@ -41,7 +47,8 @@ static PASSING: LazyLock<Regex> = LazyLock::new(|| {
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     let phrases = [
         r"authentication[ _](error|required)",
-        r"(invalid|incorrect|missing|expired) (x-)?api[ _-]?key|api[ _-]?key (is )?(not valid|invalid|missing|expired)",
+        r"(invalid|incorrect|missing|expired) (x-)?api[ _-]?key",
+        r"api[ _-]?key (is )?(not valid|invalid|missing|expired)",
         r"(oauth|access|refresh) token .{0,20}(expired|revoked)",
         r"401 unauthorized|not logged in|run /login",
     ];
@@ -71,7 +78,9 @@ impl Trouble {
     }
 
     pub fn of_status_in(message: &str) -> Option<Self> {
-        Self::of_status(STATUS.captures(message)?[1].parse().ok()?)
+        let found = STATUS.captures(message)?;
+        let status = found[1].parse().ok()?;
+        Self::of_status(status)
     }
 
     pub fn of_words(message: &str) -> Self {
@@ -95,24 +104,19 @@ impl Trouble {
                 let message = format!(
                     "The model of {agent} is overloaded, failing or out of quota: {message}"
                 );
-                Ending::Blocked(Error::new(
-                    Code::AgentRateLimited,
-                    message,
-                    "Wait, or raise the model's quota.",
-                ))
+                let fix = "Wait, or raise the model's quota.";
+                Ending::Blocked(Error::new(Code::AgentRateLimited, message, fix))
             }
             Self::Login => {
                 let message = format!("{agent} is not logged in to its model: {message}");
-                let fix = "Log in with the agent's own program as the daemon's user, or give it its key with `pass_env`.";
+                let fix = "Log in with the agent's own program as the daemon's user, or give it \
+                           its key with `pass_env`.";
                 Ending::Blocked(Error::new(Code::AgentAuthRequired, message, fix))
             }
             Self::Lasting => {
                 let message = format!("{agent} answered with an error: {message}");
-                Ending::Failed(Error::new(
-                    Code::AgentError,
-                    message,
-                    "Correct the cause, then type `!retry`.",
-                ))
+                let fix = "Correct the cause, then type `!retry`.";
+                Ending::Failed(Error::new(Code::AgentError, message, fix))
             }
         }
     }
