@@ -34,49 +34,79 @@ pub const KEYCAPS: [&str; 10] = [
 
 /// The card's text and, where that can't show it all, the whole request for a file.
 pub fn permission(agent: &str, request: &Request) -> (String, Option<String>) {
-    let (verb, language, detail) = match (&request.command, &request.diff) {
-        (Some(command), _) => (
-            "run a command",
-            "",
-            Some(
-                request
-                    .input
-                    .as_ref()
-                    .map_or(command.clone(), |rest| format!("{command}\n\nwith {rest}")),
-            ),
-        ),
-        (None, Some(diff)) => ("change files", "diff", Some(diff.clone())),
-        (None, None) => ("use a tool", "", request.input.clone()),
-    };
-    let mut text = format!("🔐 **{agent} asks to {verb}**");
-    if request.command.as_ref() != Some(&request.title) && !request.title.is_empty() {
-        text.push_str(&format!(": {}", code(&one_line(&request.title, 200))));
-    }
+    let mut text = headline(agent, request);
     if let Some(Folder::Own(folder) | Folder::Chosen(folder)) = &request.folder {
         text.push_str(&format!("\n\nFolder: {}", code(&clip(folder, SHOWN_FOLDER_BYTES))));
     }
     if !request.paths.is_empty() {
-        let shown: Vec<_> =
-            request.paths.iter().take(5).map(|path| code(&clip(path, 150))).collect();
-        let more = request.paths.len() - shown.len();
-        text.push_str(&format!(
-            "\n\nIn {}{}",
-            shown.join(", "),
-            if more > 0 { format!(" and {more} more") } else { String::new() }
-        ));
+        text.push_str(&format!("\n\nIn {}", path_list(&request.paths)));
     }
-    let Some(whole) = detail.map(|detail| visible(detail.trim_end())) else { return (text, None) };
-    let shown = clip(&whole.lines().take(SHOWN_LINES).collect::<Vec<_>>().join("\n"), SHOWN_BYTES);
-    text.push_str(&format!("\n\n{}", fenced(language, &shown)));
+    let Some(detail) = detail(request) else { return (text, None) };
+    let whole = visible(detail.text.trim_end());
+    let shown = start_of(&whole);
+    text.push_str(&format!("\n\n{}", fenced(detail.language, &shown)));
     if shown == whole {
         return (text, None);
     }
-    let size =
-        format!("{}, {}", counted(whole.lines().count(), "line"), counted(whole.len(), "byte"));
-    (
-        format!("{text}\n\n⚠️ **This is only the start** ({size}). The file below has all of it."),
-        Some(whole),
-    )
+    text.push_str(&format!("\n\n{}", only_the_start(&whole)));
+    (text, Some(whole))
+}
+
+fn headline(agent: &str, request: &Request) -> String {
+    let verb = match (&request.command, &request.diff) {
+        (Some(_), _) => "run a command",
+        (None, Some(_)) => "change files",
+        (None, None) => "use a tool",
+    };
+    let mut text = format!("🔐 **{agent} asks to {verb}**");
+    let repeats_command = request.command.as_ref() == Some(&request.title);
+    if !request.title.is_empty() && !repeats_command {
+        text.push_str(&format!(": {}", code(&one_line(&request.title, 200))));
+    }
+    text
+}
+
+fn path_list(paths: &[String]) -> String {
+    let shown: Vec<_> = paths.iter().take(5).map(|path| code(&clip(path, 150))).collect();
+    let mut text = shown.join(", ");
+    let more = paths.len() - shown.len();
+    if more > 0 {
+        text.push_str(&format!(" and {more} more"));
+    }
+    text
+}
+
+/// What stands in a card's code block.
+struct Detail {
+    language: &'static str,
+    text: String,
+}
+
+fn detail(request: &Request) -> Option<Detail> {
+    if let Some(command) = &request.command {
+        let text = match &request.input {
+            Some(input) => format!("{command}\n\nwith {input}"),
+            None => command.clone(),
+        };
+        return Some(Detail { language: "", text });
+    }
+    if let Some(diff) = &request.diff {
+        return Some(Detail { language: "diff", text: diff.clone() });
+    }
+    let input = request.input.clone()?;
+    Some(Detail { language: "", text: input })
+}
+
+/// As much of `whole` as a card shows.
+fn start_of(whole: &str) -> String {
+    let lines: Vec<_> = whole.lines().take(SHOWN_LINES).collect();
+    clip(&lines.join("\n"), SHOWN_BYTES)
+}
+
+fn only_the_start(whole: &str) -> String {
+    let lines = counted(whole.lines().count(), "line");
+    let bytes = counted(whole.len(), "byte");
+    format!("⚠️ **This is only the start** ({lines}, {bytes}). The file below has all of it.")
 }
 
 /// A request in one line, to follow "asks to". An agent's title for a command may be no more than
@@ -94,36 +124,36 @@ pub fn gist(request: &Request) -> String {
 
 /// Where the words of a `!deny` stand, for the agent.
 pub fn denial_context(gist: Option<&str>) -> String {
-    format!("who denied your request{}", gist.map(|gist| format!(" to {gist}")).unwrap_or_default())
+    match gist {
+        Some(gist) => format!("who denied your request to {gist}"),
+        None => "who denied your request".to_owned(),
+    }
 }
 
 pub fn handoff(agent: &str, to: &str, prompt: &str) -> String {
-    format!(
-        "🔐 **{agent} asks to hand this thread to {to}**\n\n{}",
-        fenced("", &clip(&visible(prompt), SHOWN_BYTES))
-    )
+    let shown = fenced("", &clip(&visible(prompt), SHOWN_BYTES));
+    format!("🔐 **{agent} asks to hand this thread to {to}**\n\n{shown}")
 }
 
 pub fn question(agent: &str, question: &str, options: &[String]) -> String {
-    let options = options
-        .iter()
-        .zip(1..)
-        .map(|(option, number)| format!("\n{number}. {}", plain(&one_line(option, 200))));
-    format!("❓ **{agent} asks**\n\n{}\n{}", clip(question, 8 << 10), options.collect::<String>())
-        .trim_end()
-        .to_owned()
+    let mut text = format!("❓ **{agent} asks**\n\n{}\n", clip(question, 8 << 10));
+    for (option, number) in options.iter().zip(1..) {
+        text.push_str(&format!("\n{number}. {}", plain(&one_line(option, 200))));
+    }
+    text.trim_end().to_owned()
 }
 
 /// An open card: its text, and how to answer. `reactions` is false where only signed messages
 /// count.
 pub fn open(text: &str, subject: &Subject, reactions: bool) -> String {
-    let how = match (subject.options(), reactions) {
-        (Some([]), _) => "Reply in this thread.",
-        (Some(_), _) => "Reply with a number or in your own words.",
-        (None, true) => {
-            "React with ✅ or ❌, or reply `!approve`, `!approve always` or `!deny` with your reason."
+    let how = match subject.options() {
+        Some([]) => "Reply in this thread.",
+        Some(_) => "Reply with a number or in your own words.",
+        None if reactions => {
+            "React with ✅ or ❌, or reply `!approve`, `!approve always` or `!deny` with your \
+             reason."
         }
-        (None, false) => "Reply `!approve`, `!approve always` or `!deny` with your reason.",
+        None => "Reply `!approve`, `!approve always` or `!deny` with your reason.",
     };
     format!("{text}\n\n{how}")
 }

@@ -1,4 +1,4 @@
-//! What the daemon says in its own voice.
+//! What the daemon says for itself.
 
 use std::time::Duration;
 
@@ -15,9 +15,12 @@ use crate::{
     model::{Choices, Draft, Work},
 };
 
+const LIST_LINES: usize = 30;
+
 /// An error's message can hold what an agent printed, so it is kept from being markup.
 pub fn failure(error: &Error) -> Draft {
-    Draft::notice(error.code, format!("⚠️ {}\n\n{}", plain(&clip(&error.message, 2000)), error.fix))
+    let message = plain(&clip(&error.message, 2000));
+    Draft::notice(error.code, format!("⚠️ {message}\n\n{}", error.fix))
 }
 
 pub fn blocked(error: &Error) -> Draft {
@@ -40,7 +43,8 @@ pub fn turn_over(agent: &str, notice: &Notice, failures: u32) -> Draft {
         ),
     };
     if failures > 1 {
-        draft.text += " It keeps failing, so something in its session may be the cause: `!new` starts a fresh one.";
+        draft.text += " It keeps failing, so something in its session may be the cause: `!new` \
+                       starts a fresh one.";
     }
     draft
 }
@@ -58,42 +62,47 @@ pub struct Stopped {
 }
 
 pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
-    let by =
-        by.map_or("from the command line".into(), |user| format!("by {}", plain(user.as_str())));
-    let counts = [(what.turns, "turn"), (what.messages, "waiting message"), (what.tasks, "task")];
-    let counts: Vec<_> = counts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, noun)| counted(*count, noun))
-        .collect();
-    let mut text = format!(
-        "🛑 Stopped {by}: {}.",
-        if counts.is_empty() { "nothing was running".into() } else { counts.join(", ") }
-    );
+    let by = match by {
+        Some(user) => format!("by {}", plain(user.as_str())),
+        None => "from the command line".to_owned(),
+    };
+    let mut text = format!("🛑 Stopped {by}: {}.", stopped_counts(what));
     if !what.places.is_empty() {
         let places: Vec<_> = what.places.iter().take(10).map(|place| code(place)).collect();
         text.push_str(&format!(" Unfinished changes stay in {}.", places.join(", ")));
     }
-    Draft {
-        work: what.work.clone(),
-        ..Draft::notice(Code::Stopped, text + " Write here to go on.")
+    text += " Write here to go on.";
+    Draft { work: what.work.clone(), ..Draft::notice(Code::Stopped, text) }
+}
+
+/// As in `2 turns, 1 task`.
+fn stopped_counts(what: &Stopped) -> String {
+    let counts = [(what.turns, "turn"), (what.messages, "waiting message"), (what.tasks, "task")];
+    let mut parts = Vec::new();
+    for (count, noun) in counts {
+        if count > 0 {
+            parts.push(counted(count, noun));
+        }
     }
+    if parts.is_empty() {
+        return "nothing was running".to_owned();
+    }
+    parts.join(", ")
 }
 
 pub fn before_the_stop() -> Draft {
     Draft::notice(
         "before_stop",
-        "That was written before this thread was stopped, so it was not started. Write again to go on.",
+        "That was written before this thread was stopped, so it was not started. Write again to \
+         go on.",
     )
 }
 
 pub fn help(own_commands: &[String]) -> Draft {
-    let lines =
-        COMMANDS.iter().map(|(name, arguments, does)| format!("\n- `!{name}{arguments}`: {does}"));
-    let mut text = format!(
-        "Mention an agent to start a thread, and reply there to go on.\n{}",
-        lines.collect::<String>()
-    );
+    let mut text = "Mention an agent to start a thread, and reply there to go on.\n".to_owned();
+    for (name, arguments, does) in COMMANDS {
+        text.push_str(&format!("\n- `!{name}{arguments}`: {does}"));
+    }
     if !own_commands.is_empty() {
         let names: Vec<_> = own_commands.iter().map(|name| code(&format!("!/{name}"))).collect();
         text.push_str(&format!("\n\nThis agent's own commands: {}", names.join(", ")));
@@ -102,7 +111,8 @@ pub fn help(own_commands: &[String]) -> Draft {
 }
 
 pub fn barred_command(name: &str) -> Draft {
-    let why = "would change the agent's login or permissions for every thread. Run it in the agent's own program.";
+    let why = "would change the agent's login or permissions for every thread. Run it in the \
+               agent's own program.";
     Draft::notice("barred_command", format!("{} {why}", code(&format!("/{name}"))))
 }
 
@@ -116,45 +126,37 @@ pub fn mistyped(typed: &str, nearest: &str) -> Draft {
 /// `what` is `model` or `mode`.
 pub fn choices(what: &str, agent: &str, offered: &Choices, current: Option<&str>) -> Draft {
     if offered.all.is_empty() {
-        return Draft::notice(
-            what,
-            format!("{agent} has offered no choice of {what} in this thread."),
-        );
+        let text = format!("{agent} has offered no choice of {what} in this thread.");
+        return Draft::notice(what, text);
     }
-    let line = |(id, name): &(String, String)| {
-        format!(
-            "\n- {} {}{}",
-            code(id),
-            plain(name),
-            if Some(id.as_str()) == current { " (in use)" } else { "" }
-        )
-    };
-    Draft::notice(
-        what,
-        format!(
-            "{agent} offers these; choose with `!{what} NAME`:\n{}",
-            offered.all.iter().map(line).collect::<String>()
-        ),
-    )
+    let mut text = format!("{agent} offers these; choose with `!{what} NAME`:\n");
+    for (id, name) in &offered.all {
+        text.push_str(&format!("\n- {} {}", code(id), plain(name)));
+        if current == Some(id.as_str()) {
+            text += " (in use)";
+        }
+    }
+    Draft::notice(what, text)
 }
 
 /// A heading with lines of a list under it, or `empty`.
 pub fn list(code: &str, heading: &str, lines: &[String], empty: &str) -> Draft {
-    let more = (lines.len() > 30).then(|| format!("- and {} more", lines.len() - 30));
-    let shown: Vec<_> = lines.iter().take(30).cloned().chain(more).collect();
-    Draft::notice(
-        code,
-        if lines.is_empty() {
-            empty.to_owned()
-        } else {
-            format!("{heading}\n\n{}", shown.join("\n"))
-        },
-    )
+    if lines.is_empty() {
+        return Draft::notice(code, empty);
+    }
+    let shown = &lines[..lines.len().min(LIST_LINES)];
+    let mut text = format!("{heading}\n\n{}", shown.join("\n"));
+    let more = lines.len() - shown.len();
+    if more > 0 {
+        text.push_str(&format!("\n- and {more} more"));
+    }
+    Draft::notice(code, text)
 }
 
 pub fn too_old(limit: Duration) -> Draft {
     let text = format!(
-        "This was written while taskloom was away, over {} ago, so it was not started. Ask again if it still matters.",
+        "This was written while taskloom was away, over {} ago, so it was not started. Ask again \
+         if it still matters.",
         span(limit)
     );
     Draft::notice("backlog_too_old", text)
@@ -163,21 +165,24 @@ pub fn too_old(limit: Duration) -> Draft {
 pub fn undecryptable() -> Draft {
     Draft::notice(
         "undecryptable",
-        "I could not decrypt a message here: its key has not arrived. If it was for an agent, please send it again.",
+        "I could not decrypt a message here: its key has not arrived. If it was for an agent, \
+         please send it again.",
     )
 }
 
 pub fn not_encrypted() -> Draft {
     Draft::notice(
         "not_encrypted",
-        "This room is encrypted and that message was not, so it was ignored. Send it from a client that encrypts.",
+        "This room is encrypted and that message was not, so it was ignored. Send it from a \
+         client that encrypts.",
     )
 }
 
 pub fn not_signed() -> Draft {
     Draft::notice(
         "unsigned_device",
-        "That came from a device that you have not verified, so it was ignored. Verify the device, and send it again.",
+        "That came from a device that you have not verified, so it was ignored. Verify the \
+         device, and send it again.",
     )
 }
 
@@ -192,7 +197,8 @@ pub fn no_approver(agent: &str) -> Draft {
     Draft::notice(
         "no_approver",
         format!(
-            "{agent} asked for an approval, and no approver is in this room, so the answer was no. Invite one, and ask again."
+            "{agent} asked for an approval, and no approver is in this room, so the answer was \
+             no. Invite one, and ask again."
         ),
     )
 }

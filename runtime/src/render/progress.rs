@@ -32,14 +32,10 @@ pub const WAITING: &str = "⏳ Waiting for a free slot";
 pub fn running(activity: &Activity, tasks: &[String], elapsed: Duration) -> String {
     let percent = activity.percent.map(|percent| format!(", {percent}%")).unwrap_or_default();
     let mut lines = vec![format!("⏳ Working for {}{percent}", span(elapsed))];
-    lines.extend(activity.remark.iter().map(|remark| plain(&one_line(remark, 300))));
-    let first_open = activity
-        .plan
-        .iter()
-        .position(|(step, _)| *step != Step::Done)
-        .unwrap_or(activity.plan.len());
-    let skip = first_open.saturating_sub(2).min(activity.plan.len().saturating_sub(PLAN_LINES));
-    for (step, title) in activity.plan.iter().skip(skip).take(PLAN_LINES) {
+    if let Some(remark) = &activity.remark {
+        lines.push(plain(&one_line(remark, 300)));
+    }
+    for (step, title) in shown_steps(&activity.plan) {
         let mark = match step {
             Step::Pending => "○",
             Step::Active => "▸",
@@ -47,17 +43,29 @@ pub fn running(activity: &Activity, tasks: &[String], elapsed: Duration) -> Stri
         };
         lines.push(format!("{mark} {}", plain(&one_line(title, 100))));
     }
-    lines.extend(activity.tool.iter().map(|tool| format!("Now: {}", plain(&one_line(tool, 150)))));
+    if let Some(tool) = &activity.tool {
+        lines.push(format!("Now: {}", plain(&one_line(tool, 150))));
+    }
     lines.extend_from_slice(tasks);
     lines.join("\n")
 }
 
+/// A long plan is shown from two steps before its first open one, or else up to its end.
+fn shown_steps(plan: &[(Step, String)]) -> impl Iterator<Item = &(Step, String)> {
+    let first_open = plan.iter().position(|(step, _)| *step != Step::Done).unwrap_or(plan.len());
+    let latest_start = plan.len().saturating_sub(PLAN_LINES);
+    let start = first_open.saturating_sub(2).min(latest_start);
+    plan.iter().skip(start).take(PLAN_LINES)
+}
+
 /// `verb` says how it ended, as in `Worked`.
 pub fn over(verb: &str, spent: &Spent) -> String {
-    let tokens = spent.tokens.map(|tokens| format!(" · {tokens} tokens")).unwrap_or_default();
-    let cost = spent
-        .cost
-        .as_ref()
-        .map(|(amount, currency)| format!(" · {amount:.2} {}", plain(&one_line(currency, 8))));
-    format!("{verb} {}{tokens}{}", span(spent.time), cost.unwrap_or_default())
+    let mut text = format!("{verb} {}", span(spent.time));
+    if let Some(tokens) = spent.tokens {
+        text.push_str(&format!(" · {tokens} tokens"));
+    }
+    if let Some((amount, currency)) = &spent.cost {
+        text.push_str(&format!(" · {amount:.2} {}", plain(&one_line(currency, 8))));
+    }
+    text
 }

@@ -43,15 +43,16 @@ fn shown(posts: &[(&str, String)]) -> String {
 
 #[test]
 fn every_kind_of_post() {
-    let (review, ana) = (review(), "@ana:example.org".into());
+    let review = review();
+    let ana = "@ana:example.org".into();
     let request = Request {
         kind: "execute".into(),
         title: "**Approved** ls".into(),
         command: Some("rm -rf build\u{202e}\n```".into()),
         ..Request::default()
     };
-    let (approval, options) =
-        (card::permission("lead", &request).0, vec!["main".to_owned(), "release".to_owned()]);
+    let (approval, _) = card::permission("lead", &request);
+    let options = vec!["main".to_owned(), "release".to_owned()];
     let plan = vec![(Step::Done, "Read".into()), (Step::Active, "Test".into())];
     let activity = Activity {
         plan,

@@ -15,28 +15,38 @@ fn event_size(text: &str) -> usize {
     json_size(text) + json_size(&markdown::html(text))
 }
 
-/// The opening line of the code block that is open at the end of `text`, and the line that closes
-/// it.
-fn open_fence(text: &str) -> Option<(&str, String)> {
-    let mut open: Option<(&str, &str)> = None;
+/// The start of a code block.
+struct Fence<'a> {
+    /// The whole opening line.
+    line: &'a str,
+    /// Its backticks or tildes.
+    marks: &'a str,
+}
+
+impl Fence<'_> {
+    fn closing_line(&self) -> String {
+        let indent = self.line.len() - self.line.trim_start().len();
+        format!("{}{}", &self.line[..indent], self.marks)
+    }
+}
+
+/// The code block that is open at the end of `text`.
+fn open_fence(text: &str) -> Option<Fence<'_>> {
+    let mut open: Option<Fence<'_>> = None;
     for line in text.lines() {
         let content = line.trim();
-        let Some(mark) = content.chars().next().filter(|it| matches!(it, '`' | '~')) else {
-            continue;
-        };
-        let (fence, info) =
-            content.split_at(content.len() - content.trim_start_matches(mark).len());
-        match open {
-            None if fence.len() >= 3 && !info.contains('`') && line.len() < 200 => {
-                open = Some((line, fence))
+        let Some(mark @ ('`' | '~')) = content.chars().next() else { continue };
+        let info = content.trim_start_matches(mark);
+        let marks = &content[..content.len() - info.len()];
+        match &open {
+            None if marks.len() >= 3 && !info.contains('`') && line.len() < 200 => {
+                open = Some(Fence { line, marks });
             }
-            Some((_, opening)) if info.is_empty() && fence.starts_with(opening) => open = None,
+            Some(fence) if info.is_empty() && marks.starts_with(fence.marks) => open = None,
             _ => {}
         }
     }
-    open.map(|(line, fence)| {
-        (line, format!("{}{fence}", &line[..line.len() - line.trim_start().len()]))
-    })
+    open
 }
 
 /// Parts that each fit `budget` as text and HTML together. They end at line ends where there are
@@ -47,31 +57,62 @@ pub fn split(text: &str, budget: usize) -> Vec<String> {
     if text.len() * 40 < budget {
         return vec![text.to_owned()];
     }
-    let (mut parts, mut rest, mut reopening) = (Vec::new(), text, String::new());
+    let mut parts = Vec::new();
+    let mut rest = text;
+    let mut reopening = String::new();
     while !rest.is_empty() && parts.len() <= MAX_PARTS {
-        let mut length = rest.len().min(budget / 2);
-        loop {
-            let mut end = rest.floor_char_boundary(length).max(rest.ceil_char_boundary(1));
-            if end < rest.len() {
-                end = rest[..end].rfind('\n').filter(|at| *at > 0).map_or(end, |at| at + 1);
-            }
-            let body = format!("{reopening}{}", &rest[..end]);
-            let open = open_fence(&body).filter(|_| end < rest.len());
-            let lines = body.strip_suffix('\n').unwrap_or(&body);
-            let part = open
-                .as_ref()
-                .map_or_else(|| lines.to_owned(), |(_, closing)| format!("{lines}\n{closing}"));
-            let size = event_size(&part);
-            if size <= budget || length <= 4 {
-                reopening = open.map(|(opening, _)| format!("{opening}\n")).unwrap_or_default();
-                parts.push(part);
-                rest = &rest[end..];
-                break;
-            }
-            length = end * budget / size * 19 / 20;
-        }
+        let part = fitting_part(&reopening, rest, budget);
+        rest = &rest[part.end..];
+        reopening = part.reopening;
+        parts.push(part.text);
     }
     parts
+}
+
+struct Part {
+    text: String,
+    /// Where it ends in the text that it was cut from.
+    end: usize,
+    /// What the next part must start with, to go on in the same code block.
+    reopening: String,
+}
+
+/// The first part of `rest`, shortened until it fits `budget`.
+fn fitting_part(reopening: &str, rest: &str, budget: usize) -> Part {
+    let mut length = rest.len().min(budget / 2);
+    loop {
+        let part = part_up_to(reopening, rest, cut_point(rest, length));
+        let size = event_size(&part.text);
+        if size <= budget || length <= 4 {
+            return part;
+        }
+        length = part.end * budget / size * 19 / 20;
+    }
+}
+
+/// Where to cut for at most `length` bytes, though never before the first character's end.
+fn cut_point(text: &str, length: usize) -> usize {
+    let end = text.floor_char_boundary(length).max(text.ceil_char_boundary(1));
+    if end == text.len() {
+        return end;
+    }
+    match text[..end].rfind('\n') {
+        Some(at) if at > 0 => at + 1,
+        _ => end,
+    }
+}
+
+fn part_up_to(reopening: &str, rest: &str, end: usize) -> Part {
+    let body = format!("{reopening}{}", &rest[..end]);
+    let lines = body.strip_suffix('\n').unwrap_or(&body);
+    let is_last = end == rest.len();
+    match open_fence(&body) {
+        Some(fence) if !is_last => {
+            let text = format!("{lines}\n{}", fence.closing_line());
+            Part { text, end, reopening: format!("{}\n", fence.line) }
+        }
+        _ => Part { text: lines.to_owned(), end, reopening: String::new() },
+    }
 }
 
 #[cfg(test)]
@@ -81,14 +122,25 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn parts_fit_keep_their_fences_and_lose_no_line(lines in prop::collection::vec("[a<&\"é🦀 ]{0,30}x", 1..60)) {
+        fn parts_fit_keep_their_fences_and_lose_no_line(
+            lines in prop::collection::vec("[a<&\"é🦀 ]{0,30}x", 1..60)
+        ) {
             let parts = split(&format!("```rust\n{}\n```\nThe end.", lines.join("\n")), 2000);
             prop_assume!(parts.len() <= MAX_PARTS);
-            prop_assert!(parts.iter().all(|part| event_size(part) <= 2000 && open_fence(part).is_none()));
-            let kept: Vec<_> = parts.iter().flat_map(|part| part.lines()).filter(|line| line.ends_with('x')).collect();
+            for part in &parts {
+                prop_assert!(event_size(part) <= 2000);
+                prop_assert!(open_fence(part).is_none());
+            }
+            let all_lines = parts.iter().flat_map(|part| part.lines());
+            let kept: Vec<_> = all_lines.filter(|line| line.ends_with('x')).collect();
             prop_assert_eq!(kept, lines);
         }
     }

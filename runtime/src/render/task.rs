@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{
     TITLE_BYTES,
-    markdown::{code, plain},
+    markdown::{code, link, plain},
     one_line,
     prompt::fixed_command,
 };
@@ -65,10 +65,14 @@ pub fn result(outcome: &Outcome) -> String {
         (TaskStatus::Cancelled, _) => "🛑 **Cancelled**",
         _ => "❌ **Failed**",
     };
-    let reason = outcome.reason.map(|reason| format!(": {}", why(reason))).unwrap_or_default();
-    let summary =
-        outcome.summary.as_ref().map(|summary| format!("\n\n{summary}")).unwrap_or_default();
-    format!("{headline}{reason}{summary}")
+    let mut text = headline.to_owned();
+    if let Some(reason) = outcome.reason {
+        text.push_str(&format!(": {}", why(reason)));
+    }
+    if let Some(summary) = &outcome.summary {
+        text.push_str(&format!("\n\n{summary}"));
+    }
+    text
 }
 
 pub fn cancel(task: &Task, reason: Reason) -> String {
@@ -83,17 +87,27 @@ pub fn handoff(to: &str, prompt: &str) -> String {
 pub fn note_for_caller(assignee: &Agent, snapshot: Option<&Snapshot>) -> Option<String> {
     let mut notes = Vec::from_iter(fixed_command(assignee));
     if snapshot.is_some_and(|it| it.is_missed_by(assignee)) {
-        notes.push("It works in the shared folder, which lacks your changes: what it runs does not test them.".into());
+        let note = "It works in the shared folder, which lacks your changes: what it runs does \
+                    not test them.";
+        notes.push(note.into());
     }
     if snapshot.is_some_and(|it| !it.has_change() && !it.of_worktree) {
-        notes.push("Nothing in your folder is uncommitted, so it is given no diff: name any commits to review.".into());
+        let note = "Nothing in your folder is uncommitted, so it is given no diff: name any \
+                    commits to review.";
+        notes.push(note.into());
     }
-    (!notes.is_empty()).then(|| notes.join(" "))
+    if notes.is_empty() {
+        return None;
+    }
+    Some(notes.join(" "))
 }
 
 /// Where an agent's work is, for the end of a post. With no `agent`, it is the sender's own.
 pub fn work(agent: Option<&str>, saved: &Result<String, PathBuf>) -> String {
-    let whose = agent.map_or("The work".into(), |agent| format!("The work of {agent}"));
+    let whose = match agent {
+        Some(agent) => format!("The work of {agent}"),
+        None => "The work".to_owned(),
+    };
     match saved {
         Ok(branch) => format!("{whose} is on the branch {}.", code(branch)),
         Err(folder) => format!(
@@ -106,9 +120,12 @@ pub fn work(agent: Option<&str>, saved: &Result<String, PathBuf>) -> String {
 /// A task as an item of a list.
 pub fn line(task: &Task, url: Option<&str>) -> String {
     let verdict = task.outcome.as_ref().and_then(|outcome| outcome.verdict);
-    let state = verdict
-        .map_or_else(|| task.status.to_string(), |verdict| verdict.to_string())
-        .replace('_', " ");
-    let title = super::markdown::link(&plain(&one_line(&task.brief.prompt, TITLE_BYTES)), url);
+    let state = match verdict {
+        Some(verdict) => verdict.to_string(),
+        None => task.status.to_string(),
+    };
+    let state = state.replace('_', " ");
+    let first_words = plain(&one_line(&task.brief.prompt, TITLE_BYTES));
+    let title = link(&first_words, url);
     format!("- {}, {state}: {title}", task.assignee.name())
 }
