@@ -56,6 +56,10 @@ pub struct Health {
 }
 
 impl Health {
+    pub fn is_online(&self, agent: &str) -> bool {
+        self.links.get(agent).is_some_and(|link| link.online)
+    }
+
     /// Whether this agent's running turns may go on.
     pub fn may_continue(&self, agent: &str) -> bool {
         self.ready
@@ -70,10 +74,15 @@ impl Health {
     /// The agents that lack their account. An outage is no such lack: work for them goes on, and
     /// waits in the outbox.
     fn unavailable(&self) -> BTreeMap<String, Error> {
-        let blockers =
-            self.links.iter().filter_map(|(agent, link)| Some((agent, link.blocker.as_ref()?)));
-        let lacking = blockers.filter(|(_, error)| lacks_account(error));
-        lacking.map(|(agent, error)| (agent.clone(), error.clone())).collect()
+        let mut unavailable = BTreeMap::new();
+        for (agent, link) in &self.links {
+            if let Some(blocker) = &link.blocker
+                && lacks_account(blocker)
+            {
+                unavailable.insert(agent.clone(), blocker.clone());
+            }
+        }
+        unavailable
     }
 }
 
@@ -135,27 +144,30 @@ impl Hub {
 
     /// Applies one input, and returns once it is on disk.
     pub async fn apply(self: &Arc<Self>, input: Input) -> Result<Reply> {
-        let (before, after) = (self.clone(), self.clone());
-        let job = move |db: Db<'_>| {
-            if before.closed.load(Ordering::SeqCst) {
-                return Err(Error::shutting_down());
-            }
-            let (config, unavailable) = (before.config(), before.health.borrow().unavailable());
-            let new_id = || uuid::Uuid::new_v4().simple().to_string();
-            let link = |room: &_, event: &_| before.transport.link(room, event);
-            apply::run(
-                db,
-                &Environment {
-                    config: &config,
-                    now: now(),
-                    new_id: &new_id,
-                    link: &link,
-                    unavailable: &unavailable,
-                },
-                input,
-            )
+        let hub = self.clone();
+        let job = move |db: Db<'_>| hub.run_input(db, input);
+        let hub = self.clone();
+        let after_commit = move |result| hub.committed(result);
+        self.writer.write(job, after_commit).await
+    }
+
+    /// Runs on the writer's thread, inside its transaction.
+    fn run_input(&self, db: Db<'_>, input: Input) -> Result<(Reply, Vec<Nudge>)> {
+        if self.closed.load(Ordering::SeqCst) {
+            return Err(Error::shutting_down());
+        }
+        let config = self.config();
+        let unavailable = self.health.borrow().unavailable();
+        let new_id = || uuid::Uuid::new_v4().simple().to_string();
+        let link = |room: &_, event: &_| self.transport.link(room, event);
+        let environment = Environment {
+            config: &config,
+            now: now(),
+            new_id: &new_id,
+            link: &link,
+            unavailable: &unavailable,
         };
-        self.writer.write(job, move |result| after.committed(result)).await
+        apply::run(db, &environment, input)
     }
 
     /// The same as `apply`, for an input whose reply holds a value.
@@ -173,52 +185,60 @@ impl Hub {
     /// waits.
     pub async fn report(self: &Arc<Self>, input: Input) -> Result<Reply> {
         loop {
-            match self.apply(input.clone()).await {
-                Err(error) if is_store_fault(&error) && !self.stopping.is_cancelled() => {
-                    self.stopping
-                        .run_until_cancelled(self.until(|health| health.unwritable.is_none()))
-                        .await;
-                }
-                result => return result,
+            let result = self.apply(input.clone()).await;
+            if !result.as_ref().is_err_and(is_store_fault) || self.stopping.is_cancelled() {
+                return result;
             }
+            let writable = self.until(|health| health.unwritable.is_none());
+            self.stopping.run_until_cancelled(writable).await;
         }
     }
 
     fn committed(&self, result: Result<(Reply, Vec<Nudge>)>) -> Result<Reply> {
-        let (value, nudges) = result.inspect_err(|error| {
-            if is_store_fault(error) && self.health.borrow().unwritable.is_none() {
-                tracing::error!(%error, "all work waits for the store");
-                self.health.send_modify(|health| health.unwritable = Some(error.clone()));
-            } else if error.code == Code::Internal {
-                tracing::error!(%error, "a change to the store was undone");
-            }
-        })?;
-        let actors = self.actors.lock().clone();
+        let (reply, nudges) = result.inspect_err(|error| self.note_failed_write(error))?;
+        self.pass_on(nudges);
+        self.commits.send_replace(());
+        Ok(reply)
+    }
+
+    fn note_failed_write(&self, error: &Error) {
+        if is_store_fault(error) && self.health.borrow().unwritable.is_none() {
+            tracing::error!(%error, "all work waits for the store");
+            self.health.send_modify(|health| health.unwritable = Some(error.clone()));
+        } else if error.code == Code::Internal {
+            tracing::error!(%error, "a change to the store was undone");
+        }
+    }
+
+    fn pass_on(&self, nudges: Vec<Nudge>) {
+        let nudge_actors = self.actors.lock().clone();
         for nudge in nudges {
             match nudge {
                 Nudge::Outbox => self.outbox.notify_one(),
-                Nudge::Timer(at) if at.0 < self.next_timer.load(Ordering::SeqCst) => {
-                    self.timers.notify_one()
+                Nudge::Timer(at) => {
+                    if at.0 < self.next_timer.load(Ordering::SeqCst) {
+                        self.timers.notify_one();
+                    }
                 }
-                Nudge::Timer(_) => {}
                 Nudge::Journal => self.journal.send_replace(()),
                 Nudge::Count(measure, label, amount) => self.count(measure, label, amount),
                 nudge => {
                     if nudge == Nudge::Released {
                         self.timers.notify_one();
                     }
-                    actors.iter().for_each(|actors| actors(nudge.clone()));
+                    if let Some(nudge_actors) = &nudge_actors {
+                        nudge_actors(nudge);
+                    }
                 }
             }
         }
-        self.commits.send_replace(());
-        Ok(value)
     }
 
     pub fn count(&self, measure: Measure, label: String, amount: f64) {
         let mut counts = self.counts.lock();
         let (times, sum) = counts.entry((measure, label)).or_default();
-        (*times, *sum) = (*times + 1, *sum + amount);
+        *times += 1;
+        *sum += amount;
     }
 
     pub async fn until(&self, condition: impl FnMut(&Health) -> bool) {
@@ -230,20 +250,19 @@ impl Hub {
             if let Some(link) = health.links.get_mut(agent) {
                 change(link);
             }
-            health.ready |=
-                health.links.values().all(|link| link.caught_up || link.blocker.is_some());
+            if health.links.values().all(|link| link.caught_up || link.blocker.is_some()) {
+                health.ready = true;
+            }
         });
     }
 
     /// Notes or clears a fault that doesn't keep an agent from its other work.
     pub fn set_fault(&self, agent: &str, subject: &str, fault: Option<Error>) {
-        if self
-            .health
-            .borrow()
-            .links
-            .get(agent)
-            .is_none_or(|link| link.faults.get(subject) == fault.as_ref())
-        {
+        let is_news = match self.health.borrow().links.get(agent) {
+            Some(link) => link.faults.get(subject) != fault.as_ref(),
+            None => false,
+        };
+        if !is_news {
             return;
         }
         self.change_link(agent, |link| match fault {
@@ -251,22 +270,24 @@ impl Hub {
                 tracing::warn!(%error, "the agent has a fault");
                 link.faults.insert(subject.to_owned(), error);
             }
-            None => drop(link.faults.remove(subject)),
+            None => {
+                link.faults.remove(subject);
+            }
         });
     }
 
     pub fn account(&self, agent: &str) -> Result<Arc<dyn Account>> {
         let health = self.health.borrow();
-        let link = health.links.get(agent);
-        let absent = || {
-            Error::new(
-                Code::HomeserverUnreachable,
-                format!("{agent} is not connected yet."),
-                "Try again shortly.",
-            )
-        };
-        link.and_then(|link| link.account.clone())
-            .ok_or_else(|| link.and_then(|link| link.blocker.clone()).unwrap_or_else(absent))
+        if let Some(link) = health.links.get(agent) {
+            if let Some(account) = &link.account {
+                return Ok(account.clone());
+            }
+            if let Some(blocker) = &link.blocker {
+                return Err(blocker.clone());
+            }
+        }
+        let message = format!("{agent} is not connected yet.");
+        Err(Error::new(Code::HomeserverUnreachable, message, "Try again shortly."))
     }
 
     /// Lets work go on whenever a store that could not be written takes writes again.
@@ -285,6 +306,10 @@ impl Hub {
             }
         }
     }
+}
+
+pub fn is_in_a_turn(doing: &Use) -> bool {
+    matches!(doing, Use::Working | Use::AwaitingPerson)
 }
 
 fn is_store_fault(error: &Error) -> bool {

@@ -130,19 +130,20 @@ impl Records {
             ));
         }
         let records = Self(Arc::new(Readers::new(&config.data_dir)));
-        records.0.read(|db| db.store_id()).map(|_| records)
+        records.0.read(|db| db.store_id())?;
+        Ok(records)
     }
 
     /// One task.
     pub fn task(&self, task_id: &str) -> Result<Task> {
-        let missing = || {
-            Error::new(
-                Code::TaskNotFound,
-                format!("There is no task {task_id}."),
-                "Take an id from `taskloom tasks`.",
-            )
-        };
-        self.0.read(|db| Task::read(db, &db.find(&task_id.trim().into())?.ok_or_else(missing)?))
+        self.0.read(|db| {
+            let Some(task) = db.find(&task_id.trim().into())? else {
+                let message = format!("There is no task {task_id}.");
+                let fix = "Take an id from `taskloom tasks`.";
+                return Err(Error::new(Code::TaskNotFound, message, fix));
+            };
+            Task::read(db, &task)
+        })
     }
 
     /// The newest tasks, or all, oldest first.

@@ -23,11 +23,13 @@ pub async fn run(hub: Arc<Hub>) {
     let mut health = hub.health.subscribe();
     loop {
         hub.next_timer.store(i64::MAX, Ordering::SeqCst);
-        let started = now();
-        let next = fire_due(&hub, started).await.unwrap_or_else(|error| {
-            tracing::warn!(%error, "a timer could not fire");
-            Some(now() + Duration::from_secs(5))
-        });
+        let next = match fire_due(&hub, now()).await {
+            Ok(next) => next,
+            Err(error) => {
+                tracing::warn!(%error, "a timer could not fire");
+                Some(now() + Duration::from_secs(5))
+            }
+        };
         hub.next_timer.store(next.map_or(i64::MAX, |next| next.0), Ordering::SeqCst);
         let left = next.map_or(Duration::from_hours(24), |next| next.since(now()));
         let sleep = left.min(SHORT_SLEEP.max(left / 2));
@@ -43,28 +45,34 @@ pub async fn run(hub: Arc<Hub>) {
 async fn fire_due(hub: &Arc<Hub>, now: Time) -> Result<Option<Time>> {
     let mut first_error = None;
     for timer in hub.read(|db| db.timers_due(now))? {
-        if hub.read(|db| may_fire(hub, db, &timer))? {
-            let due = timer.due.clone();
-            first_error = first_error.or(hub.apply(Input::TimerDue(due)).await.err());
-            if timer.due == Due::Sweep {
-                crate::leftovers::remove_forgotten_files(hub).await;
-            }
+        if !hub.read(|db| may_fire(hub, db, &timer))? {
+            continue;
+        }
+        // One timer that fails must not hold up the others.
+        if let Err(error) = hub.apply(Input::TimerDue(timer.due.clone())).await {
+            first_error.get_or_insert(error);
+        }
+        if timer.due == Due::Sweep {
+            crate::leftovers::remove_forgotten_files(hub).await;
         }
     }
-    first_error.map_or_else(|| hub.read(|db| db.next_timer(now)), Err)
+    if let Some(error) = first_error {
+        return Err(error);
+    }
+    hub.read(|db| db.next_timer(now))
 }
 
 fn may_fire(hub: &Hub, db: Db<'_>, timer: &Timer) -> Result<bool> {
-    let room = timer.room.as_ref().map(|room| db.find::<Room>(room)).transpose()?.flatten();
+    let room = match &timer.room {
+        Some(room) => db.find::<Room>(room)?,
+        None => None,
+    };
+    let agents = room.map(|room| room.agents).unwrap_or_default();
     let health = hub.health.borrow();
+    let room_is_read = agents.iter().any(|agent| health.links.contains_key(agent));
+    if room_is_read {
+        return Ok(agents.iter().any(|agent| health.may_continue(agent)));
+    }
     // With no agent of the config left in the room, no backlog will ever come.
-    let readers: Vec<_> = room
-        .iter()
-        .flat_map(|room| &room.agents)
-        .filter(|it| health.links.contains_key(*it))
-        .collect();
-    Ok(match readers.is_empty() {
-        true => health.links.keys().any(|agent| health.may_continue(agent)),
-        false => readers.iter().any(|agent| health.may_continue(agent)),
-    })
+    Ok(health.links.keys().any(|agent| health.may_continue(agent)))
 }

@@ -13,84 +13,134 @@
 //! does a room that forbids the agent to post, up to `max_backlog_age`. A post that the server
 //! refuses for good is reported, and the ones behind it go on.
 
+mod compose;
+mod destination;
 mod queue;
 mod send;
 mod work;
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use tokio::{task::JoinSet, time::Instant};
 use tracing::Instrument;
 
-pub use self::queue::{Entry, Queue, Sent};
-use self::send::Reply;
 #[cfg(test)]
-pub use self::send::{Destination, destination};
-use crate::hub::Hub;
+pub use self::destination::{Destination, destination};
+pub use self::queue::{Entry, Queue, Sent};
+use self::send::SendOutcome;
+use crate::hub::{Health, Hub};
 
 /// The rows that are kept in memory. The rest wait in the store.
 const WINDOW: usize = 5_000;
 const PAGE: usize = 200;
+/// Anything that matters ends this sleep early.
+const IDLE_SLEEP: Duration = Duration::from_hours(1);
 
 pub async fn run(hub: Arc<Hub>) {
-    let (mut queue, mut sending, mut recording, mut loaded) =
-        (Queue::default(), JoinSet::new(), JoinSet::new(), 0);
-    let (mut health, start, mut unread) = (hub.health.subscribe(), Instant::now(), true);
+    let mut outbox = Outbox::new(hub.clone());
+    let mut health = hub.health.subscribe();
     loop {
-        while unread && queue.len() < WINDOW {
-            let rows = hub
-                .read(|db| db.pending_posts(loaded, PAGE))
-                .inspect_err(|error| tracing::warn!(%error, "the outbox can't be read"));
-            let rows = rows.unwrap_or_default();
-            unread = rows.len() == PAGE;
-            for (seq, post) in rows {
-                loaded = seq;
-                queue.push(Entry::new(seq, &post));
-            }
-        }
-        let entries = {
-            let health = health.borrow_and_update();
-            let online = |agent: &str| {
-                health.unwritable.is_none()
-                    && health.links.get(agent).is_some_and(|link| link.online)
-            };
-            queue.take(start.elapsed(), online)
-        };
+        outbox.load_rows();
+        let entries = outbox.take_ready(&health.borrow_and_update());
         for entry in entries {
-            let (hub, span) = (hub.clone(), tracing::info_span!("outbox", agent = entry.agent));
-            sending.spawn(
-                async move {
-                    let sent =
-                        std::panic::AssertUnwindSafe(send::send(&hub, &entry)).catch_unwind().await;
-                    (entry, sent.unwrap_or(Reply::Settled(Sent::Later)))
-                }
-                .instrument(span),
-            );
+            outbox.start_sending(entry);
         }
-        let wake = start
-            + queue
-                .next_change(start.elapsed())
-                .unwrap_or(start.elapsed() + Duration::from_hours(1));
+        let wake = outbox.next_wake();
         tokio::select! {
-            Some(Ok((entry, reply))) = sending.join_next() => {
-                queue.answered(&entry);
-                match reply {
-                    Reply::Settled(sent) => queue.finish(entry, sent, start.elapsed()),
-                    Reply::Posted { room, event, copy } => {
-                        let hub = hub.clone();
-                        let id = entry.id.clone();
-                        recording.spawn(async move { (send::record(&hub, id, room, event, copy).await, entry) });
-                    }
-                }
+            Some(Ok((entry, outcome))) = outbox.sending.join_next() => {
+                outbox.answered(entry, outcome);
             }
-            Some(Ok((sent, entry))) = recording.join_next() => queue.finish(entry, sent, start.elapsed()),
-            () = hub.outbox.notified() => unread = true,
+            Some(Ok((entry, sent))) = outbox.recording.join_next() => outbox.finish(entry, sent),
+            () = hub.outbox.notified() => outbox.has_unread_rows = true,
             _ = health.changed() => {
-                queue.forget_outage();
-                unread = true;
+                outbox.queue.forget_outage();
+                outbox.has_unread_rows = true;
             }
             () = tokio::time::sleep_until(wake) => {}
         }
+    }
+}
+
+struct Outbox {
+    hub: Arc<Hub>,
+    queue: Queue,
+    /// The queue's times are since this moment.
+    started: Instant,
+    /// The newest row that the queue has been given.
+    last_loaded: i64,
+    has_unread_rows: bool,
+    /// The posts that wait for the server.
+    sending: JoinSet<(Entry, SendOutcome)>,
+    /// The posts that the server has taken, and that wait for the store.
+    recording: JoinSet<(Entry, Sent)>,
+}
+
+impl Outbox {
+    fn new(hub: Arc<Hub>) -> Self {
+        Self {
+            hub,
+            queue: Queue::default(),
+            started: Instant::now(),
+            last_loaded: 0,
+            has_unread_rows: true,
+            sending: JoinSet::new(),
+            recording: JoinSet::new(),
+        }
+    }
+
+    fn load_rows(&mut self) {
+        while self.has_unread_rows && self.queue.len() < WINDOW {
+            let rows = match self.hub.read(|db| db.pending_posts(self.last_loaded, PAGE)) {
+                Ok(rows) => rows,
+                Err(error) => {
+                    tracing::warn!(%error, "the outbox can't be read");
+                    Vec::new()
+                }
+            };
+            self.has_unread_rows = rows.len() == PAGE;
+            for (seq, post) in rows {
+                self.last_loaded = seq;
+                self.queue.push(Entry::new(seq, &post));
+            }
+        }
+    }
+
+    fn take_ready(&mut self, health: &Health) -> Vec<Entry> {
+        let may_send = |agent: &str| health.unwritable.is_none() && health.is_online(agent);
+        self.queue.take(self.started.elapsed(), may_send)
+    }
+
+    fn start_sending(&mut self, entry: Entry) {
+        let hub = self.hub.clone();
+        let span = tracing::info_span!("outbox", agent = entry.agent);
+        let sending = async move {
+            let outcome = AssertUnwindSafe(send::send(&hub, &entry)).catch_unwind().await;
+            (entry, outcome.unwrap_or(SendOutcome::NoEvent(Sent::Later)))
+        };
+        self.sending.spawn(sending.instrument(span));
+    }
+
+    fn answered(&mut self, entry: Entry, outcome: SendOutcome) {
+        self.queue.answered(&entry);
+        match outcome {
+            SendOutcome::NoEvent(sent) => self.finish(entry, sent),
+            SendOutcome::Posted(posted) => {
+                let hub = self.hub.clone();
+                self.recording.spawn(async move {
+                    let sent = send::record(&hub, entry.id.clone(), posted).await;
+                    (entry, sent)
+                });
+            }
+        }
+    }
+
+    fn finish(&mut self, entry: Entry, sent: Sent) {
+        self.queue.finish(entry, sent, self.started.elapsed());
+    }
+
+    fn next_wake(&self) -> Instant {
+        let now = self.started.elapsed();
+        self.started + self.queue.next_change(now).unwrap_or(now + IDLE_SLEEP)
     }
 }

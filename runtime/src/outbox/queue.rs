@@ -17,6 +17,9 @@ use crate::{
 const IN_FLIGHT: usize = 4;
 /// After a rate limit, progress leaves the next few sends to what matters.
 const QUIET_PAUSE: Duration = Duration::from_secs(10);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+const LONGEST_RATE_LIMIT: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -60,6 +63,24 @@ struct Sender {
     limited_until: Option<Duration>,
 }
 
+impl Sender {
+    fn has_room_for(&self, entry: &Entry, now: Duration) -> bool {
+        let is_limited = self.limited_until.is_some_and(|until| now < until);
+        if is_limited {
+            return false;
+        }
+        let is_idle = self.in_flight == 0;
+        let was_just_limited = self.limited_until.is_some_and(|until| now < until + QUIET_PAUSE);
+        if entry.quiet {
+            return is_idle && !was_just_limited;
+        }
+        if was_just_limited {
+            return is_idle;
+        }
+        self.in_flight < IN_FLIGHT
+    }
+}
+
 /// Times are since any fixed moment.
 #[derive(Default)]
 pub struct Queue {
@@ -81,22 +102,25 @@ impl Queue {
     /// The posts to send now. An agent that is not `online` holds up nobody else's, unless they
     /// need its post.
     pub fn take(&mut self, now: Duration, online: impl Fn(&str) -> bool) -> Vec<Entry> {
-        let free = self.lanes.values().filter(|lane| !lane.busy && lane.not_before <= now);
-        let heads = free.filter_map(|lane| lane.entries.iter().find(|entry| online(&entry.agent)));
-        let mut heads: Vec<_> = heads
-            .filter(|it| it.after.as_ref().is_none_or(|after| !self.pending.contains(after)))
-            .collect();
+        let mut heads = Vec::new();
+        for lane in self.lanes.values() {
+            if lane.busy || now < lane.not_before {
+                continue;
+            }
+            let Some(head) = lane.entries.iter().find(|entry| online(&entry.agent)) else {
+                continue;
+            };
+            let awaits_a_post = head.after.as_ref().is_some_and(|id| self.pending.contains(id));
+            if !awaits_a_post {
+                heads.push(head);
+            }
+        }
         heads.sort_by_key(|entry| (entry.quiet, entry.seq));
+
         let mut taken = Vec::new();
         for entry in heads {
             let sender = self.senders.entry(entry.agent.clone()).or_default();
-            let calm = sender.limited_until.is_none_or(|until| now >= until + QUIET_PAUSE);
-            let has_room = match entry.quiet {
-                true => calm && sender.in_flight == 0,
-                false if calm => sender.in_flight < IN_FLIGHT,
-                false => sender.in_flight == 0 && sender.limited_until <= Some(now),
-            };
-            if has_room {
+            if sender.has_room_for(entry, now) {
                 sender.in_flight += 1;
                 taken.push(entry.clone());
             }
@@ -110,17 +134,15 @@ impl Queue {
     /// The server has answered, so the agent may send in other threads. This one waits for
     /// `finish`.
     pub fn answered(&mut self, entry: &Entry) {
-        self.senders
-            .entry(entry.agent.clone())
-            .and_modify(|sender| sender.in_flight = sender.in_flight.saturating_sub(1));
+        if let Some(sender) = self.senders.get_mut(&entry.agent) {
+            sender.in_flight = sender.in_flight.saturating_sub(1);
+        }
     }
 
     /// The store knows what became of a send that was `answered`.
     pub fn finish(&mut self, entry: Entry, sent: Sent, now: Duration) {
-        let (sender, lane) = (
-            self.senders.entry(entry.agent).or_default(),
-            self.lanes.entry(entry.lane.clone()).or_default(),
-        );
+        let sender = self.senders.entry(entry.agent).or_default();
+        let lane = self.lanes.entry(entry.lane.clone()).or_default();
         lane.busy = false;
         match sent {
             Sent::Done => {
@@ -128,15 +150,13 @@ impl Queue {
                 self.pending.remove(&entry.id);
             }
             Sent::Later => {
-                lane.not_before = now
-                    + back_off(Duration::from_millis(250), entry.failures, Duration::from_secs(30));
-                lane.entries
-                    .iter_mut()
-                    .filter(|it| it.id == entry.id)
-                    .for_each(|it| it.failures += 1);
+                lane.not_before = now + back_off(FIRST_RETRY, entry.failures, SLOWEST_RETRY);
+                if let Some(queued) = lane.entries.iter_mut().find(|it| it.id == entry.id) {
+                    queued.failures += 1;
+                }
             }
             Sent::RateLimited(pause) => {
-                sender.limited_until = Some(now + pause.min(Duration::from_mins(10)))
+                sender.limited_until = Some(now + pause.min(LONGEST_RATE_LIMIT));
             }
         }
         if lane.entries.is_empty() {
@@ -148,18 +168,18 @@ impl Queue {
     pub fn forget_outage(&mut self) {
         for lane in self.lanes.values_mut() {
             lane.not_before = Duration::ZERO;
-            lane.entries.iter_mut().for_each(|entry| entry.failures = 0);
+            for entry in &mut lane.entries {
+                entry.failures = 0;
+            }
         }
     }
 
     /// The next time that a pause ends.
     pub fn next_change(&self, now: Duration) -> Option<Duration> {
-        let limits = self
-            .senders
-            .values()
-            .filter_map(|sender| sender.limited_until)
-            .flat_map(|until| [until, until + QUIET_PAUSE]);
-        self.lanes.values().map(|lane| lane.not_before).chain(limits).filter(|at| *at > now).min()
+        let retries = self.lanes.values().map(|lane| lane.not_before);
+        let limits = self.senders.values().filter_map(|sender| sender.limited_until);
+        let limit_ends = limits.flat_map(|until| [until, until + QUIET_PAUSE]);
+        retries.chain(limit_ends).filter(|at| *at > now).min()
     }
 }
 
@@ -170,15 +190,13 @@ mod tests {
     fn queue(entries: &[(&str, &str, &str)]) -> Queue {
         let mut queue = Queue::default();
         for (seq, (id, agent, lane)) in (0..).zip(entries) {
-            let (agent, lane, quiet) =
-                (agent.to_string(), lane.to_string(), id.starts_with("progress"));
             queue.push(Entry {
                 seq,
                 id: (*id).into(),
-                agent,
+                agent: agent.to_string(),
                 room: "!room".into(),
-                lane,
-                quiet,
+                lane: lane.to_string(),
+                quiet: id.starts_with("progress"),
                 after: None,
                 failures: 0,
             });
@@ -211,7 +229,9 @@ mod tests {
         let mut queue = queue(&["a", "b", "c", "d", "a2", "e"].map(|id| (id, "lead", &id[..1])));
         let taken = queue.take(Duration::ZERO, |_| true);
         assert_eq!(ids(&taken), ["a", "b", "c", "d"]);
-        taken.iter().for_each(|entry| queue.answered(entry));
+        for entry in &taken {
+            queue.answered(entry);
+        }
         assert_eq!(ids(&queue.take(Duration::ZERO, |_| true)), ["e"]);
     }
 

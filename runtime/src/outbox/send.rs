@@ -1,70 +1,177 @@
-//! Turns one outbox row into an event.
+//! Turns one outbox row into an event, and says what a failure means for the row.
 
 use std::{path::PathBuf, sync::Arc};
 
-use taskloom_transports::{self as chat, Account, Content, EventId, Message, RoomId, UserId};
+use taskloom_transports::{self as chat, Account, Content, EventId, RoomId};
 
-use super::{Entry, Sent, work};
+use super::{
+    Entry, Sent, compose,
+    destination::{Destination, TargetRoom, destination, direct_room},
+    work,
+};
 use crate::{
     Error, Result,
-    apply::{Input, MARK_TEXT_BYTES},
+    apply::Input,
     hub::{Hub, now},
-    model::*,
-    render::markdown,
+    model::{Draft, File, Measure, Post, PostId, PostState, Room, Thread},
     store::Db,
 };
 
 /// About an hour: an invitation that is not accepted by then never will be.
 const JOINING_TRIES: u32 = 120;
 
-/// Where a post goes, now that what it waited for has left.
-#[derive(Debug, PartialEq)]
-pub enum Destination {
-    Room(Option<EventId>),
-    Edit(EventId),
-    /// This person's direct message with the agent.
-    Direct(UserId),
-    /// It edits a post that never left.
-    Nowhere,
-}
-
-pub fn destination(db: Db<'_>, post: &Post) -> Result<Destination> {
-    Ok(match &post.place {
-        Place::Root(_) => Destination::Room(None),
-        Place::Room(root) => Destination::Room(root.clone()),
-        Place::Edit(original) => db
-            .find::<Post>(original)?
-            .and_then(|it| it.event)
-            .map_or(Destination::Nowhere, Destination::Edit),
-        Place::Thread(thread) => match db.get::<Thread>(thread)? {
-            Thread { kind: ThreadKind::Catchup(person), .. } => Destination::Direct(person),
-            thread => Destination::Room(thread.root),
-        },
-    })
-}
-
 /// What came of a send.
-pub enum Reply {
-    /// It is an event, which the store does not know yet.
-    Posted {
-        room: RoomId,
-        event: EventId,
-        copy: Option<PathBuf>,
-    },
-    Settled(Sent),
+pub enum SendOutcome {
+    Posted(Posted),
+    /// The store has nothing more to learn of this try.
+    NoEvent(Sent),
 }
 
-fn later(error: crate::Error) -> Sent {
-    tracing::warn!(%error, "a post waits");
-    Sent::Later
+/// An event that the store does not know yet.
+pub struct Posted {
+    room: RoomId,
+    event: EventId,
+    /// The copy of the file that it carried.
+    copy: Option<PathBuf>,
 }
 
-pub async fn send(hub: &Arc<Hub>, entry: &Entry) -> Reply {
-    let reply = attempt(hub, entry).await.unwrap_or_else(|error| Reply::Settled(later(error)));
-    if matches!(reply, Reply::Posted { .. } | Reply::Settled(Sent::Done)) {
+/// A row that is still to be sent.
+struct Pending {
+    post: Post,
+    draft: Draft,
+    destination: Destination,
+}
+
+pub async fn send(hub: &Arc<Hub>, entry: &Entry) -> SendOutcome {
+    let outcome = match try_send(hub, entry).await {
+        Ok(outcome) => outcome,
+        Err(error) => SendOutcome::NoEvent(postpone(&error)),
+    };
+    if matches!(outcome, SendOutcome::Posted(_) | SendOutcome::NoEvent(Sent::Done)) {
         hub.set_fault(&entry.agent, &forbidden_in(&entry.room), None);
     }
-    reply
+    outcome
+}
+
+/// Tells the store of an event, and then removes the copy of the file that it carried.
+pub async fn record(hub: &Arc<Hub>, post: PostId, posted: Posted) -> Sent {
+    let Posted { room, event, copy } = posted;
+    if let Err(error) = hub.report(Input::Posted { post, room, event }).await {
+        return postpone(&error);
+    }
+    remove_copy(copy).await;
+    Sent::Done
+}
+
+async fn try_send(hub: &Arc<Hub>, entry: &Entry) -> Result<SendOutcome> {
+    let Some(pending) = hub.read(|db| read_pending(db, &entry.id))? else {
+        return Ok(SendOutcome::NoEvent(Sent::Done));
+    };
+    let Pending { post, mut draft, destination } = pending;
+    let account = hub.account(&post.agent)?;
+    let target = match &destination {
+        Destination::Nowhere => {
+            hub.apply(Input::DropPost(post.id)).await?;
+            return Ok(SendOutcome::NoEvent(Sent::Done));
+        }
+        Destination::Direct(person) => direct_room(hub, &*account, &post, person).await?,
+        Destination::Room(_) | Destination::Edit(_) => TargetRoom::Exists(post.room.clone()),
+    };
+    work::name_branches(hub, &post.agent, &mut draft).await;
+    let copy = locate_copy(hub, &mut draft);
+    let link = link_to_thread(hub, &draft)?;
+
+    let error = match target {
+        TargetRoom::Exists(room) => {
+            match send_event(&*account, &room, &post.id, destination, draft, link).await {
+                Ok(event) => return Ok(SendOutcome::Posted(Posted { room, event, copy })),
+                Err(error) => error,
+            }
+        }
+        TargetRoom::NotMade(error) => error,
+    };
+    let sent = handle_failure(hub, entry, post, error, copy).await?;
+    Ok(SendOutcome::NoEvent(sent))
+}
+
+fn read_pending(db: Db<'_>, id: &PostId) -> Result<Option<Pending>> {
+    let Some(mut post) = db.find::<Post>(id)? else { return Ok(None) };
+    if post.state != PostState::Pending {
+        return Ok(None);
+    }
+    let Some(draft) = post.draft.take() else { return Ok(None) };
+    let destination = destination(db, &post)?;
+    Ok(Some(Pending { post, draft, destination }))
+}
+
+/// Makes the path of the draft's copy absolute, and returns it.
+fn locate_copy(hub: &Hub, draft: &mut Draft) -> Option<PathBuf> {
+    let Some(File::Copy { path, .. }) = &mut draft.file else { return None };
+    *path = hub.config().data_dir.join(&*path);
+    Some(path.clone())
+}
+
+async fn remove_copy(copy: Option<PathBuf>) {
+    if let Some(path) = copy {
+        tokio::fs::remove_file(path).await.ok();
+    }
+}
+
+fn link_to_thread(hub: &Hub, draft: &Draft) -> Result<Option<String>> {
+    let Some(key) = &draft.link else { return Ok(None) };
+    let Some(thread) = hub.read(|db| db.find::<Thread>(key))? else { return Ok(None) };
+    let Some(root) = &thread.root else { return Ok(None) };
+    Ok(hub.transport.link(&thread.room, root))
+}
+
+async fn send_event(
+    account: &dyn Account,
+    room: &RoomId,
+    id: &PostId,
+    destination: Destination,
+    draft: Draft,
+    link: Option<String>,
+) -> chat::Result<EventId> {
+    let message = compose::message(account, room, draft, link).await?;
+    let content = match destination {
+        Destination::Edit(target) => Content::Edit { target, message },
+        Destination::Room(root) => Content::Message(message.in_thread(root)),
+        Destination::Direct(_) | Destination::Nowhere => Content::Message(message),
+    };
+    account.send(room, id.as_str(), &content).await
+}
+
+async fn handle_failure(
+    hub: &Arc<Hub>,
+    entry: &Entry,
+    post: Post,
+    error: chat::Error,
+    copy: Option<PathBuf>,
+) -> Result<Sent> {
+    if let chat::Error::RateLimited(pause) = error {
+        hub.count(Measure::RateLimits, post.agent, 1.0);
+        return Ok(Sent::RateLimited(pause));
+    }
+    if matches!(error, chat::Error::Forbidden(_)) && may_yet_be_allowed(hub, &post)? {
+        let mut fault = Error::from(error);
+        fault.message = format!("{} may not post in {}: {}", post.agent, post.room, fault.message);
+        hub.set_fault(&post.agent, &forbidden_in(&post.room), Some(fault));
+        return Ok(Sent::Later);
+    }
+    let may_wait_for_join = entry.failures < JOINING_TRIES;
+    if error.is_temporary() || (may_wait_for_join && is_joining(hub, &post)?) {
+        tracing::debug!(%error, "a send failed, and will be tried again");
+        return Ok(Sent::Later);
+    }
+    tracing::warn!(%error, post = %post.id, "a post can't be delivered");
+    hub.report(Input::Undeliverable { post: post.id, error: error.into() }).await?;
+    remove_copy(copy).await;
+    Ok(Sent::Done)
+}
+
+fn postpone(error: &Error) -> Sent {
+    tracing::warn!(%error, "a post waits");
+    Sent::Later
 }
 
 /// The subject of an agent's fault `cannot_post`.
@@ -75,101 +182,10 @@ fn forbidden_in(room: &RoomId) -> String {
 /// Whether somebody could still let the agent post. A room that an upgrade has replaced stays
 /// closed.
 fn may_yet_be_allowed(hub: &Hub, post: &Post) -> Result<bool> {
-    let room = hub.read(|db| db.find::<Room>(&post.room))?;
-    let is_open =
-        room.is_some_and(|room| room.successor.is_none() && room.agents.contains(&post.agent));
-    Ok(is_open && now().since(post.created) < hub.config().limits.max_backlog_age)
-}
-
-/// Tells the store of an event, and then removes the copy of the file that it carried.
-pub async fn record(
-    hub: &Arc<Hub>,
-    id: PostId,
-    room: RoomId,
-    event: EventId,
-    copy: Option<PathBuf>,
-) -> Sent {
-    if let Err(error) = hub.report(Input::Posted { post: id, room, event }).await {
-        return later(error);
-    }
-    remove(copy).await;
-    Sent::Done
-}
-
-async fn remove(copy: Option<PathBuf>) {
-    if let Some(path) = copy {
-        tokio::fs::remove_file(path).await.ok();
-    }
-}
-
-async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
-    let pending = hub.read(|db| {
-        let post = db.find::<Post>(&entry.id)?.filter(|post| post.state == PostState::Pending);
-        post.and_then(|mut post| Some((post.draft.take()?, post)))
-            .map(|(draft, post)| Ok((destination(db, &post)?, draft, post)))
-            .transpose()
-    })?;
-    let Some((destination, mut draft, post)) = pending else {
-        return Ok(Reply::Settled(Sent::Done));
-    };
-    let (id, account) = (post.id.clone(), hub.account(&post.agent)?);
-    let room = match &destination {
-        Destination::Nowhere => {
-            hub.apply(Input::DropPost(id)).await?;
-            return Ok(Reply::Settled(Sent::Done));
-        }
-        Destination::Direct(person) => direct_room(hub, &*account, &post, person).await?,
-        _ => Ok(post.room.clone()),
-    };
-    work::name_branches(hub, &post.agent, &mut draft).await;
-    let mut copy = None;
-    if let Some(File::Copy { path, .. }) = &mut draft.file {
-        *path = copy.insert(hub.config().data_dir.join(&*path)).clone();
-    }
-    let link = draft
-        .link
-        .as_ref()
-        .map(|thread| hub.read(|db| db.find::<Thread>(thread)))
-        .transpose()?
-        .flatten();
-    let link = link.and_then(|thread| hub.transport.link(&thread.room, &thread.root?));
-    let sending = async {
-        let room = room?;
-        let message = message(&*account, &room, draft, link).await?;
-        let content = match destination {
-            Destination::Edit(target) => Content::Edit { target, message },
-            Destination::Room(root) => Content::Message(message.in_thread(root)),
-            _ => Content::Message(message),
-        };
-        account.send(&room, id.as_str(), &content).await.map(|event| (room, event))
-    };
-    Ok(Reply::Settled(match sending.await {
-        Ok((room, event)) => return Ok(Reply::Posted { room, event, copy }),
-        Err(chat::Error::RateLimited(pause)) => {
-            hub.count(Measure::RateLimits, post.agent, 1.0);
-            Sent::RateLimited(pause)
-        }
-        Err(error @ chat::Error::Forbidden(_)) if may_yet_be_allowed(hub, &post)? => {
-            let error = Error::from(error);
-            let message =
-                format!("{} may not post in {}: {}", post.agent, post.room, error.message);
-            hub.set_fault(&post.agent, &forbidden_in(&post.room), Some(Error { message, ..error }));
-            Sent::Later
-        }
-        Err(error)
-            if error.is_temporary()
-                || (entry.failures < JOINING_TRIES && is_joining(hub, &post)?) =>
-        {
-            tracing::debug!(%error, "a send failed, and will be tried again");
-            Sent::Later
-        }
-        Err(error) => {
-            tracing::warn!(%error, post = %id, "a post can't be delivered");
-            hub.report(Input::Undeliverable { post: id, error: error.into() }).await?;
-            remove(copy).await;
-            Sent::Done
-        }
-    }))
+    let Some(room) = hub.read(|db| db.find::<Room>(&post.room))? else { return Ok(false) };
+    let is_open = room.successor.is_none() && room.agents.contains(&post.agent);
+    let is_recent = now().since(post.created) < hub.config().limits.max_backlog_age;
+    Ok(is_open && is_recent)
 }
 
 /// Whether the agent is invited to the post's room, and its own account has not seen itself there
@@ -177,86 +193,11 @@ async fn attempt(hub: &Arc<Hub>, entry: &Entry) -> Result<Reply> {
 fn is_joining(hub: &Hub, post: &Post) -> Result<bool> {
     let user = hub.config().user_of(&post.agent);
     hub.read(|db| {
-        let has_joined =
-            db.find::<Room>(&post.room)?.is_some_and(|room| room.agents.contains(&post.agent));
-        Ok(!has_joined
-            && db.members(&post.room)?.iter().any(|member| Some(&member.id) == user.as_ref()))
+        let room = db.find::<Room>(&post.room)?;
+        if room.is_some_and(|room| room.agents.contains(&post.agent)) {
+            return Ok(false);
+        }
+        let members = db.members(&post.room)?;
+        Ok(members.iter().any(|member| Some(&member.id) == user.as_ref()))
     })
-}
-
-async fn message(
-    account: &dyn Account,
-    room: &RoomId,
-    draft: Draft,
-    link: Option<String>,
-) -> chat::Result<Message> {
-    let Draft { mut mark, mut text, mentions, file, .. } = draft;
-    if let Some(long) =
-        mark.text.take_if(|text| serde_json::json!(text).to_string().len() > MARK_TEXT_BYTES)
-    {
-        mark.text_file =
-            Some(account.upload(room, "text.md", "text/markdown", long.into_bytes()).await?);
-    }
-    if let Some(url) = link {
-        text.push_str(&format!("\n\n{}", markdown::link("See the request", Some(&url))));
-    }
-    let mut message = Message::default();
-    (message.notice, message.mentions) =
-        (matches!(mark.kind, Kind::Notice | Kind::Progress), mentions);
-    message.mark = Some(mark.to_json());
-    let (name, data) = match file {
-        None => {
-            (message.html, message.text) = (Some(markdown::html(&text)), text);
-            return Ok(message);
-        }
-        Some(File::Text { name, text }) => (name, text.into_bytes()),
-        Some(File::Copy { name, path }) => {
-            let gone =
-                |error| chat::Error::NotFound(format!("the copy of {name} is gone: {error}"));
-            let data = tokio::fs::read(path).await.map_err(gone)?;
-            (name, data)
-        }
-    };
-    let mime = mime_guess::from_path(&name).first_or_octet_stream();
-    message.attachment = Some(account.upload(room, &name, mime.as_ref(), data).await?);
-    message.text = if text.is_empty() { name } else { text };
-    Ok(message)
-}
-
-/// A direct message of the agent with this person alone, encrypted if the post's own room is.
-async fn direct_room(
-    hub: &Arc<Hub>,
-    account: &dyn Account,
-    post: &Post,
-    person: &UserId,
-) -> Result<chat::Result<RoomId>> {
-    let user = hub.config().user_of(&post.agent);
-    let (encrypted, known) = hub.read(|db| {
-        let encrypted = db.get::<Room>(&post.room)?.encrypted;
-        for room in db
-            .rooms()?
-            .into_iter()
-            .rev()
-            .filter(|it| it.direct && it.successor.is_none() && (it.encrypted || !encrypted))
-        {
-            let members: Vec<_> =
-                db.members(&room.id)?.into_iter().map(|member| member.id).collect();
-            if members.len() == 2
-                && members.contains(person)
-                && user.as_ref().is_some_and(|user| members.contains(user))
-            {
-                return Ok((encrypted, Some(room.id)));
-            }
-        }
-        Ok((encrypted, None))
-    })?;
-    if let Some(room) = known {
-        return Ok(Ok(room));
-    }
-    let made = account.create_direct(person, encrypted).await;
-    if let Ok(room) = made.clone() {
-        let (agent, person) = (post.agent.clone(), person.clone());
-        hub.report(Input::MadeDirect { room, agent, person, encrypted }).await?;
-    }
-    Ok(made)
 }

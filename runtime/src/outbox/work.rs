@@ -7,8 +7,7 @@ use tokio::time::timeout;
 
 use crate::{
     agent::work_branch,
-    decide::slots::Use,
-    hub::Hub,
+    hub::{Hub, is_in_a_turn},
     model::{Draft, Work},
     render,
 };
@@ -19,30 +18,30 @@ const KILL_TIME: Duration = Duration::from_secs(3);
 const SAVE_TIME: Duration = Duration::from_mins(2);
 
 pub async fn name_branches(hub: &Hub, sender: &str, draft: &mut Draft) {
-    let mut lines = Vec::new();
     let mut all = std::mem::take(&mut draft.work);
-    join_all(all.iter().filter(|work| work.cut_short).map(|work| has_stopped(hub, work))).await;
+    let cut_short = all.iter().filter(|work| work.cut_short);
+    join_all(cut_short.map(|work| wait_until_stopped(hub, work))).await;
     // The agents of one thread share its worktree.
     all.dedup_by(|one, other| one.worktree == other.worktree);
+    let mut lines = Vec::new();
     for work in all {
         let saved = match timeout(SAVE_TIME, save(hub, &work)).await {
             Ok(Ok(None)) => continue,
             Ok(Ok(Some(branch))) => Ok(branch),
             _ => Err(work.worktree.path.clone()),
         };
-        let agent = Some(work.actor.agent.as_str()).filter(|agent| *agent != sender);
-        lines.push(render::task::work(agent, &saved));
+        let agent = work.actor.agent.as_str();
+        let other_agent = if agent == sender { None } else { Some(agent) };
+        lines.push(render::task::work(other_agent, &saved));
     }
     if !lines.is_empty() {
         draft.text.push_str(&format!("\n\n{}", lines.join("\n")));
     }
 }
 
-async fn has_stopped(hub: &Hub, work: &Work) {
+async fn wait_until_stopped(hub: &Hub, work: &Work) {
     let mut live = hub.live.subscribe();
-    let rests = live.wait_for(|live| {
-        !matches!(live.get(&work.actor), Some(Use::Working | Use::AwaitingPerson))
-    });
+    let rests = live.wait_for(|live| !live.get(&work.actor).is_some_and(is_in_a_turn));
     timeout(hub.config().limits.stop_grace + KILL_TIME, rests).await.ok();
 }
 
