@@ -3,7 +3,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use taskloom_transports::{self as chat, Content};
+use taskloom_transports::{self as chat, Content, Event, EventId};
 
 use super::{Failure, Reader, lookup};
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 const AT_ONCE: usize = 50;
 
 pub(super) async fn retry(reader: &Reader<'_>) -> Infallible {
-    reader.hub.until(|health| health.links.get(reader.agent).is_some_and(|link| link.online)).await;
+    reader.until_online().await;
     let mut tries = 0;
     loop {
         let pause = match try_all(reader).await {
@@ -31,7 +31,8 @@ pub(super) async fn retry(reader: &Reader<'_>) -> Infallible {
 
 /// Returns how many are left.
 async fn try_all(reader: &Reader<'_>) -> Result<usize, Failure> {
-    let (mut left, mut before) = (0, i64::MAX);
+    let mut left = 0;
+    let mut before = i64::MAX;
     loop {
         let page = reader.hub.read(|db| db.undecrypted(before, AT_ONCE))?;
         let Some(oldest) = page.last() else { return Ok(left) };
@@ -43,25 +44,15 @@ async fn try_all(reader: &Reader<'_>) -> Result<usize, Failure> {
 async fn try_page(reader: &Reader<'_>, page: Vec<Deferred>) -> Result<usize, Failure> {
     let mut left = 0;
     for deferred in page.into_iter().rev() {
-        let (room, id) = (deferred.incoming.event.room, deferred.incoming.event.id);
-        if !reader
-            .hub
-            .read(|db| db.find::<Room>(&room))?
-            .is_some_and(|room| room.agents.contains(reader.agent))
-        {
+        let Event { room, id, .. } = deferred.incoming.event;
+        let known = reader.hub.read(|db| db.find::<Room>(&room))?;
+        let is_in_room = known.is_some_and(|room| room.agents.contains(reader.agent));
+        if !is_in_room {
             continue;
         }
         match reader.account.event(&room, &id).await {
             Ok(event) if matches!(event.content, Content::Undecryptable { .. }) => left += 1,
-            Ok(event) => {
-                let (agent, incoming) =
-                    (reader.agent.to_owned(), lookup::incoming(reader, &[event]).await?.pop());
-                let input = match incoming {
-                    Some(incoming) => Input::Decrypted { agent, incoming: Box::new(incoming) },
-                    None => Input::NothingToRoute(id),
-                };
-                reader.hub.apply(input).await?;
-            }
+            Ok(event) => route_decrypted(reader, id, event).await?,
             Err(chat::Error::NotFound(_)) => {
                 reader.hub.apply(Input::NothingToRoute(id)).await?;
             }
@@ -69,4 +60,15 @@ async fn try_page(reader: &Reader<'_>, page: Vec<Deferred>) -> Result<usize, Fai
         }
     }
     Ok(left)
+}
+
+async fn route_decrypted(reader: &Reader<'_>, id: EventId, event: Event) -> Result<(), Failure> {
+    let input = match lookup::incoming(reader, &[event]).await?.pop() {
+        Some(incoming) => {
+            Input::Decrypted { agent: reader.agent.to_owned(), incoming: Box::new(incoming) }
+        }
+        None => Input::NothingToRoute(id),
+    };
+    reader.hub.apply(input).await?;
+    Ok(())
 }

@@ -25,43 +25,46 @@ pub struct Tenancy {
 impl Tenancy {
     pub fn note_failure(&mut self, code: Code) {
         if code != Code::AgentOccupied {
-            (self.watched, self.had_outage) = (None, true);
+            self.watched = None;
+            self.had_outage = true;
         }
     }
 
     pub(super) async fn renew(&mut self, reader: &Reader<'_>) -> Result<(), Failure> {
         let store = reader.hub.read(|db| db.store_id())?;
-        if let Some(found) =
-            reader.account.lease().await?.and_then(|it| serde_json::from_value::<Lease>(it).ok())
+        if let Some(stored) = reader.account.lease().await?
+            && let Ok(found) = serde_json::from_value::<Lease>(stored)
+            && !self.take_or_watch(found, &store)
         {
-            let since = self
-                .watched
-                .take()
-                .filter(|(watched, _)| *watched == found)
-                .map_or_else(Instant::now, |it| it.1);
-            let (run, watched) = (self.run.as_deref(), since.elapsed());
-            if !may_take(
-                &found,
-                &Claimant { store: &store, run, watched, had_outage: self.had_outage },
-                now(),
-            ) {
-                self.watched = Some((found, since));
-                let fix = "Stop that daemon, or give this agent an account of its own. A stopped daemon's lease ends after 90 s.";
-                return Err(Error::new(
-                    Code::AgentOccupied,
-                    format!("another daemon runs {}.", reader.user),
-                    fix,
-                )
-                .into());
-            }
+            let message = format!("another daemon runs {}.", reader.user);
+            let fix = "Stop that daemon, or give this agent an account of its own. A stopped \
+                       daemon's lease ends after 90 s.";
+            return Err(Error::new(Code::AgentOccupied, message, fix).into());
         }
         let run = self.run.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        reader
-            .account
-            .set_lease(json!(Lease { store: Some(store), run: run.clone(), at: Some(now()) }))
-            .await?;
+        let lease = Lease { store: Some(store), run: run.clone(), at: Some(now()) };
+        reader.account.set_lease(json!(lease)).await?;
         self.run = Some(run);
         Ok(())
+    }
+
+    /// Whether this run may take the lease that it found. If not, it watches that lease for change.
+    fn take_or_watch(&mut self, found: Lease, store: &str) -> bool {
+        let unchanged_since = match self.watched.take() {
+            Some((watched, since)) if watched == found => since,
+            _ => Instant::now(),
+        };
+        let claimant = Claimant {
+            store,
+            run: self.run.as_deref(),
+            watched: unchanged_since.elapsed(),
+            had_outage: self.had_outage,
+        };
+        if may_take(&found, &claimant, now()) {
+            return true;
+        }
+        self.watched = Some((found, unchanged_since));
+        false
     }
 
     pub(super) async fn keep(&mut self, reader: &Reader<'_>) -> Result<Infallible, Failure> {

@@ -1,12 +1,14 @@
 //! Fetches what routing will need and can't wait for: an old event that a new one points at, or a
 //! peer's long text.
 
-use taskloom_transports::{self as chat, Content, Event};
+use taskloom_transports::{self as chat, Content, Event, EventId};
 
 use super::{Failure, Reader};
 use crate::{
+    config::Config,
     hub::now,
     model::{Incoming, Mark, Seen},
+    store::Db,
 };
 
 /// A summary that is a turn's whole text has up to 1 MiB.
@@ -17,48 +19,22 @@ pub(super) async fn incoming(
     reader: &Reader<'_>,
     events: &[Event],
 ) -> Result<Vec<Incoming>, Failure> {
-    let (config, mut found) = (reader.hub.config(), Vec::new());
-    let is_known = |id| reader.hub.read(|db| Ok(db.find::<Seen>(id)?.is_some()));
-    let unseen = reader.hub.read(|db| {
-        events
-            .iter()
-            .map(|it| Ok(db.find::<Seen>(&it.id)?.is_none()))
-            .collect::<crate::Result<Vec<_>>>()
-    })?;
-    for (event, is_new) in events.iter().zip(unseen) {
+    let config = reader.hub.config();
+    let mut found = Vec::new();
+    for event in reader.hub.read(|db| unseen(db, events))? {
         let team_member = config.name_of(&event.sender);
-        let means_nothing =
-            matches!(event.content, Content::Edit { .. } | Content::Reaction { .. })
-                && team_member.is_some();
-        if means_nothing || !is_new {
+        let is_edit_or_reaction =
+            matches!(event.content, Content::Edit { .. } | Content::Reaction { .. });
+        if is_edit_or_reaction && team_member.is_some() {
             continue;
         }
         let mut incoming = Incoming::from(event.clone());
-        let target = match &event.content {
-            Content::Message(message) => match &message.thread {
-                Some(root) if reader.hub.read(|db| db.thread_at(&event.room, root))?.is_some() => {
-                    None
-                }
-                Some(root) => Some(root),
-                None => message.reply_to.as_ref(),
-            },
-            Content::Reaction { target, key } if key.starts_with('🛑') => Some(target),
-            _ => None,
-        };
-        if let Some(target) = target.filter(|it| {
-            config.is_user(&event.sender) && events.iter().all(|other| other.id != **it)
-        }) && !is_known(target)?
-        {
-            incoming.target = unless_gone(reader.account.event(&event.room, target).await)?
-                .map(|it| Seen::of(&it, now()));
+        if let Some(target) = missing_target(reader, &config, event, events)? {
+            let target = unless_gone(reader.account.event(&event.room, target).await)?;
+            incoming.target = target.map(|target| Seen::of(&target, now()));
         }
-        let from_peer = team_member.is_some_and(|name| config.peers.contains_key(name));
-        let mark = event
-            .message()
-            .and_then(|message| message.mark.as_ref())
-            .filter(|_| from_peer)
-            .and_then(Mark::parse);
-        if let Some(file) = mark.and_then(|mark| mark.text_file) {
+        let is_from_peer = team_member.is_some_and(|name| config.peers.contains_key(name));
+        if is_from_peer && let Some(file) = mark_of(event).and_then(|mark| mark.text_file) {
             let data = unless_gone(reader.account.download(&file, PEER_TEXT_LIMIT).await)?;
             incoming.text = data.map(|data| String::from_utf8_lossy(&data).into_owned());
         }
@@ -67,9 +43,57 @@ pub(super) async fn incoming(
     Ok(found)
 }
 
+fn unseen<'a>(db: Db<'_>, events: &'a [Event]) -> crate::Result<Vec<&'a Event>> {
+    let mut unseen = Vec::new();
+    for event in events {
+        if db.find::<Seen>(&event.id)?.is_none() {
+            unseen.push(event);
+        }
+    }
+    Ok(unseen)
+}
+
+/// What a user's event points at, if that is neither in the store nor in the same batch.
+fn missing_target<'a>(
+    reader: &Reader<'_>,
+    config: &Config,
+    event: &'a Event,
+    batch: &[Event],
+) -> crate::Result<Option<&'a EventId>> {
+    let Some(target) = target_of(reader, event)? else { return Ok(None) };
+    let is_in_batch = batch.iter().any(|other| other.id == *target);
+    if !config.is_user(&event.sender) || is_in_batch {
+        return Ok(None);
+    }
+    if reader.hub.read(|db| db.find::<Seen>(target))?.is_some() {
+        return Ok(None);
+    }
+    Ok(Some(target))
+}
+
+/// The earlier event that decides where this one is routed. A known thread needs none.
+fn target_of<'a>(reader: &Reader<'_>, event: &'a Event) -> crate::Result<Option<&'a EventId>> {
+    match &event.content {
+        Content::Message(message) => {
+            let Some(root) = &message.thread else { return Ok(message.reply_to.as_ref()) };
+            if reader.hub.read(|db| db.thread_at(&event.room, root))?.is_some() {
+                return Ok(None);
+            }
+            Ok(Some(root))
+        }
+        Content::Reaction { target, key } if key.starts_with('🛑') => Ok(Some(target)),
+        _ => Ok(None),
+    }
+}
+
+fn mark_of(event: &Event) -> Option<Mark> {
+    Mark::parse(event.message()?.mark.as_ref()?)
+}
+
 fn unless_gone<T>(result: chat::Result<T>) -> chat::Result<Option<T>> {
     match result {
-        Err(error) if !error.is_temporary() => Ok(None),
-        result => result.map(Some),
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.is_temporary() => Err(error),
+        Err(_) => Ok(None),
     }
 }
