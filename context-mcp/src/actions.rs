@@ -146,21 +146,27 @@ pub enum Priority {
 }
 
 fn require(holds: bool, message: &str) -> Result<(), ToolError> {
-    holds.then_some(()).ok_or_else(|| ToolError::invalid(message))
+    if holds { Ok(()) } else { Err(ToolError::invalid(message)) }
 }
 
 fn text(name: &str, value: &str, limit: usize) -> Result<(), ToolError> {
     require(!value.trim().is_empty(), &format!("`{name}` is empty."))?;
-    let too_large = || ToolError::too_large(&format!("`{name}`"), &format!("{} KiB", limit >> 10));
-    (value.len() <= limit).then_some(()).ok_or_else(too_large)
+    if value.len() > limit {
+        return Err(ToolError::too_large(&format!("`{name}`"), &format!("{} KiB", limit >> 10)));
+    }
+    Ok(())
 }
 
 fn count(name: &str, count: usize, limit: usize) -> Result<(), ToolError> {
-    let too_large = || ToolError::too_large(&format!("The number of {name}"), &limit.to_string());
-    (count <= limit).then_some(()).ok_or_else(too_large)
+    if count > limit {
+        return Err(ToolError::too_large(&format!("The number of {name}"), &limit.to_string()));
+    }
+    Ok(())
 }
 
 /// Checks the form of an operation id.
+// `Action::check` does this for a host; the runtime also needs it for ids from elsewhere.
+#[doc(hidden)]
 pub fn check_operation_id(id: Option<&str>) -> Result<(), ToolError> {
     let fits = |id: &str| {
         (8..=128).contains(&id.len())
@@ -201,7 +207,9 @@ impl Action {
             Self::Ask { question, options } => {
                 let options = options.as_deref().unwrap_or_default();
                 count("options", options.len(), MAX_OPTIONS)?;
-                options.iter().try_for_each(|option| text("options", option, 1 << 10))?;
+                for option in options {
+                    text("options", option, 1 << 10)?;
+                }
                 text("question", question, MAX_CARD_BYTES)
             }
             Self::ReportProgress { text: report, percent } => {

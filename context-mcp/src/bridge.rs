@@ -32,9 +32,11 @@ pub fn bridge() -> io::Result<()> {
 fn relay(from: &mut impl Read, to: &mut impl Write) -> io::Result<()> {
     let mut buffer = [0; 16 * 1024];
     loop {
-        match from.read(&mut buffer)? {
-            0 => return Ok(()),
-            count => to.write_all(&buffer[..count]).and_then(|()| to.flush())?,
+        let count = from.read(&mut buffer)?;
+        if count == 0 {
+            return Ok(());
         }
+        to.write_all(&buffer[..count])?;
+        to.flush()?;
     }
 }

@@ -45,17 +45,10 @@ impl ToolError {
 
 impl From<taskloom_transports::Error> for ToolError {
     fn from(error: taskloom_transports::Error) -> Self {
-        match error.is_temporary() {
-            true => Self::new(
-                "homeserver_unreachable",
-                error.to_string(),
-                "Try again in a little while.",
-            ),
-            false => Self::new(
-                "server_refused",
-                error.to_string(),
-                "Check the arguments, or go on without this.",
-            ),
+        let message = error.to_string();
+        if error.is_temporary() {
+            return Self::new("homeserver_unreachable", message, "Try again in a little while.");
         }
+        Self::new("server_refused", message, "Check the arguments, or go on without this.")
     }
 }

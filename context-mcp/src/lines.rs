@@ -21,17 +21,13 @@ pub async fn copy(
             return Ok(());
         }
         if line.len() > LINE_LIMIT && !line.ends_with(b"\n") {
-            let head = line[..EDGE].to_vec();
-            while !line.ends_with(b"\n") {
-                line.drain(..line.len().saturating_sub(EDGE));
-                if (&mut input).take(1 << 16).read_until(b'\n', &mut line).await? == 0 {
-                    return Ok(());
-                }
-            }
-            let Some(id) = request_id(&head, &line[line.len().saturating_sub(EDGE)..]) else {
-                return Ok(());
-            };
-            let call = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": OVERSIZED}});
+            let Some(id) = skip_request(&mut input, line).await? else { return Ok(()) };
+            let call = json!({
+                "jsonrpc": "2.0",
+                "id": id,
+                "method": "tools/call",
+                "params": {"name": OVERSIZED},
+            });
             line = format!("{call}\n").into_bytes();
         }
         mend_surrogates(&mut line);
@@ -39,13 +35,33 @@ pub async fn copy(
     }
 }
 
+/// Reads to the end of the oversized line that starts with `line`, and returns its request's id.
+/// `None` if it has none, or if the input ends first.
+async fn skip_request(
+    input: &mut (impl AsyncBufRead + Unpin),
+    mut line: Vec<u8>,
+) -> io::Result<Option<Value>> {
+    let head = line[..EDGE].to_vec();
+    while !line.ends_with(b"\n") {
+        line.drain(..line.len().saturating_sub(EDGE));
+        if (&mut *input).take(1 << 16).read_until(b'\n', &mut line).await? == 0 {
+            return Ok(None);
+        }
+    }
+    let tail = &line[line.len().saturating_sub(EDGE)..];
+    Ok(request_id(&head, tail))
+}
+
 /// Clients write `id` either before `params` or last.
 fn request_id(head: &[u8], tail: &[u8]) -> Option<Value> {
-    let (head, tail) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail));
-    let before_params =
-        head.split("\"params\"").next().and_then(|start| start.split_once("\"id\""));
-    let (_, rest) = before_params.or_else(|| tail.rsplit_once("\"id\""))?;
-    serde_json::from_str(rest.trim_start().strip_prefix(':')?.split([',', '}']).next()?).ok()
+    let head = String::from_utf8_lossy(head);
+    let tail = String::from_utf8_lossy(tail);
+    let before_params = head.split("\"params\"").next()?;
+    let (_, after_key) =
+        before_params.split_once("\"id\"").or_else(|| tail.rsplit_once("\"id\""))?;
+    let after_colon = after_key.trim_start().strip_prefix(':')?;
+    let id = after_colon.split([',', '}']).next()?;
+    serde_json::from_str(id).ok()
 }
 
 #[cfg(test)]
@@ -56,7 +72,8 @@ mod tests {
     async fn an_oversized_request_keeps_its_id_and_later_ones_pass() {
         let params = json!({"id": "not this", "text": "x".repeat(LINE_LIMIT + 100_000)});
         let input = format!(
-            "{{\"id\": 7, \"params\": {params}}}\n{{\"params\":{params},\"id\":\"b\"}}\n{{\"id\":9}}\n"
+            "{{\"id\": 7, \"params\": {params}}}\n\
+             {{\"params\":{params},\"id\":\"b\"}}\n{{\"id\":9}}\n"
         );
         let mut output = Vec::new();
         copy(input.as_bytes(), &mut output).await.unwrap();

@@ -1,16 +1,19 @@
-//! The spawns that are alive.
+//! A lookup of spawns by their ACP sessions, kept for programs that use it. The runtime has no
+//! need of it, since a call's identity comes from its socket.
 
 use std::{collections::HashMap, sync::Arc};
 
-use crate::{Binding, SpawnId};
 use parking_lot::Mutex;
+
+use crate::{Binding, SpawnId};
 
 struct Spawn {
     binding: Arc<Binding>,
     session: Option<String>,
 }
 
-/// The bindings of all open sockets. Clones share them.
+/// The bindings of the sockets that were bound with it. Clones share them.
+#[doc(hidden)]
 #[derive(Clone, Default)]
 pub struct Registry(Arc<Mutex<HashMap<SpawnId, Spawn>>>);
 
@@ -24,6 +27,7 @@ impl Registry {
     }
 
     /// Notes the ACP session that a spawn serves.
+    #[deprecated(note = "a tool learns who is calling from `Call::binding`")]
     pub fn bind_session(&self, spawn: SpawnId, session: &str) {
         if let Some(spawn) = self.0.lock().get_mut(&spawn) {
             spawn.session = Some(session.to_owned());
@@ -32,6 +36,7 @@ impl Registry {
 
     /// The spawn of `agent` that serves `session`. Agents choose their own session ids, so two can
     /// have the same one.
+    #[deprecated(note = "a tool learns who is calling from `Call::binding`")]
     pub fn by_session(&self, agent: &str, session: &str) -> Option<Arc<Binding>> {
         let spawns = self.0.lock();
         let found = spawns
@@ -47,6 +52,7 @@ mod tests {
     use crate::Role;
 
     #[test]
+    #[expect(deprecated, reason = "it must work for as long as it is there")]
     fn a_lookup_by_session_never_crosses_agents() {
         let registry = Registry::default();
         let [lead, reviewer] = ["lead", "reviewer"].map(|agent| {

@@ -1,7 +1,7 @@
 //! One actor's socket, and the MCP server behind it.
 //!
-//! A connection starts with the spawn's token on a line of its own. The socket, its connections and
-//! its entry in the registry all end when the [`ContextSocket`] is dropped.
+//! A connection starts with the spawn's token on a line of its own. The socket and its connections
+//! end when the [`ContextSocket`] is dropped.
 
 use std::{
     fs::Permissions,
@@ -27,7 +27,7 @@ use subtle::ConstantTimeEq;
 use taskloom_transports::internal::make_private_dir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
-    net::{UnixListener, UnixStream},
+    net::{UnixListener, UnixStream, unix::OwnedReadHalf},
     sync::Semaphore,
     task::JoinSet,
     time::timeout,
@@ -50,36 +50,43 @@ const MAX_CALLS: usize = 64;
 pub struct ContextSocket {
     path: PathBuf,
     server: Server,
-    registry: Registry,
+    registry: Option<Registry>,
     _listening: AbortOnDropHandle<()>,
 }
 
 impl ContextSocket {
     /// Serves those of `tools` that the binding's role and tool set have.
+    pub fn open(run_dir: &Path, binding: Binding, tools: &[Tool]) -> io::Result<Self> {
+        make_private_dir(run_dir)?;
+        let path = socket_path(run_dir, &binding.agent, &binding.thread);
+        // A killed daemon leaves its socket. If that can't go, the next line says so.
+        std::fs::remove_file(&path).ok();
+        let listener = UnixListener::bind(&path)?;
+        std::fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+        let token = format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple());
+        let server = Server {
+            tools: tools.iter().filter(|tool| tool.serves(&binding)).cloned().collect(),
+            binding: Arc::new(binding),
+            token: token.into(),
+            reached: CancellationToken::new(),
+            calls: Arc::new(Semaphore::new(MAX_CALLS)),
+        };
+        let listening = tokio::spawn(listen(listener, server.clone()).in_current_span());
+        Ok(Self { path, server, registry: None, _listening: AbortOnDropHandle::new(listening) })
+    }
+
+    /// The same as [`open`](Self::open), and lists the binding in `registry` until the drop.
+    #[doc(hidden)]
     pub fn bind(
         run_dir: &Path,
         registry: &Registry,
         binding: Binding,
         tools: &[Tool],
     ) -> io::Result<Self> {
-        make_private_dir(run_dir)?;
-        let path = socket_path(run_dir, &binding.agent, &binding.thread);
-        std::fs::remove_file(&path).ok(); // left by a killed daemon; if it can't go, `bind` says so
-        let listener = UnixListener::bind(&path)?;
-        std::fs::set_permissions(&path, Permissions::from_mode(0o600))?;
-        let server = Server {
-            tools: tools.iter().filter(|tool| tool.serves(&binding)).cloned().collect(),
-            binding: Arc::new(binding),
-            token: format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())
-                .into(),
-            reached: CancellationToken::new(),
-            calls: Arc::new(Semaphore::new(MAX_CALLS)),
-        };
-        registry.insert(server.binding.clone());
-        let listening = AbortOnDropHandle::new(tokio::spawn(
-            listen(listener, server.clone()).in_current_span(),
-        ));
-        Ok(Self { path, server, registry: registry.clone(), _listening: listening })
+        let mut socket = Self::open(run_dir, binding, tools)?;
+        registry.insert(socket.server.binding.clone());
+        socket.registry = Some(registry.clone());
+        Ok(socket)
     }
 
     /// Where it listens.
@@ -116,7 +123,9 @@ impl ContextSocket {
 impl Drop for ContextSocket {
     fn drop(&mut self) {
         self.server.binding.stop();
-        self.registry.remove(self.server.binding.spawn);
+        if let Some(registry) = &self.registry {
+            registry.remove(self.server.binding.spawn);
+        }
         std::fs::remove_file(&self.path).ok();
     }
 }
@@ -141,10 +150,8 @@ async fn listen(listener: UnixListener, server: Server) {
 
 async fn serve(stream: UnixStream, server: Server) {
     let (input, output) = stream.into_split();
-    let (mut input, mut token) = (BufReader::new(input), Vec::new());
-    let greeting =
-        timeout(HANDSHAKE_TIME, (&mut input).take(128).read_until(b'\n', &mut token)).await;
-    if greeting.is_err() || !bool::from(token.trim_ascii_end().ct_eq(server.token.as_bytes())) {
+    let mut input = BufReader::new(input);
+    if !presents_token(&mut input, &server.token).await {
         tracing::warn!("a connection to a context socket had the wrong token");
         return;
     }
@@ -154,6 +161,15 @@ async fn serve(stream: UnixStream, server: Server) {
     if let Ok(Ok(running)) = timeout(HANDSHAKE_TIME, server.serve((requests, output))).await {
         running.waiting().await.ok();
     }
+}
+
+async fn presents_token(input: &mut BufReader<OwnedReadHalf>, token: &str) -> bool {
+    let mut line = Vec::new();
+    let mut greeting = input.take(128);
+    if timeout(HANDSHAKE_TIME, greeting.read_until(b'\n', &mut line)).await.is_err() {
+        return false;
+    }
+    line.trim_ascii_end().ct_eq(token.as_bytes()).into()
 }
 
 #[derive(Clone)]
@@ -178,32 +194,23 @@ impl Server {
         if self.binding.is_stopped() {
             return Err(ToolError::new("stopped", "This work was stopped.", "End your turn now."));
         }
-        let unknown = || {
-            ToolError::new(
-                "unknown_tool",
-                format!("You have no tool `{name}`."),
-                "Use a listed tool.",
-            )
+        let Some(tool) = self.tool(name) else {
+            let message = format!("You have no tool `{name}`.");
+            return Err(ToolError::new("unknown_tool", message, "Use a listed tool."));
         };
-        let tool = self.tool(name).ok_or_else(unknown)?;
-        let _slot = self
-            .calls
-            .try_acquire()
-            .map_err(|_| ToolError::too_large("The number of open calls", "64"))?;
+        let Ok(_slot) = self.calls.try_acquire() else {
+            return Err(ToolError::too_large("The number of open calls", "64"));
+        };
         let call = tool.call(Call { binding: self.binding.clone(), arguments });
-        match timeout(CALL_TIME, AssertUnwindSafe(call).catch_unwind()).await {
-            Ok(Ok(result)) => result,
-            Ok(Err(_)) => Err(ToolError::new(
-                "internal",
-                format!("`{name}` crashed."),
-                "Tell the person who asked.",
-            )),
-            Err(_) => Err(ToolError::new(
-                "timeout",
-                format!("`{name}` took too long."),
-                "Repeat the same call.",
-            )),
-        }
+        let Ok(ended) = timeout(CALL_TIME, AssertUnwindSafe(call).catch_unwind()).await else {
+            let message = format!("`{name}` took too long.");
+            return Err(ToolError::new("timeout", message, "Repeat the same call."));
+        };
+        let Ok(result) = ended else {
+            let message = format!("`{name}` crashed.");
+            return Err(ToolError::new("internal", message, "Tell the person who asked."));
+        };
+        result
     }
 }
 
@@ -219,9 +226,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(
-            self.tools.iter().map(|it| it.listing(self.binding.tool_set)).collect(),
-        ))
+        let tools = self.tools.iter().map(|tool| tool.listing(self.binding.tool_set));
+        Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
     async fn call_tool(
@@ -230,10 +236,11 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let text = |value: Value| vec![ContentBlock::text(value.to_string())];
-        Ok(match self.call(&request.name, request.arguments.unwrap_or_default().into()).await {
+        let arguments = request.arguments.unwrap_or_default().into();
+        let result = match self.call(&request.name, arguments).await {
             Ok(result) => CallToolResult::success(text(result)),
             Err(error) => CallToolResult::error(text(json!({"error": error}))),
-        }
-        .into())
+        };
+        Ok(result.into())
     }
 }

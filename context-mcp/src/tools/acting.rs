@@ -19,8 +19,9 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
     let tool = |name: &'static str, audience, description, properties, required: &[&str]| {
         let actions = actions.clone();
         Tool::new(name, description, object(properties, required), audience, move |call| {
-            let (actions, call) =
-                (actions.clone(), Call { arguments: json!({name: call.arguments}), ..call });
+            let actions = actions.clone();
+            // The tool's name selects the variant of `Action`.
+            let call = Call { arguments: json!({name: call.arguments}), ..call };
             async move {
                 let action: Action = call.parse()?;
                 action.check()?;
@@ -35,21 +36,32 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
         "agent": string("An agent's name, a role, `role@room`, or `all:role` for every holder."),
         "prompt": string("The whole task. The assignee has not seen your conversation."),
         "outcome": string("What must be true when the task is done."),
-        "follows": string("The task_id of an ended task of yours, for another round with the same assignee and memory."),
+        "follows": string(
+            "The task_id of an ended task of yours, for another round with the same assignee and \
+             memory.",
+        ),
         "deadline_minutes": field("number", "How long the assignee may work on it."),
-        "needs_verdict": field("boolean", "Set it for every review: the task then fails unless it ends with a verdict."),
+        "needs_verdict": field(
+            "boolean",
+            "Set it for every review: the task then fails unless it ends with a verdict.",
+        ),
     });
     vec![
         tool(
             "send_message",
             Audience::Everybody,
-            "Post a message or files now. The text that ends your turn is posted in your thread anyway, so don't \
-             send that. A message wakes no agent.",
+            "Post a message or files now. The text that ends your turn is posted in your thread \
+             anyway, so don't send that. A message wakes no agent.",
             json!({
                 "room": string("A room id from get_rooms."),
                 "text": string("Markdown."),
-                "thread_id": string("The id of a thread's first message. Leave it out for the main timeline."),
-                "files": list(json!({"type": "string"}), "Up to 10 paths inside your working folder."),
+                "thread_id": string(
+                    "The id of a thread's first message. Leave it out for the main timeline.",
+                ),
+                "files": list(
+                    json!({"type": "string"}),
+                    "Up to 10 paths inside your working folder.",
+                ),
                 "operation_id": operation_id,
             }),
             &["room", "text"],
@@ -57,22 +69,24 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
         tool(
             "get_file",
             Audience::Readers,
-            "Fetch the file of a message in this room, such as a screenshot that was sent before the request. Returns \
-             the path of a local copy.",
+            "Fetch the file of a message in this room, such as a screenshot that was sent before \
+             the request. Returns the path of a local copy.",
             json!({"message_id": string("The id of a message that has a `file`.")}),
             &["message_id"],
         ),
         tool(
             "who",
             Audience::Readers,
-            "List the agents of the team, with their roles, the addresses that reach them, and how busy they are.",
+            "List the agents of the team, with their roles, the addresses that reach them, and how \
+             busy they are.",
             json!({"role": string("Only the holders of this role.")}),
             &[],
         ),
         tool(
             "ask",
             Audience::Everybody,
-            "Ask the people in this thread a question, then end your turn. The answer is your next turn.",
+            "Ask the people in this thread a question, then end your turn. The answer is your next \
+             turn.",
             json!({
                 "question": string("The question, in Markdown."),
                 "options": list(json!({"type": "string"}), "Up to 10 answers to choose from."),
@@ -89,12 +103,19 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
         tool(
             "start_task_threads",
             Audience::Callers,
-            "Give tasks, such as reviews, to other agents. Each runs in a thread of its own, side by side. This \
-             returns at once: end your turn, and the results come back as a new one.",
+            "Give tasks, such as reviews, to other agents. Each runs in a thread of its own, side \
+             by side. This returns at once: end your turn, and the results come back as a new \
+             one.",
             json!({
                 "tasks": list(object(task, &["agent", "prompt"]), "1 to 50 tasks."),
-                "notify": one_of(&["caller", "all", "none"], "Wake you for each result (default), once for all, or never."),
-                "queue": field("boolean", "If nobody can take a task now, keep it until somebody can."),
+                "notify": one_of(
+                    &["caller", "all", "none"],
+                    "Wake you for each result (default), once for all, or never.",
+                ),
+                "queue": field(
+                    "boolean",
+                    "If nobody can take a task now, keep it until somebody can.",
+                ),
                 "operation_id": operation_id,
             }),
             &["tasks"],
@@ -116,33 +137,51 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
         tool(
             "handoff",
             Audience::Callers,
-            "Pass this thread, and its task, to another agent when your turn ends. You hear no more of it.",
-            json!({"agent": string("An agent's name, or a role."), "prompt": string("What it needs to know.")}),
+            "Pass this thread, and its task, to another agent when your turn ends. You hear no \
+             more of it.",
+            json!({
+                "agent": string("An agent's name, or a role."),
+                "prompt": string("What it needs to know."),
+            }),
             &["agent", "prompt"],
         ),
         tool(
             "get_events",
             Audience::Callers,
-            "Read the journal of what people and other agents did in this room: requests, tasks, approvals, stops.",
-            json!({"after": string("next_cursor of the last page."), "limit": field("integer", "At most 100.")}),
+            "Read the journal of what people and other agents did in this room: requests, tasks, \
+             approvals, stops.",
+            json!({
+                "after": string("next_cursor of the last page."),
+                "limit": field("integer", "At most 100."),
+            }),
             &[],
         ),
         tool(
             "complete_task",
             Audience::Assignees,
-            "Record the result of the task that you were given, then end your turn. The first call stands.",
+            "Record the result of the task that you were given, then end your turn. The first call \
+             stands.",
             json!({
-                "summary": string("All that the caller needs, in Markdown. It sees nothing else of your work."),
-                "verdict": one_of(&["pass", "changes_requested"], "For a review, or any task that asks for one."),
-                "status": one_of(&["complete", "partial", "failed"], "How far you got. The default is complete."),
+                "summary": string(
+                    "All that the caller needs, in Markdown. It sees nothing else of your work.",
+                ),
+                "verdict": one_of(
+                    &["pass", "changes_requested"],
+                    "For a review, or any task that asks for one.",
+                ),
+                "status": one_of(
+                    &["complete", "partial", "failed"],
+                    "How far you got. The default is complete.",
+                ),
             }),
             &["summary"],
         ),
         tool(
             "claim_capacity",
             Audience::Claimants,
-            "Take a slot of a shared resource before you use it, or renew yours. If the claim is queued, end your \
-             turn: the grant is a new one. A claim ends with the turn that holds it.",
+            "Take a slot of a shared resource before you use it, or renew yours. If the claim is \
+             queued, end your turn: the grant is a new one. A claim ends with the turn that holds \
+             it.",
             json!({
                 "resource": string("Its name."),
                 "reason": string("What for, as others will see it."),

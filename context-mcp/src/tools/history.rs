@@ -37,6 +37,27 @@ pub struct Found {
     pub reached: Option<Timestamp>,
 }
 
+/// A caller's `before`.
+#[derive(Default)]
+struct Cursor<'a> {
+    /// The last message that was given.
+    last: Option<&'a str>,
+    token: Option<&'a str>,
+}
+
+impl<'a> Cursor<'a> {
+    fn parse(before: Option<&'a str>) -> Result<Self, ToolError> {
+        let Some(before) = before else { return Ok(Self::default()) };
+        let (last, token) = before.split_once('|').ok_or_else(bad_cursor)?;
+        let unless_empty = |part: &'a str| if part.is_empty() { None } else { Some(part) };
+        Ok(Self { last: unless_empty(last), token: unless_empty(token) })
+    }
+}
+
+fn bad_cursor() -> ToolError {
+    ToolError::new("invalid_cursor", "`before` is no cursor.", "Pass a page's `next_before`.")
+}
+
 pub fn is_shown(event: &Event) -> bool {
     event.message().is_some_and(|message| message.kind() != Some("progress"))
 }
@@ -45,38 +66,27 @@ impl Scan<'_> {
     /// Up to `limit` messages that are `wanted`. A long search ends early, with a cursor to go on
     /// from.
     pub async fn run(self, wanted: impl Fn(&Event) -> bool) -> Result<Found, ToolError> {
-        let bad_cursor = || {
-            ToolError::new(
-                "invalid_cursor",
-                "`before` is no cursor.",
-                "Pass a page's `next_before`.",
-            )
-        };
-        let (last, token) =
-            self.before.map_or(Some(("", "")), |it| it.split_once('|')).ok_or_else(bad_cursor)?;
-        let mut skip_to = Some(last).filter(|id| !id.is_empty());
-        let mut from = Some(token.to_owned()).filter(|token| !token.is_empty());
-        let (mut found, mut resume, started) = (Found::default(), String::new(), Instant::now());
+        let cursor = Cursor::parse(self.before)?;
+        let mut skip_to = cursor.last;
+        let mut from = cursor.token.map(str::to_owned);
+        let mut found = Found::default();
+        let mut resume = String::new();
+        let started = Instant::now();
         for number in 0..MAX_PAGES {
+            let is_first = number == 0;
             let size =
-                if number == 0 && skip_to.is_none() { self.limit as u32 + 1 } else { LATER_PAGE };
-            let page =
-                match self.account.history(self.room, self.thread, from.as_deref(), size).await {
-                    Err(Error::Refused(_)) if number == 0 && from.is_some() => {
-                        return Err(bad_cursor());
-                    }
-                    page => page?,
-                };
+                if is_first && skip_to.is_none() { self.limit as u32 + 1 } else { LATER_PAGE };
+            let page = self.account.history(self.room, self.thread, from.as_deref(), size).await;
+            if is_first && from.is_some() && matches!(page, Err(Error::Refused(_))) {
+                return Err(bad_cursor());
+            }
+            let page = page?;
             let known = skip_to
                 .and_then(|last| page.events.iter().position(|event| event.id.as_str() == last));
             // With no token, the cursor's page was the newest one, and new events have pushed its
             // message further on.
-            if known.is_none()
-                && skip_to.is_some()
-                && token.is_empty()
-                && number == 0
-                && page.older.is_some()
-            {
+            let misses_message = skip_to.is_some() && known.is_none();
+            if misses_message && is_first && cursor.token.is_none() && page.older.is_some() {
                 from = page.older;
                 continue;
             }
