@@ -5,6 +5,7 @@ use std::{
     io::Read,
     panic::{RefUnwindSafe, UnwindSafe},
     path::Path,
+    time::Duration,
 };
 
 use futures::TryStreamExt;
@@ -49,6 +50,28 @@ async fn two_teams_live_in_one_process_and_one_folder_has_one_owner() {
         );
     }
     builder("one").start().await.expect("a shutdown frees the folder").shutdown().await;
+}
+
+#[tokio::test]
+async fn dropping_the_last_handle_ends_its_streams() {
+    let folder = tempfile::tempdir().unwrap();
+    let first = echo_team(folder.path()).start().await.unwrap();
+    let last = first.clone();
+    let waiting = tokio::spawn(first.follow(None).try_collect::<Vec<_>>());
+    let unread = first.follow(None);
+
+    drop(first);
+    let task = last.assign(Assignment::new("echo", "hello", "#dev:local")).await.unwrap();
+    last.wait(&task.task_id).await.unwrap();
+    assert!(!waiting.is_finished(), "a clone keeps the streams open");
+
+    drop(last);
+    let patience = Duration::from_secs(30);
+    let ended = tokio::time::timeout(patience, waiting).await;
+    ended.expect("a stream that waits for rows ends").unwrap().unwrap();
+    let ended = tokio::time::timeout(patience, unread.try_collect::<Vec<_>>()).await;
+    let rows = ended.expect("a stream that was not read yet ends").unwrap();
+    assert!(rows.iter().any(|row| row.kind == "task_ended"), "it gives the stored rows first");
 }
 
 #[tokio::test]
@@ -98,8 +121,7 @@ async fn settings_from_code_are_checked_like_those_from_a_file() {
     let folder = tempfile::tempdir().unwrap();
     let builder =
         || Builder::new(folder.path()).helper_program(BINARY).agent("echo", Agent::run(["cat"]));
-    let endless =
-        builder().configure(|config| config.limits.stall_timeout = std::time::Duration::MAX);
+    let endless = builder().configure(|config| config.limits.stall_timeout = Duration::MAX);
     assert!(endless.start().await.unwrap_err().message.contains("stall_timeout"));
     #[cfg(feature = "matrix")]
     {

@@ -21,13 +21,17 @@ pub(super) async fn take(
     session: &Session,
     ask: Ask,
 ) -> Option<(PostId, Ask)> {
-    let (hub, key, run) = (&actor.services.hub, actor.key.clone(), plan.run.clone());
+    let hub = &actor.services.hub;
+    let key = actor.key.clone();
+    let run = plan.run.clone();
     let asked = match &ask.question {
         Question::Permission(request, claimed) => {
             let mut request = Request::clone(request);
-            request.is_context_tool |=
-                claimed.as_ref().is_some_and(|tool| session.socket.serves(tool));
-            match rule(actor, plan, session, &mut request) {
+            if claimed.as_ref().is_some_and(|tool| session.socket.serves(tool)) {
+                request.is_context_tool = true;
+            }
+            locate_paths(actor, session, &mut request);
+            match rule(actor, plan, session, &request) {
                 Ruling::Allow => Asked::Decided(Decision::Approved),
                 Ruling::Reject => Asked::Decided(Decision::Denied(Denial::Rule)),
                 Ruling::Ask => {
@@ -42,14 +46,13 @@ pub(super) async fn take(
         }
         Question::Elicitation(form) => {
             let question = form.question();
-            hub.ask(Input::Elicit {
+            let elicit = Input::Elicit {
                 actor: key,
                 run,
                 question: question.text,
                 options: question.options,
-            })
-            .await
-            .ok()?
+            };
+            hub.ask(elicit).await.ok()?
         }
     };
     match asked {
@@ -61,8 +64,9 @@ pub(super) async fn take(
     }
 }
 
-fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &mut Request) -> Ruling {
-    let (config, agent) = (actor.services.hub.config(), &actor.key.agent);
+/// Notes in the request where its paths lead, which the rules can't look up for themselves.
+fn locate_paths(actor: &Live, session: &Session, request: &mut Request) {
+    let config = actor.services.hub.config();
     let takes_git_along = |path: &str| {
         ["delete", "move"].contains(&request.kind.as_str())
             && session.cwd.join(path).join(".git").exists()
@@ -74,19 +78,17 @@ fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &mut Request)
     request.reads_attachments = request.kind == "read"
         && !request.paths.is_empty()
         && request.paths.iter().all(|path| files::is_inside(&downloads, &session.cwd.join(path)));
-    let by_config = approval::rule(
-        config.agents.get(agent).unwrap_or(&session.settings),
-        plan.role.reads_only,
-        request,
-    );
-    let Some(policy) = actor
-        .services
-        .policy
-        .as_ref()
-        .filter(|_| !request.is_context_tool && !plan.role.reads_only)
-    else {
+}
+
+fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &Request) -> Ruling {
+    let config = actor.services.hub.config();
+    let agent = &actor.key.agent;
+    let settings = config.agents.get(agent).unwrap_or(&session.settings);
+    let by_config = approval::rule(settings, plan.role.reads_only, request);
+    if request.is_context_tool || plan.role.reads_only {
         return by_config;
-    };
+    }
+    let Some(policy) = &actor.services.policy else { return by_config };
     let Request { kind, title, command, paths, .. } = request.clone();
     policy(&PermissionRequest {
         agent: agent.clone(),

@@ -12,7 +12,6 @@ use crate::{
         acp::{Block, Connection},
         files,
     },
-    apply::Input,
     decide::turn::Ending,
     render::{clip, notice},
 };
@@ -31,13 +30,13 @@ pub(super) async fn attached(
     event: &EventId,
     attachment: &Attachment,
 ) -> Result<Vec<Block>, Ending> {
-    let (hub, key) = (&actor.services.hub, actor.key.clone());
+    let hub = &actor.services.hub;
+    let key = &actor.key;
     let account = hub.account(&key.agent).map_err(Ending::Blocked)?;
     match files::download(&hub.config(), &*account, &key.thread, event, attachment).await {
         Ok(path) => Ok(blocks(&session.running.acp, &path, &clip(&attachment.mime, 100)).await),
         Err(error) if matches!(error.code, Code::TooLarge | Code::ServerRefused) => {
-            let draft = notice::failure(&error);
-            hub.apply(Input::Say { actor: key, draft: Box::new(draft) }).await.ok();
+            actor.say(notice::failure(&error)).await;
             Ok(vec![Block::Text(format!("The attachment did not reach you ({}).", error.code))])
         }
         Err(error) => Err(Ending::Blocked(error)),
@@ -55,7 +54,9 @@ pub(super) async fn blocks(acp: &Connection, path: &Path, claimed: &str) -> Vec<
     if acp.follows_links() {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut blocks = vec![Block::Link { name, uri, mime: image.unwrap_or(claimed).to_owned() }];
-        if let Some(mime) = image.filter(|_| acp.takes_images()) {
+        if acp.takes_images()
+            && let Some(mime) = image
+        {
             blocks.push(Block::Image {
                 mime: mime.to_owned(),
                 base64: BASE64_STANDARD.encode(&data),
@@ -65,7 +66,8 @@ pub(super) async fn blocks(acp: &Connection, path: &Path, claimed: &str) -> Vec<
     }
     let mut blocks = vec![Block::Text(format!("\n\nThe attached file is {}\n", path.display()))];
     let (text, _, is_binary) = encoding_rs::UTF_8.decode(&data);
-    if let Some(mime) = image.or(found.filter(|mime| *mime == "application/pdf")) {
+    let pdf = found.filter(|mime| *mime == "application/pdf");
+    if let Some(mime) = image.or(pdf) {
         blocks.push(Block::EmbeddedBytes {
             uri,
             mime: mime.to_owned(),

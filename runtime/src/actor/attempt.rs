@@ -4,24 +4,32 @@
 use std::{collections::HashMap, pin::pin, time::Duration};
 
 use futures::future::{BoxFuture, OptionFuture};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until, timeout},
+};
 
-use super::{Live, Signals, asking, prompting, session, session::Session};
+use super::{Live, Signals, asking, preparing, prompting, session::Session};
 use crate::{
     Result,
     agent::{
         acp::{Ask, Block},
         files, launch,
     },
-    apply::{Input, NewSession, Report, Steered, TurnPlan},
+    apply::{Input, Report, Steered, TurnPlan},
     config::Agent,
     decide::{slots::Use, turn::Ending},
-    model::{Decision, PostId, RunId, Spent},
-    render::{self, progress::Activity},
+    model::{Decision, PostId, RunId},
+    render::progress::Activity,
 };
 
 const FIRST_PROGRESS: Duration = Duration::from_secs(2);
 const SLOWEST_PROGRESS: Duration = Duration::from_secs(60);
+
+/// How a prompt ended, and the tokens that the agent reported for it.
+type PromptEnd = (Ending, Option<u64>);
+/// Gives the inbox rows that the agent did not take.
+type Steering = BoxFuture<'static, Vec<String>>;
 
 pub(super) struct Attempt<'a> {
     actor: &'a Live,
@@ -39,27 +47,24 @@ pub(super) struct Attempt<'a> {
 async fn interrupted(
     actor: &Live,
     run: &RunId,
-    mut cancelled: tokio::sync::watch::Receiver<Option<RunId>>,
+    mut cancelled: watch::Receiver<Option<RunId>>,
 ) -> Ending {
     let hub = &actor.services.hub;
     tokio::select! {
-    () = async { drop(cancelled.wait_for(|it| it.as_ref() == Some(run)).await) } => {}
-    () = hub.until(|health| !health.may_continue(&actor.key.agent)) => {}
-    () = hub.stopping.cancelled() => {} }
+        _ = cancelled.wait_for(|it| it.as_ref() == Some(run)) => {}
+        () = hub.until(|health| !health.may_continue(&actor.key.agent)) => {}
+        () = hub.stopping.cancelled() => {}
+    }
     interruption(actor)
 }
 
 /// Asked at the moment that an attempt is cut short, since the store may take writes again before
 /// the agent has stopped.
-fn interruption(actor: &Live) -> Ending {
-    actor
-        .services
-        .hub
-        .health
-        .borrow()
-        .unwritable
-        .clone()
-        .map_or(Ending::Interrupted, Ending::Blocked)
+pub(super) fn interruption(actor: &Live) -> Ending {
+    match &actor.services.hub.health.borrow().unwritable {
+        Some(error) => Ending::Blocked(error.clone()),
+        None => Ending::Interrupted,
+    }
 }
 
 impl<'a> Attempt<'a> {
@@ -68,51 +73,50 @@ impl<'a> Attempt<'a> {
     }
 
     pub async fn run(mut self, kept: &mut Option<Box<Session>>, settings: &Agent) -> Report {
-        let (actor, plan) = (self.actor, self.plan);
-        let mut interrupted = pin!(interrupted(actor, &plan.run, self.signals.cancelled.clone()));
-        let prompt = {
-            let mut preparing = pin!(prepare(actor, plan, kept, settings));
-            loop {
-                tokio::select! {
-                    biased;
-                    ending = &mut interrupted => break Err(ending),
-                    prompt = &mut preparing => break prompt,
-                    () = sleep_until(self.began + FIRST_PROGRESS), if self.shown.is_none() => self.show_progress(Activity::default()).await,
-                }
-            }
-        };
-        let (mut report, mut is_sound) = (Report::from(Ending::Interrupted), false);
+        let cancelled = self.signals.cancelled.clone();
+        let mut interrupted = pin!(interrupted(self.actor, &self.plan.run, cancelled));
+        let prompt = self.prepare(kept, settings, &mut interrupted).await;
+
+        let mut report = Report::from(Ending::Interrupted);
+        let mut keeps_process = false;
         match (prompt, kept.as_deref_mut()) {
             (Ok(prompt), Some(session)) => {
-                (report.ending, report.spent.tokens) =
-                    self.converse(session, &prompt, interrupted).await;
-                take_transcript(actor, session, &mut report);
-                is_sound = session.running.acp.is_open()
-                    && match report.ending {
-                        Ending::Finished | Ending::Rejected(_) | Ending::Limit => true,
-                        // A process keeps the login that it started with, and the error may have
-                        // been about that.
-                        Ending::Failed(_) => !session.running.acp.can_load(),
-                        _ => false,
-                    };
+                let (ending, tokens) = self.converse(session, &prompt, interrupted).await;
+                report.ending = ending;
+                report.spent.tokens = tokens;
+                take_transcript(self.actor, session, &mut report);
+                keeps_process = is_fit_for_more(session, &report.ending);
             }
             (Err(ending), _) => report.ending = ending,
             (Ok(_), None) => {}
         }
-        report.spent = Spent { time: self.began.elapsed(), ..report.spent };
-        if let Some(session) = kept.take_if(|_| !is_sound) {
-            let patience = match report.ending {
-                Ending::Crashed(_) => 200,
-                // Time to save its session.
-                Ending::Failed(_) => 1_000,
-                _ => 0,
-            };
-            report.ending = launch::explained(
-                report.ending,
-                &session.close(Duration::from_millis(patience)).await,
-            );
+        report.spent.time = self.began.elapsed();
+        if !keeps_process && let Some(session) = kept.take() {
+            let exit = session.close(time_to_exit(&report.ending)).await;
+            report.ending = launch::explained(report.ending, &exit);
         }
         report
+    }
+
+    /// Gets the first prompt ready, and shows progress if that takes long.
+    async fn prepare(
+        &mut self,
+        kept: &mut Option<Box<Session>>,
+        settings: &Agent,
+        interrupted: impl Future<Output = Ending>,
+    ) -> Result<Vec<Block>, Ending> {
+        let mut interrupted = pin!(interrupted);
+        let mut preparing = pin!(preparing::prepare(self.actor, self.plan, kept, settings));
+        loop {
+            tokio::select! {
+                biased;
+                ending = &mut interrupted => return Err(ending),
+                prompt = &mut preparing => return prompt,
+                () = sleep_until(self.began + FIRST_PROGRESS), if self.shown.is_none() => {
+                    self.show_progress(Activity::default()).await;
+                }
+            }
+        }
     }
 
     async fn converse(
@@ -120,19 +124,16 @@ impl<'a> Attempt<'a> {
         session: &mut Session,
         prompt: &[Block],
         interrupted: impl Future<Output = Ending>,
-    ) -> (Ending, Option<u64>) {
-        let facts = session
-            .running
-            .acp
-            .takes_facts()
-            .then(|| prompting::facts(self.plan, &session.settings));
-        let mut reply = pin!(session.running.acp.prompt(&session.warm.session, prompt, facts));
-        let (mut interrupted, overflow) =
-            (pin!(interrupted), session.running.acp.transcript().overflow.clone());
-        let mut steering: Option<BoxFuture<'static, Vec<String>>> = None;
-        let (mut next_progress, mut may_steer) =
-            (self.began + FIRST_PROGRESS, session.running.acp.is_steerable());
-        let ended = loop {
+    ) -> PromptEnd {
+        let acp = &mut session.running.acp;
+        let facts = acp.takes_facts().then(|| prompting::facts(self.plan, &session.settings));
+        let mut reply = pin!(acp.prompt(&session.warm.session, prompt, facts));
+        let mut interrupted = pin!(interrupted);
+        let overflow = acp.transcript().overflow.clone();
+        let mut may_steer = acp.is_steerable();
+        let mut steering: Option<Steering> = None;
+        let mut next_progress = self.began + FIRST_PROGRESS;
+        let (ending, tokens) = loop {
             let stalls_at = self.stalls_at(session);
             let cut_short = tokio::select! {
                 biased;
@@ -148,61 +149,72 @@ impl<'a> Attempt<'a> {
                     continue;
                 }
                 Some(turned_down) = OptionFuture::from(steering.as_mut()) => {
+                    steering = None;
                     // Later messages wait behind one that was turned down, so that their order
                     // holds.
-                    (steering, may_steer) = (None, turned_down.is_empty());
+                    may_steer = turned_down.is_empty();
                     self.unsteer(turned_down).await;
                     continue;
                 }
                 () = self.signals.mail.notified(), if may_steer && steering.is_none() => {
-                    steering = self.steer(session).await.ok().flatten();
+                    steering = self.steer(session).await;
                     continue;
                 }
                 () = sleep_until(next_progress) => {
                     self.tick(session).await;
-                    next_progress = Instant::now() + (self.began.elapsed() / 2).clamp(FIRST_PROGRESS, SLOWEST_PROGRESS);
+                    let pause = (self.began.elapsed() / 2).clamp(FIRST_PROGRESS, SLOWEST_PROGRESS);
+                    next_progress = Instant::now() + pause;
                     continue;
                 }
                 () = session.running.process.exited() => {
                     // Its last lines may still be on their way.
-                    let lost = (Ending::Crashed(format!("The process of {} ended.", self.actor.key.agent)), None);
-                    break timeout(Duration::from_secs(1), &mut reply).await.unwrap_or(lost);
+                    if let Ok(ended) = timeout(Duration::from_secs(1), &mut reply).await {
+                        break ended;
+                    }
+                    let how = format!("The process of {} ended.", self.actor.key.agent);
+                    break (Ending::Crashed(how), None);
                 }
-                () = sleep_until(stalls_at) => match self.stalls_at(session) <= Instant::now() {
-                    true => Ending::Crashed(format!("{} gave no output for too long.", self.actor.key.agent)),
-                    false => continue,
-                },
+                () = sleep_until(stalls_at) => {
+                    if self.stalls_at(session) > Instant::now() {
+                        continue;
+                    }
+                    let how = format!("{} gave no output for too long.", self.actor.key.agent);
+                    Ending::Crashed(how)
+                }
             };
-            return (cut_short, self.wind_down(session, &mut reply).await);
+            let tokens = self.wind_down(session, &mut reply).await;
+            return (cut_short, tokens);
         };
         if let Some(steering) = steering {
             self.unsteer(steering.await).await;
         }
         if session.running.acp.transcript().is_too_long() {
-            (Ending::TooLong, ended.1)
-        } else {
-            ended
+            return (Ending::TooLong, tokens);
         }
+        (ending, tokens)
     }
 
     async fn take_ask(&mut self, session: &Session, ask: Ask) {
         if let Some((card, ask)) = asking::take(self.actor, self.plan, session, ask).await {
             self.asks.insert(card, ask);
-            self.actor.now(Use::AwaitingPerson);
+            self.actor.report_use(Use::AwaitingPerson);
         }
     }
 
     async fn card_closed(&mut self, session: &Session, card: &PostId, decision: &Decision) {
-        if let Some(form) = self.asks.remove(card).and_then(|ask| ask.answer(decision)) {
+        if let Some(ask) = self.asks.remove(card)
+            && let Some(form) = ask.answer(decision)
+        {
             self.take_ask(session, form).await;
         }
         session.running.acp.transcript().last_output = Some(Instant::now());
         if self.asks.is_empty() {
-            self.actor.now(Use::Working);
+            self.actor.report_use(Use::Working);
         }
-        let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
         let steps = session.running.acp.transcript().current_activity().steps;
-        self.actor.services.hub.apply(Input::KeepSteps { actor: key, run, steps }).await.ok();
+        let keep =
+            Input::KeepSteps { actor: self.actor.key.clone(), run: self.plan.run.clone(), steps };
+        self.actor.services.hub.apply(keep).await.ok();
     }
 
     /// Cancels the turn, and gives the agent `stop_grace` to end it. Returns the tokens that it
@@ -210,7 +222,7 @@ impl<'a> Attempt<'a> {
     async fn wind_down(
         &mut self,
         session: &mut Session,
-        reply: impl Future<Output = (Ending, Option<u64>)>,
+        reply: impl Future<Output = PromptEnd>,
     ) -> Option<u64> {
         session.socket.binding().stop();
         session.running.acp.cancel(&session.warm.session);
@@ -221,8 +233,12 @@ impl<'a> Attempt<'a> {
                 drop(session.running.acp.next_ask().await);
             }
         };
+        let grace = self.actor.services.hub.config().limits.stop_grace;
         tokio::select! {
-            ended = timeout(self.actor.services.hub.config().limits.stop_grace, reply) => ended.ok()?.1,
+            ended = timeout(grace, reply) => {
+                let (_, tokens) = ended.ok()?;
+                tokens
+            }
             never = refusing => never,
         }
     }
@@ -230,68 +246,73 @@ impl<'a> Attempt<'a> {
     /// The clock stands still while a person is awaited, and a tool call may take as long as a
     /// task.
     fn stalls_at(&self, session: &Session) -> Instant {
-        let (config, transcript) =
-            (self.actor.services.hub.config(), session.running.acp.transcript());
+        let config = self.actor.services.hub.config();
+        let transcript = session.running.acp.transcript();
         let silence = if transcript.is_in_tool_call() {
             config.limits.task_deadline
         } else {
             config.limits.stall_timeout
         };
-        let since =
-            transcript.last_output.filter(|_| self.asks.is_empty()).unwrap_or_else(Instant::now);
+        let since = match transcript.last_output {
+            Some(last_output) if self.asks.is_empty() => last_output,
+            _ => Instant::now(),
+        };
         // A tool call can end at any moment, which brings the stall nearer.
         (since + silence).min(Instant::now() + config.limits.stall_timeout)
     }
 
     async fn tick(&mut self, session: &mut Session) {
-        let report = self
-            .actor
-            .services
-            .tool_states
-            .lock()
-            .get_mut(&session.warm.spawn)
-            .and_then(|tool_state| tool_state.report.take());
-        let activity = {
-            let mut transcript = session.running.acp.transcript();
-            if let Some((text, percent)) = report {
-                transcript.activity.remark = Some(text);
-                transcript.activity.percent = percent;
+        let activity = self.current_activity(session);
+        if let Some((shown, since)) = &self.shown {
+            let is_current = *shown == activity && since.elapsed() < SLOWEST_PROGRESS;
+            let awaits_a_person = !self.asks.is_empty();
+            if is_current || awaits_a_person {
+                return;
             }
-            transcript.current_activity()
-        };
-        let is_current = |(shown, at): &(Activity, Instant)| {
-            *shown == activity && at.elapsed() < SLOWEST_PROGRESS
-        };
-        if !self.shown.as_ref().is_some_and(is_current)
-            && (self.asks.is_empty() || self.shown.is_none())
-        {
-            self.show_progress(activity).await;
         }
+        self.show_progress(activity).await;
+    }
+
+    /// What the agent is doing, with its newest `report_progress`.
+    fn current_activity(&self, session: &Session) -> Activity {
+        let report = match self.actor.services.tool_states.lock().get_mut(&session.warm.spawn) {
+            Some(tool_state) => tool_state.report.take(),
+            None => None,
+        };
+        let mut transcript = session.running.acp.transcript();
+        if let Some((text, percent)) = report {
+            transcript.activity.remark = Some(text);
+            transcript.activity.percent = percent;
+        }
+        transcript.current_activity()
     }
 
     async fn show_progress(&mut self, activity: Activity) {
-        let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
         self.shown = Some((activity.clone(), Instant::now()));
-        self.actor.services.hub.apply(Input::ShowProgress { actor: key, run, activity }).await.ok();
+        let show = Input::ShowProgress {
+            actor: self.actor.key.clone(),
+            run: self.plan.run.clone(),
+            activity,
+        };
+        self.actor.services.hub.apply(show).await.ok();
     }
 
-    /// Sends what waits into the turn. The future gives the items that the agent did not take.
-    async fn steer(&self, session: &Session) -> Result<Option<BoxFuture<'static, Vec<String>>>> {
-        let (key, run) = (self.actor.key.clone(), self.plan.run.clone());
-        let Steered { rows, items } =
-            self.actor.services.hub.ask(Input::Steer { actor: key, run }).await?;
+    /// Sends the items that wait into the turn.
+    async fn steer(&self, session: &Session) -> Option<Steering> {
+        let steer = Input::Steer { actor: self.actor.key.clone(), run: self.plan.run.clone() };
+        let Steered { rows, items } = self.actor.services.hub.ask(steer).await.ok()?;
         if rows.is_empty() {
-            return Ok(None);
+            return None;
         }
         // A file can take minutes to fetch, and a stop must not wait for that.
+        let cancelled = self.signals.cancelled.clone();
         let blocks = tokio::select! {
             blocks = prompting::steering(self.actor, session, &items) => blocks,
-            _ = interrupted(self.actor, &self.plan.run, self.signals.cancelled.clone()) => return Ok(None),
+            _ = interrupted(self.actor, &self.plan.run, cancelled) => return None,
         };
-        let sent = OptionFuture::from(
-            blocks.ok().map(|blocks| session.running.acp.steer(&session.warm.session, &blocks)),
-        );
-        Ok(Some(Box::pin(async move { if sent.await == Some(true) { Vec::new() } else { rows } })))
+        let Ok(blocks) = blocks else { return Some(Box::pin(std::future::ready(rows))) };
+        let is_taken = session.running.acp.steer(&session.warm.session, &blocks);
+        Some(Box::pin(async move { if is_taken.await { Vec::new() } else { rows } }))
     }
 
     async fn unsteer(&self, rows: Vec<String>) {
@@ -299,6 +320,28 @@ impl<'a> Attempt<'a> {
             let key = self.actor.key.clone();
             self.actor.services.hub.report(Input::Unsteer { actor: key, rows }).await.ok();
         }
+    }
+}
+
+/// Whether a process may take another turn after one that ended so.
+fn is_fit_for_more(session: &Session, ending: &Ending) -> bool {
+    if !session.running.acp.is_open() {
+        return false;
+    }
+    match ending {
+        Ending::Finished | Ending::Rejected(_) | Ending::Limit => true,
+        // A process keeps the login that it started with, and the error may have been about that.
+        Ending::Failed(_) => !session.running.acp.can_load(),
+        _ => false,
+    }
+}
+
+fn time_to_exit(ending: &Ending) -> Duration {
+    match ending {
+        Ending::Crashed(_) => Duration::from_millis(200),
+        // Time to save its session.
+        Ending::Failed(_) => Duration::from_secs(1),
+        _ => Duration::ZERO,
     }
 }
 
@@ -319,41 +362,4 @@ fn take_transcript(actor: &Live, session: &Session, report: &mut Report) {
         Ok(images) => report.images = images,
         Err(error) => report.ending = Ending::Blocked(error),
     }
-}
-
-/// Gets the process, its worktree and the prompt ready.
-async fn prepare(
-    actor: &Live,
-    plan: &TurnPlan,
-    kept: &mut Option<Box<Session>>,
-    settings: &Agent,
-) -> Result<Vec<Block>, Ending> {
-    let session = match kept {
-        Some(session) => {
-            if plan
-                .items
-                .iter()
-                .any(|delivery| matches!(delivery, render::prompt::PromptItem::Task(_)))
-            {
-                session::workspace(actor, plan, settings).await?;
-            }
-            session
-        }
-        None => kept.insert(Session::open(actor, plan, settings).await?),
-    };
-    let prompt = prompting::opening(actor, session, plan).await?;
-    if !plan.stays_warm {
-        let session = Box::new(NewSession {
-            planned: plan.session.clone(),
-            process: session.warm.clone(),
-            offers: session.running.acp.transcript().offers.clone(),
-            worktree: session.worktree.clone(),
-        });
-        let ready =
-            Input::SessionReady { actor: actor.key.clone(), run: plan.run.clone(), session };
-        if actor.services.hub.ask(ready).await != Ok(true) {
-            return Err(interruption(actor));
-        }
-    }
-    Ok(prompt)
 }

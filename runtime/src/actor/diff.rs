@@ -20,9 +20,8 @@ pub async fn post(hub: Arc<Hub>, key: ActorKey) {
 }
 
 async fn draft(hub: &Hub, key: &ActorKey) -> Result<Draft> {
-    let Some(worktree) =
-        hub.read(|db| db.get::<Actor>(key))?.state.worktree.filter(|it| it.path.exists())
-    else {
+    let actor = hub.read(|db| db.get::<Actor>(key))?;
+    let Some(worktree) = actor.state.worktree.filter(|it| it.path.exists()) else {
         return Ok(Draft::notice(
             "diff",
             "This thread's worktree has been removed. It had no unsaved work.",
@@ -30,19 +29,14 @@ async fn draft(hub: &Hub, key: &ActorKey) -> Result<Draft> {
     };
     let (summary, patch) = worktree::diff(&hub.config(), &worktree).await?;
     refuse_credentials("The diff", &patch)?;
-    let headline = format!(
-        "`{}`: {}",
-        worktree.branch,
-        if patch.is_empty() { "nothing has changed" } else { summary.trim() }
-    );
-    Ok(match patch.len() {
-        0 => Draft::notice("diff", headline),
-        1..=INLINE_BYTES => {
-            Draft::notice("diff", format!("{headline}\n\n{}", fenced("diff", &patch)))
-        }
-        _ => Draft {
-            file: Some(File::Text { name: "changes.patch".into(), text: patch + "\n" }),
-            ..Draft::notice("diff", headline)
-        },
-    })
+    let branch = &worktree.branch;
+    if patch.is_empty() {
+        return Ok(Draft::notice("diff", format!("`{branch}`: nothing has changed")));
+    }
+    let headline = format!("`{branch}`: {}", summary.trim());
+    if patch.len() <= INLINE_BYTES {
+        return Ok(Draft::notice("diff", format!("{headline}\n\n{}", fenced("diff", &patch))));
+    }
+    let file = File::Text { name: "changes.patch".into(), text: patch + "\n" };
+    Ok(Draft { file: Some(file), ..Draft::notice("diff", headline) })
 }

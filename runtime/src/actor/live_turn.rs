@@ -7,7 +7,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Live, Signals, attempt::Attempt, session::Session};
 use crate::{
+    Result,
     apply::{FromReply, Input, Report, TurnPlan},
+    config::Agent,
     decide::turn::Ending,
     model,
 };
@@ -22,22 +24,13 @@ pub(super) async fn take_turns(
     while !hub.stopping.is_cancelled() && hub.health.borrow().may_start(&actor.key.agent) {
         let config = hub.config();
         let Some(settings) = config.agents.get(&actor.key.agent) else { break };
-        let usable = session
-            .as_ref()
-            .filter(|it| it.settings == *settings && it.running.acp.is_open() && it.cwd.exists());
-        let (key, warm) = (actor.key.clone(), usable.map(|it| it.warm.clone()));
-        let plan: Box<TurnPlan> = match hub.ask(Input::BeginTurn { actor: key, warm }).await {
-            Ok(Some(plan)) => plan,
-            Ok(None) => break,
-            Err(_) => {
-                sleep(Duration::from_secs(1)).await;
-                break;
-            }
-        };
+        let Some(plan) = begin_turn(actor, session.as_deref(), settings).await else { break };
         if let Some(task) = &plan.task {
             tracing::Span::current().record("task", task.id.as_str());
         }
-        if let Some(outdated) = session.take_if(|_| !plan.stays_warm) {
+        if !plan.stays_warm
+            && let Some(outdated) = session.take()
+        {
             outdated.close(Duration::from_secs(1)).await;
         }
         tracing::debug!(resumed = plan.resumed.is_some(), "a turn starts");
@@ -46,10 +39,10 @@ pub(super) async fn take_turns(
         let report = Attempt::new(actor, &plan, &mut signals).run(&mut session, settings).await;
         drop(typing);
         log(&report);
-        let (key, run) = (actor.key.clone(), plan.run.clone());
-        let ending = hub.report(Input::EndTurn { actor: key, run, report: Box::new(report) });
-        let Ok(has_more) = ending.await.and_then(bool::from_reply) else {
-            session?.close(Duration::ZERO).await;
+        let Ok(has_more) = end_turn(actor, &plan, report).await else {
+            if let Some(session) = session {
+                session.close(Duration::ZERO).await;
+            }
             return None;
         };
         stop_typing(actor, &plan.thread);
@@ -61,6 +54,34 @@ pub(super) async fn take_turns(
         }
     }
     session
+}
+
+async fn begin_turn(
+    actor: &Live,
+    session: Option<&Session>,
+    settings: &Agent,
+) -> Option<Box<TurnPlan>> {
+    let usable = session.filter(|session| session.is_usable_with(settings));
+    let warm = usable.map(|session| session.warm.clone());
+    match actor.services.hub.ask(Input::BeginTurn { actor: actor.key.clone(), warm }).await {
+        Ok(plan) => plan,
+        Err(_) => {
+            // The actor is woken again at once, and must not spin.
+            sleep(Duration::from_secs(1)).await;
+            None
+        }
+    }
+}
+
+/// Returns whether another turn waits.
+async fn end_turn(actor: &Live, plan: &TurnPlan, report: Report) -> Result<bool> {
+    let end = Input::EndTurn {
+        actor: actor.key.clone(),
+        run: plan.run.clone(),
+        report: Box::new(report),
+    };
+    let reply = actor.services.hub.report(end).await?;
+    bool::from_reply(reply)
 }
 
 /// Without the agent's own words, which can quote what people wrote.
@@ -77,18 +98,20 @@ fn log(report: &Report) {
 }
 
 async fn show_typing(actor: Live, thread: model::Thread) {
-    while let (false, Ok(account)) =
-        (thread.is_catchup(), actor.services.hub.account(&actor.key.agent))
-    {
+    if thread.is_catchup() {
+        return;
+    }
+    while let Ok(account) = actor.services.hub.account(&actor.key.agent) {
         account.typing(&thread.room, true).await.ok();
         sleep(Duration::from_secs(25)).await;
     }
 }
 
 fn stop_typing(actor: &Live, thread: &model::Thread) {
-    if let (false, Ok(account)) =
-        (thread.is_catchup(), actor.services.hub.account(&actor.key.agent))
-    {
+    if thread.is_catchup() {
+        return;
+    }
+    if let Ok(account) = actor.services.hub.account(&actor.key.agent) {
         let room = thread.room.clone();
         tokio::spawn(async move { account.typing(&room, false).await });
     }

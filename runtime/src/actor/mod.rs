@@ -8,7 +8,9 @@ mod asking;
 mod attachments;
 mod attempt;
 mod diff;
+mod earlier;
 mod live_turn;
+mod preparing;
 mod prompting;
 mod session;
 mod spares;
@@ -22,7 +24,7 @@ use std::{
 use futures::FutureExt;
 use parking_lot::Mutex;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
-use taskloom_context_mcp::{Registry, SpawnId, Tool};
+use taskloom_context_mcp::{SpawnId, Tool};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -31,10 +33,11 @@ use self::{session::Session, spares::Spares, supervisor::Order};
 pub use self::{supervisor::Supervision, tools::Host};
 use crate::{
     agent::process::Spawner,
+    apply::Input,
     config,
     decide::slots::Use,
     hub::Hub,
-    model::{ActorKey, Decision, PostId, RunId},
+    model::{ActorKey, Decision, Draft, PostId, RunId},
     policy::Policy,
 };
 
@@ -45,7 +48,6 @@ const CARD_QUEUE: usize = 128;
 pub struct Services {
     pub hub: Arc<Hub>,
     pub spawner: Spawner,
-    pub registry: Registry,
     pub tools: Vec<Tool>,
     pub policy: Option<Policy>,
     pub tool_states: Arc<ToolStates>,
@@ -122,33 +124,29 @@ impl Actor for Live {
     ) -> Result<(), ActorProcessingErr> {
         match (message, &mut *state) {
             (Message::Wake, State::Idle { session, .. }) => {
-                *state = State::Working(self.work(myself, session.take()))
+                let session = session.take();
+                *state = State::Working(self.work(myself, session));
             }
             (Message::Wake, State::Working(working)) => working.mail.notify_one(),
             (Message::Cancel(run), State::Working(working)) => {
-                drop(working.cancelled.send_replace(Some(run)))
+                working.cancelled.send_replace(Some(run));
             }
             (Message::CardClosed(card, decision), State::Working(working)) => {
-                working.cards.try_send((card, decision)).unwrap_or(())
+                working.cards.try_send((card, decision)).ok();
             }
             (Message::Rested(None), _) => myself.stop(None),
             (Message::Rested(session), _) => {
-                let idle = self.services.hub.config().limits.idle_timeout;
-                let timeout = tokio::spawn(async move {
-                    tokio::time::sleep(idle).await;
-                    myself.cast(Message::Retire).ok();
-                });
-                *state = State::Idle { session, _timeout: Some(AbortOnDropHandle::new(timeout)) };
-                self.now(Use::Idle);
+                *state = State::Idle { session, _timeout: Some(self.retire_later(myself)) };
+                self.report_use(Use::Idle);
             }
             (Message::Retire, State::Idle { session, .. }) => {
-                self.now(Use::Leaving);
+                self.report_use(Use::Leaving);
                 if let Some(session) = session.take() {
                     session.close(Duration::from_secs(1)).await;
                 }
                 myself.stop(None);
             }
-            (Message::Retire, State::Working(_)) => self.now(Use::Working),
+            (Message::Retire, State::Working(_)) => self.report_use(Use::Working),
             (Message::Cancel(_) | Message::CardClosed(..), State::Idle { .. }) => {}
         }
         Ok(())
@@ -156,29 +154,53 @@ impl Actor for Live {
 }
 
 impl Live {
-    fn now(&self, doing: Use) {
+    /// Tells the supervisor what its slot is used for.
+    fn report_use(&self, doing: Use) {
         self.supervisor.cast(Order::Doing(self.key.clone(), doing)).ok();
     }
 
+    /// Posts a notice in the thread. One that is lost does no harm.
+    async fn say(&self, draft: Draft) {
+        let say = Input::Say { actor: self.key.clone(), draft: Box::new(draft) };
+        self.services.hub.apply(say).await.ok();
+    }
+
+    fn retire_later(&self, myself: ActorRef<Message>) -> AbortOnDropHandle<()> {
+        let idle = self.services.hub.config().limits.idle_timeout;
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            tokio::time::sleep(idle).await;
+            myself.cast(Message::Retire).ok();
+        }))
+    }
+
     fn work(&self, myself: ActorRef<Message>, session: Option<Box<Session>>) -> Working {
-        let (mail, (cancel, cancelled), (closed, cards)) =
-            (Arc::new(Notify::new()), watch::channel(None), mpsc::channel(CARD_QUEUE));
-        let (actor, signals) = (self.clone(), Signals { mail: mail.clone(), cancelled, cards });
-        let span = tracing::info_span!(parent: None, "actor", agent = actor.key.agent, thread = %actor.key.thread, task = tracing::field::Empty);
-        self.now(Use::Working);
+        let mail = Arc::new(Notify::new());
+        let (cancel, cancelled) = watch::channel(None);
+        let (close_card, cards) = mpsc::channel(CARD_QUEUE);
+        let signals = Signals { mail: mail.clone(), cancelled, cards };
+        let span = tracing::info_span!(
+            parent: None,
+            "actor",
+            agent = self.key.agent,
+            thread = %self.key.thread,
+            task = tracing::field::Empty,
+        );
+        self.report_use(Use::Working);
+        let actor = self.clone();
         let turns = async move {
-            match AssertUnwindSafe(live_turn::take_turns(&actor, session, signals))
-                .catch_unwind()
-                .await
-            {
-                Ok(session) => myself.cast(Message::Rested(session)).unwrap_or(()),
-                Err(_) => myself.kill(), // the supervisor reports the turn as crashed
+            let turns = live_turn::take_turns(&actor, session, signals);
+            match AssertUnwindSafe(turns).catch_unwind().await {
+                Ok(session) => {
+                    myself.cast(Message::Rested(session)).ok();
+                }
+                // The supervisor reports the turn as crashed.
+                Err(_) => myself.kill(),
             }
         };
         Working {
             mail,
             cancelled: cancel,
-            cards: closed,
+            cards: close_card,
             _turns: AbortOnDropHandle::new(tokio::spawn(turns.instrument(span))),
         }
     }

@@ -4,30 +4,28 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 use taskloom_context_mcp::actions::MAX_TEXT_BYTES;
-use taskloom_transports::{Event, EventId};
+use taskloom_transports::{Attachment, Event, EventId};
 
-use super::{Live, attachments, session::Session};
+use super::{
+    Live, attachments,
+    earlier::{self, ThreadSoFar},
+    session::Session,
+};
 use crate::{
     agent::{acp::Block, files},
     apply::TurnPlan,
     config::Agent,
-    decide::{command, turn::Ending},
+    decide::turn::Ending,
     disk,
-    model::{Memory, Said, ThreadKind},
+    model::{Memory, Said},
     render::{
-        self, clip,
-        prompt::{Earlier, Preface, PromptItem, prompt},
+        self,
+        prompt::{Preface, PromptItem, prompt},
     },
 };
 
-const EARLIER_EVENTS: u32 = 100;
-const EARLIER_BYTES: usize = 128 << 10;
-const MESSAGE_BYTES: usize = 16 << 10;
-/// Of the messages that one prompt's replies point at, the newest this many are fetched.
-const REPLIED_TO: usize = 10;
-
-fn messages(items: &[PromptItem]) -> impl Iterator<Item = &Said> {
-    items.iter().filter_map(|delivery| match delivery {
+pub(super) fn messages(items: &[PromptItem]) -> impl Iterator<Item = &Said> {
+    items.iter().filter_map(|item| match item {
         PromptItem::Message(said) | PromptItem::Slash(said) => Some(said),
         _ => None,
     })
@@ -43,27 +41,32 @@ pub(super) async fn opening(
         plan.session.as_ref().is_some_and(|earlier| *earlier != session.warm.session);
     let memory = if lost_its_session { Memory::Empty } else { plan.memory };
     let wants_thread = memory == Memory::Empty && !session.running.acp.takes_facts();
-    let (earlier, root) =
-        if wants_thread { earlier(actor, plan).await? } else { Default::default() };
+    let thread = if wants_thread {
+        earlier::thread_so_far(actor, plan).await?
+    } else {
+        ThreadSoFar::default()
+    };
+    let is_primed = memory == Memory::Primed;
     let mut items = plan.items.clone();
     // A new session in the middle of a task must hear the task again.
     let has_task =
-        items.iter().any(|delivery| matches!(delivery, PromptItem::Task(_) | PromptItem::Slash(_)));
-    if let Some(task) =
-        plan.task.clone().filter(|task| task.begun && memory != Memory::Primed && !has_task)
+        items.iter().any(|item| matches!(item, PromptItem::Task(_) | PromptItem::Slash(_)));
+    if !is_primed
+        && !has_task
+        && let Some(task) = &plan.task
+        && task.begun
     {
-        items.insert(0, PromptItem::Task(Box::new(task)));
+        items.insert(0, PromptItem::Task(Box::new(task.clone())));
     }
-    let mut instructions =
-        if memory == Memory::Primed { Vec::new() } else { plan.instructions.clone() };
+    let mut instructions = if is_primed { Vec::new() } else { plan.instructions.clone() };
     instructions.extend(session.advice.clone());
     let preface = Preface {
         instructions: &instructions,
-        earlier: &earlier,
+        earlier: &thread.messages,
         replied_to: &[],
         resumed: plan.resumed.as_deref(),
     };
-    blocks(actor, session, preface, root, &items).await
+    blocks(actor, session, preface, thread.root, &items).await
 }
 
 /// What is steered into a running turn.
@@ -83,138 +86,66 @@ async fn blocks(
     root: Option<Event>,
     items: &[PromptItem],
 ) -> Result<Vec<Block>, Ending> {
-    let replied_to = replied_to(actor, session, items).await?;
-    let quoted: Vec<_> =
-        replied_to.iter().filter_map(|event| Some((event.id.clone(), quoted(event)?))).collect();
-    let text = prompt(&Preface { replied_to: &quoted, ..preface }, items, &session.settings);
-    let mut blocks = Vec::new();
-    if text.len() <= MAX_TEXT_BYTES {
-        blocks.push(Block::Text(text));
-    } else {
-        let path = files::download_path(
-            &actor.services.hub.config(),
-            &actor.key.thread,
-            &text,
-            "prompt.md",
-        );
-        disk::write(&path, text.as_bytes()).map_err(Ending::Blocked)?;
-        let pointer = format!(
-            "Your prompt is too long to send. Read all of it, and act on it: {}",
-            path.display()
-        );
-        blocks.push(Block::Text(pointer));
-        blocks.extend(attachments::blocks(&session.running.acp, &path, "text/markdown").await);
+    let replied_to = earlier::replied_to(actor, session, items).await?;
+    let mut quoted = Vec::new();
+    for event in &replied_to {
+        if let Some(message) = earlier::quoted(event) {
+            quoted.push((event.id.clone(), message));
+        }
     }
-    let of_others = root
-        .iter()
-        .chain(&replied_to)
-        .filter_map(|it| Some((&it.id, it.message()?.attachment.as_ref()?)));
-    let own = messages(items).filter_map(|said| Some((&said.event, said.attachment.as_ref()?)));
-    let mut files: Vec<_> = of_others.chain(own).collect();
-    let mut known = HashSet::new();
-    files.retain(|(event, _)| known.insert(*event));
-    for (event, attachment) in files {
+    let text = prompt(&Preface { replied_to: &quoted, ..preface }, items, &session.settings);
+    let mut blocks = text_blocks(actor, session, text).await?;
+    for (event, attachment) in attached_files(root.as_ref(), &replied_to, items) {
         blocks.extend(attachments::attached(actor, session, event, attachment).await?);
     }
     Ok(blocks)
 }
 
-/// The messages that those of a prompt reply to, unless it carries them too.
-async fn replied_to(
-    actor: &Live,
-    session: &Session,
-    items: &[PromptItem],
-) -> Result<Vec<Event>, Ending> {
-    let mut known: HashSet<&EventId> = messages(items).map(|said| &said.event).collect();
-    let mut targets: Vec<_> = messages(items).filter_map(|said| said.reply_to.as_ref()).collect();
-    targets.retain(|target| known.insert(target));
-    if targets.is_empty() || session.running.acp.takes_facts() {
-        return Ok(Vec::new());
+/// The text itself or, if that is too long, a file that holds it.
+async fn text_blocks(actor: &Live, session: &Session, text: String) -> Result<Vec<Block>, Ending> {
+    if text.len() <= MAX_TEXT_BYTES {
+        return Ok(vec![Block::Text(text)]);
     }
-    let account = actor.services.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
-    let mut events = Vec::new();
-    for target in &targets[targets.len().saturating_sub(REPLIED_TO)..] {
-        match account.event(&session.socket.binding().room, target).await {
-            Ok(event) => events.push(event),
-            Err(error) if error.is_temporary() => return Err(Ending::Blocked(error.into())),
-            // It has been withdrawn, or is from before the agent could read the room.
-            Err(_) => {}
-        }
-    }
-    Ok(events)
+    let config = actor.services.hub.config();
+    let path = files::download_path(&config, &actor.key.thread, &text, "prompt.md");
+    disk::write(&path, text.as_bytes()).map_err(Ending::Blocked)?;
+    let pointer = format!(
+        "Your prompt is too long to send. Read all of it, and act on it: {}",
+        path.display()
+    );
+    let mut blocks = vec![Block::Text(pointer)];
+    blocks.extend(attachments::blocks(&session.running.acp, &path, "text/markdown").await);
+    Ok(blocks)
 }
 
-fn quoted(event: &Event) -> Option<Earlier> {
-    let message = event.message()?;
-    let mut text = clip(&message.text, MESSAGE_BYTES);
-    if let Some(file) = &message.attachment {
-        text.push_str(&format!(
-            " [with the file {}, in the message {}]",
-            clip(&file.name, 200),
-            event.id
-        ));
-    }
-    Some(Earlier { sender: event.sender.clone(), at: event.at.into(), text })
-}
-
-/// What was said in the thread before this turn's first message, oldest first, and its root.
-async fn earlier(actor: &Live, plan: &TurnPlan) -> Result<(Vec<Earlier>, Option<Event>), Ending> {
-    let (thread, carried) =
-        (&plan.thread, messages(&plan.items).map(|said| &said.event).collect::<Vec<_>>());
-    let starts_here = match plan.items.first() {
-        Some(PromptItem::Task(task)) => {
-            plan.items.len() == 1
-                && plan.session.is_none()
-                && thread.root_post.as_ref().is_none_or(|root| Some(root) == task.post.as_ref())
+/// The files of the quoted messages and then of the prompt's own, each once.
+fn attached_files<'a>(
+    root: Option<&'a Event>,
+    replied_to: &'a [Event],
+    items: &'a [PromptItem],
+) -> Vec<(&'a EventId, &'a Attachment)> {
+    let mut files = Vec::new();
+    for event in root.into_iter().chain(replied_to) {
+        if let Some(attachment) = event.message().and_then(|it| it.attachment.as_ref()) {
+            files.push((&event.id, attachment));
         }
-        _ => thread.root.as_ref().is_some_and(|root| carried.contains(&root)),
-    };
-    if starts_here
-        || thread.is_catchup()
-        || (thread.root.is_none() && thread.kind != ThreadKind::Direct)
-    {
-        return Ok(Default::default());
     }
-    let account = actor.services.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
-    let root = async { Some(account.event(&thread.room, thread.root.as_ref()?).await) };
-    let (page, root) = tokio::join!(
-        account.history(&thread.room, thread.root.as_ref(), None, EARLIER_EVENTS),
-        root
-    );
-    let mut events = match page {
-        Err(error) if error.is_temporary() => return Err(Ending::Blocked(error.into())),
-        page => page.map(|page| page.events).unwrap_or_default(),
-    };
-    events.drain(
-        ..events
-            .iter()
-            .rposition(|event| carried.contains(&&event.id))
-            .map_or(0, |first| first + 1),
-    );
-    let mut budget = EARLIER_BYTES;
-    let mut shown = |event: &Event, always: bool| {
-        let message = event
-            .message()
-            .filter(|it| !matches!(it.kind(), Some("progress" | "notice" | "approval")))?;
-        let is_command = message.mark.is_none()
-            && command::parse(&message.text, std::slice::from_ref(&actor.key.agent)).is_some();
-        if is_command || plan.waiting.contains(&event.id) || (budget == 0 && !always) {
-            return None;
+    for said in messages(items) {
+        if let Some(attachment) = &said.attachment {
+            files.push((&said.event, attachment));
         }
-        quoted(event).inspect(|it| budget = budget.saturating_sub(it.text.len()))
-    };
-    let root = root.and_then(Result::ok);
-    let mut earlier: Vec<_> = events.iter().filter_map(|event| shown(event, false)).collect();
-    earlier.extend(root.as_ref().and_then(|root| shown(root, true)));
-    earlier.reverse();
-    Ok((earlier, root))
+    }
+    let mut known = HashSet::new();
+    files.retain(|(event, _)| known.insert(*event));
+    files
 }
 
 /// The turn as data, for the built-in agents and those written with the library.
 pub(super) fn facts(plan: &TurnPlan, settings: &Agent) -> Value {
-    let (mut requests, mut results) = (Vec::new(), Vec::new());
-    for delivery in &plan.items {
-        match delivery {
+    let mut requests = Vec::new();
+    let mut results = Vec::new();
+    for item in &plan.items {
+        match item {
             PromptItem::Message(said) | PromptItem::Slash(said) => requests.push(said.text.clone()),
             PromptItem::Handoff { prompt, .. } => requests.push(prompt.clone()),
             // Asked about nothing, an agent with no memory could pass anything.

@@ -20,8 +20,8 @@ use crate::{
         process::Exit,
         worktree::{self, Prepared},
     },
-    apply::{Input, TurnPlan, WarmProcess},
-    config::{Agent, Workspace},
+    apply::{TurnPlan, WarmProcess},
+    config::{Agent, Config, Workspace},
     decide::turn::Ending,
     disk,
     model::Worktree,
@@ -65,42 +65,41 @@ pub(super) async fn workspace(
     if settings.workspace != Workspace::Worktree || plan.role.reads_only {
         return Ok(None);
     }
-    let (config, given) = (
-        actor.services.hub.config(),
-        plan.task.as_ref().and_then(|task| task.brief.snapshot.as_ref()),
-    );
-    let prepared = worktree::prepare(
-        &config,
-        &actor.services.spawner,
-        settings,
-        &plan.workdir,
-        &actor.key.thread,
-        given,
-    )
-    .await;
-    prepared
-        .map(Some)
-        .map_err(|error| Ending::Blocked(Error { code: Code::WorkspaceFailed, ..error }))
+    let config = actor.services.hub.config();
+    let spawner = &actor.services.spawner;
+    let thread = &actor.key.thread;
+    let given = plan.task.as_ref().and_then(|task| task.brief.snapshot.as_ref());
+    match worktree::prepare(&config, spawner, settings, &plan.workdir, thread, given).await {
+        Ok(prepared) => Ok(Some(prepared)),
+        Err(error) => Err(Ending::Blocked(Error { code: Code::WorkspaceFailed, ..error })),
+    }
 }
 
-/// The actor's worktree if it has one, its working folder, and what a sandbox lets it reach.
+struct Folders {
+    worktree: Option<Worktree>,
+    cwd: PathBuf,
+    /// What a sandbox lets the process reach.
+    reach: Reach,
+}
+
 async fn folders(
     actor: &Live,
     plan: &TurnPlan,
     settings: &Agent,
     downloads: &Path,
-) -> Result<(Option<Worktree>, PathBuf, Reach), Ending> {
+) -> Result<Folders, Ending> {
     if plan.role.reads_only {
         let empty = downloads.join("empty");
         disk::make_folder(&empty).map_err(Ending::Blocked)?;
-        return Ok((None, empty, Reach::default()));
+        return Ok(Folders { worktree: None, cwd: empty, reach: Reach::default() });
     }
     if let Some(Prepared { worktree, cwd, reach }) = workspace(actor, plan, settings).await? {
-        return Ok((Some(worktree), cwd, reach));
+        return Ok(Folders { worktree: Some(worktree), cwd, reach });
     }
     // Whoever can write there can make the next `git` outside the sandbox run anything.
     let readable = vec![plan.workdir.join(".git")];
-    Ok((None, plan.workdir.clone(), Reach { writable: vec![plan.workdir.clone()], readable }))
+    let reach = Reach { writable: vec![plan.workdir.clone()], readable };
+    Ok(Folders { worktree: None, cwd: plan.workdir.clone(), reach })
 }
 
 /// A process with the earlier session or, where that can't be loaded, with a new one.
@@ -116,21 +115,22 @@ async fn start(
         None => launch.start(reach.clone()).await?,
     };
     let explain = async |ending, running: Running| {
-        launch::explained(ending, &running.end(Duration::from_millis(500)).await)
+        let exit = running.end(Duration::from_millis(500)).await;
+        launch::explained(ending, &exit)
     };
-    for earlier in plan.session.iter().cycle().take(LOAD_TRIES) {
-        running.acp.transcript().total_cost = plan.session_cost.clone();
-        match running.acp.load_session(earlier, wanted).await {
-            Ok(Loading::Done) => return Ok((running, earlier.clone())),
-            Ok(Loading::Refused) => break,
-            Ok(Loading::Fatal) => {
-                running.end(Duration::ZERO).await;
-                running = launch.start(reach.clone()).await?;
+    if let Some(earlier) = &plan.session {
+        for _ in 0..LOAD_TRIES {
+            running.acp.transcript().total_cost = plan.session_cost.clone();
+            match running.acp.load_session(earlier, wanted).await {
+                Ok(Loading::Done) => return Ok((running, earlier.clone())),
+                Ok(Loading::Refused) => break,
+                Ok(Loading::Fatal) => {
+                    running.end(Duration::ZERO).await;
+                    running = launch.start(reach.clone()).await?;
+                }
+                Err(ending) => return Err(explain(ending, running).await),
             }
-            Err(ending) => return Err(explain(ending, running).await),
         }
-    }
-    if plan.session.is_some() {
         tracing::info!("the session can't be loaded; starting a new one");
     }
     running.acp.transcript().total_cost = None;
@@ -143,13 +143,29 @@ async fn start(
 /// No agent reports an MCP server that failed to start, so the thread is told if none connects,
 /// however short the turns.
 fn watch_tools(actor: &Live, socket: &ContextSocket) -> AbortOnDropHandle<()> {
-    let (hub, key, reached) = (actor.services.hub.clone(), actor.key.clone(), socket.reached());
+    let actor = actor.clone();
+    let reached = socket.reached();
     AbortOnDropHandle::new(tokio::spawn(async move {
         if tokio::time::timeout(TOOLS_TIME, reached).await.is_err() {
-            let draft = notice::failure(&acp::tools_unreachable(&key.agent));
-            hub.apply(Input::Say { actor: key, draft: Box::new(draft) }).await.ok();
+            actor.say(notice::failure(&acp::tools_unreachable(&actor.key.agent))).await;
         }
     }))
+}
+
+fn open_socket(
+    actor: &Live,
+    plan: &TurnPlan,
+    settings: &Agent,
+    config: &Config,
+) -> Result<ContextSocket, Ending> {
+    let key = &actor.key;
+    let mut binding =
+        Binding::new(&key.agent, key.thread.as_str(), plan.thread.room.clone(), plan.role);
+    binding.tool_set = settings.tool_set;
+    binding.instructions = plan.introduction.clone();
+    binding.requester = plan.thread.requester.clone();
+    ContextSocket::open(&config.socket_dir(), binding, &actor.services.tools)
+        .map_err(|error| Ending::Blocked(Error::io("opening a socket in `run_dir`", error)))
 }
 
 impl Session {
@@ -158,18 +174,13 @@ impl Session {
         plan: &TurnPlan,
         settings: &Agent,
     ) -> Result<Box<Self>, Ending> {
-        let (services, key, config) = (&actor.services, &actor.key, actor.services.hub.config());
+        let Live { services, key, .. } = actor;
+        let config = services.hub.config();
         let downloads = files::downloads(&config, &key.thread);
-        let (worktree, cwd, mut reach) = folders(actor, plan, settings, &downloads).await?;
-        let mut binding =
-            Binding::new(&key.agent, key.thread.as_str(), plan.thread.room.clone(), plan.role);
-        (binding.tool_set, binding.instructions) = (settings.tool_set, plan.introduction.clone());
-        binding.requester = plan.thread.requester.clone();
-        let spawn = binding.spawn;
-        let socket =
-            ContextSocket::bind(&config.socket_dir(), &services.registry, binding, &services.tools);
-        let socket = socket
-            .map_err(|error| Ending::Blocked(Error::io("opening a socket in `run_dir`", error)))?;
+        let Folders { worktree, cwd, mut reach } =
+            folders(actor, plan, settings, &downloads).await?;
+        let socket = open_socket(actor, plan, settings, &config)?;
+        let spawn = socket.binding().spawn;
         services.tool_states.lock().insert(spawn, ToolState { cwd: cwd.clone(), report: None });
         let tool_state = ToolStateGuard(services.tool_states.clone(), spawn);
         if settings.sandbox {
@@ -191,7 +202,8 @@ impl Session {
             settings.spare > 0 && !plan.role.reads_only && presets::suits_a_spare(settings, &cwd);
         let spare =
             if may_take_spare { services.spares.take(&key.agent, settings).await } else { None };
-        let (model, mode) = (plan.model.as_deref(), plan.mode.as_deref());
+        let model = plan.model.as_deref();
+        let mode = plan.mode.as_deref();
         let setup = presets::session_setup(&launch, mode);
         let wanted = Wanted {
             settings,
@@ -202,10 +214,16 @@ impl Session {
             mode,
         };
         let (running, session) = start(spare, &launch, &reach, &wanted, plan).await?;
-        services.registry.bind_session(spawn, &session);
-        let (model, mode, workdir) = (plan.model.clone(), plan.mode.clone(), plan.workdir.clone());
+        let warm = WarmProcess {
+            spawn,
+            session,
+            role: plan.role,
+            model: plan.model.clone(),
+            mode: plan.mode.clone(),
+            workdir: plan.workdir.clone(),
+        };
         Ok(Box::new(Self {
-            warm: WarmProcess { spawn, session, role: plan.role, model, mode, workdir },
+            warm,
             settings: settings.clone(),
             advice: setup.advice,
             _watching_tools: watch_tools(actor, &socket),
@@ -215,6 +233,10 @@ impl Session {
             cwd,
             worktree,
         }))
+    }
+
+    pub(super) fn is_usable_with(&self, settings: &Agent) -> bool {
+        self.settings == *settings && self.running.acp.is_open() && self.cwd.exists()
     }
 
     /// Returns when the process and its socket are gone.

@@ -10,45 +10,35 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Services;
 use crate::{
     agent::launch::{Launch, Reach, Running},
-    config::Agent,
+    config::{Agent, Config},
 };
 
 type Spare = AbortOnDropHandle<Option<Running>>;
 
-/// By agent, with the settings that they were started from.
+struct Pool {
+    /// What its spares were started from.
+    settings: Agent,
+    spares: Vec<Spare>,
+}
+
+/// By agent.
 #[derive(Default)]
-pub struct Spares(Mutex<HashMap<String, (Agent, Vec<Spare>)>>);
+pub struct Spares(Mutex<HashMap<String, Pool>>);
 
 impl Spares {
     /// Starts what the config asks for and is missing, and drops what it no longer fits.
     pub fn fill(&self, services: &Arc<Services>) {
-        let (config, mut pools) = (services.hub.config(), self.0.lock());
-        pools.retain(|agent, (settings, _)| config.agents.get(agent) == Some(settings));
-        for (agent, settings) in config
-            .agents
-            .iter()
-            .filter(|(_, it)| it.spare > 0 && !services.hub.stopping.is_cancelled())
-        {
-            let (_, pool) =
-                pools.entry(agent.clone()).or_insert_with(|| (settings.clone(), Vec::new()));
-            pool.resize_with(settings.spare, || {
-                let (config, spawner, agent) =
-                    (config.clone(), services.spawner.clone(), agent.clone());
-                let (settings, runs_nothing) =
-                    (settings.clone(), services.rejects_all_commands(settings));
-                AbortOnDropHandle::new(tokio::spawn(async move {
-                    let launch = Launch {
-                        config: &config,
-                        spawner: &spawner,
-                        agent: &agent,
-                        settings: &settings,
-                        cwd: &settings.workdir,
-                        downloads: None,
-                        runs_nothing,
-                    };
-                    launch.start(Reach::default()).await.ok()
-                }))
-            });
+        let config = services.hub.config();
+        let mut pools = self.0.lock();
+        pools.retain(|agent, pool| config.agents.get(agent) == Some(&pool.settings));
+        for (agent, settings) in &config.agents {
+            if settings.spare == 0 || services.hub.stopping.is_cancelled() {
+                continue;
+            }
+            let empty = || Pool { settings: settings.clone(), spares: Vec::new() };
+            let pool = pools.entry(agent.clone()).or_insert_with(empty);
+            let start = || start_spare(services, config.clone(), agent.clone(), settings.clone());
+            pool.spares.resize_with(settings.spare, start);
         }
     }
 
@@ -57,30 +47,44 @@ impl Spares {
     pub async fn take(&self, agent: &str, settings: &Agent) -> Option<Running> {
         let spare = {
             let mut pools = self.0.lock();
-            let (_, pool) = pools
-                .get_mut(agent)
-                .filter(|(started_from, pool)| started_from == settings && !pool.is_empty())?;
-            pool.remove(0)
+            let pool = pools.get_mut(agent)?;
+            if pool.settings != *settings || pool.spares.is_empty() {
+                return None;
+            }
+            pool.spares.remove(0)
         };
-        spare.await.ok().flatten().filter(|running| running.acp.is_open())
+        let Ok(Some(running)) = spare.await else { return None };
+        running.acp.is_open().then_some(running)
     }
 
+    /// Ends the spares that have started, and drops those that are still starting.
     pub async fn end(&self) {
-        let spares: Vec<_> = self
-            .0
-            .lock()
-            .drain()
-            .flat_map(|(_, (_, pool))| pool)
-            .filter(Spare::is_finished)
-            .collect();
-        join_all(
-            join_all(spares)
-                .await
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|running| running.end(Duration::ZERO)),
-        )
-        .await;
+        let pools = std::mem::take(&mut *self.0.lock());
+        let spares = pools.into_values().flat_map(|pool| pool.spares);
+        let started: Vec<_> = spares.filter(Spare::is_finished).collect();
+        let mut endings = Vec::new();
+        for spare in started {
+            if let Ok(Some(running)) = spare.await {
+                endings.push(running.end(Duration::ZERO));
+            }
+        }
+        join_all(endings).await;
     }
+}
+
+fn start_spare(services: &Services, config: Arc<Config>, agent: String, settings: Agent) -> Spare {
+    let spawner = services.spawner.clone();
+    let runs_nothing = services.rejects_all_commands(&settings);
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        let launch = Launch {
+            config: &config,
+            spawner: &spawner,
+            agent: &agent,
+            settings: &settings,
+            cwd: &settings.workdir,
+            downloads: None,
+            runs_nothing,
+        };
+        launch.start(Reach::default()).await.ok()
+    }))
 }

@@ -17,8 +17,9 @@ use super::{Live, Message, Services, diff};
 use crate::{
     Error, Result,
     apply::{Input, Nudge},
+    config::Config,
     decide::slots::{self, Use},
-    hub::now,
+    hub::{Hub, now},
     model::{self, ActorKey, Rank},
 };
 
@@ -53,6 +54,26 @@ struct Slots {
     diffs: BTreeMap<ActorKey, AbortOnDropHandle<()>>,
 }
 
+impl Slots {
+    fn tell(&self, key: &ActorKey, message: Message) {
+        if let Some(slot) = self.live.get(key) {
+            slot.actor.cast(message).ok();
+        }
+    }
+
+    fn can_be_woken(&self, key: &ActorKey) -> bool {
+        self.live.get(key).is_some_and(|slot| slot.doing != Use::Leaving)
+    }
+
+    /// Many changes in a row get one plan.
+    fn plan_soon(&mut self, supervisor: &ActorRef<Order>) {
+        if !self.planning {
+            self.planning = true;
+            supervisor.cast(Order::Plan).ok();
+        }
+    }
+}
+
 struct Supervisor(Arc<Services>);
 
 /// The running supervisor.
@@ -67,21 +88,12 @@ impl Supervision {
         // Unnamed: names are global to the process, which may hold two runtimes.
         let (supervisor, _) =
             Actor::spawn(None, Supervisor(services.clone()), ()).await.map_err(Error::internal)?;
-        let (nudged, watcher, watched) = (supervisor.clone(), supervisor.clone(), services.clone());
-        *services.hub.actors.lock() =
-            Some(Arc::new(move |nudge| nudged.cast(Order::Nudge(nudge)).unwrap_or(())));
-        let watching = tokio::spawn(async move {
-            let (mut health, mut config) =
-                (watched.hub.health.subscribe(), watched.hub.config.subscribe());
-            loop {
-                watcher.cast(Order::Plan).ok();
-                watched.spares.fill(&watched);
-                tokio::select! {
-                    _ = health.changed() => {}
-                    _ = config.changed() => {}
-                }
-            }
-        });
+        let nudged = supervisor.clone();
+        let pass_on = move |nudge| {
+            nudged.cast(Order::Nudge(nudge)).ok();
+        };
+        *services.hub.actors.lock() = Some(Arc::new(pass_on));
+        let watching = tokio::spawn(plan_on_changes(services.clone(), supervisor.clone()));
         Ok(Self { services, supervisor, _watching: AbortOnDropHandle::new(watching) })
     }
 
@@ -89,12 +101,25 @@ impl Supervision {
     pub async fn stop(&self) {
         let hub = &self.services.hub;
         self.supervisor.cast(Order::Plan).ok();
-        let (patience, mut live) =
-            (hub.config().limits.stop_grace + Duration::from_secs(3), hub.live.subscribe());
+        let patience = hub.config().limits.stop_grace + Duration::from_secs(3);
+        let mut live = hub.live.subscribe();
         let emptied = async {
             tokio::time::timeout(patience, live.wait_for(BTreeMap::is_empty)).await.is_ok()
         };
         tokio::join!(emptied, self.services.spares.end());
+    }
+}
+
+async fn plan_on_changes(services: Arc<Services>, supervisor: ActorRef<Order>) {
+    let mut health = services.hub.health.subscribe();
+    let mut config = services.hub.config.subscribe();
+    loop {
+        supervisor.cast(Order::Plan).ok();
+        services.spares.fill(&services);
+        tokio::select! {
+            _ = health.changed() => {}
+            _ = config.changed() => {}
+        }
     }
 }
 
@@ -120,56 +145,27 @@ impl Actor for Supervisor {
         order: Order,
         slots: &mut Slots,
     ) -> Result<(), ActorProcessingErr> {
-        let tell = |slots: &Slots, key: &ActorKey, message| {
-            slots.live.get(key).is_some_and(|slot| slot.actor.cast(message).is_ok())
-        };
         match order {
             Order::Plan => {
                 slots.planning = false;
                 if let Err(error) = self.plan(&myself, slots).await {
                     tracing::warn!(%error, "work can't be scheduled");
                 }
-                self.0.hub.live.send_replace(
-                    slots.live.iter().map(|(key, slot)| (key.clone(), slot.doing)).collect(),
-                );
-                return Ok(());
+                let uses = slots.live.iter().map(|(key, slot)| (key.clone(), slot.doing));
+                self.0.hub.live.send_replace(uses.collect());
             }
-            Order::Nudge(Nudge::Wake(key))
-                if slots.live.get(&key).is_some_and(|slot| slot.doing != Use::Leaving) =>
-            {
-                tell(slots, &key, Message::Wake);
-                return Ok(());
+            Order::Nudge(Nudge::Wake(key)) if slots.can_be_woken(&key) => {
+                slots.tell(&key, Message::Wake);
             }
-            Order::Nudge(Nudge::Cancel(key, run)) => _ = tell(slots, &key, Message::Cancel(run)),
-            Order::Nudge(Nudge::CardClosed(key, card, decision)) => {
-                _ = tell(slots, &key, Message::CardClosed(card, decision))
+            Order::Nudge(nudge) => {
+                self.pass_on(slots, nudge);
+                slots.plan_soon(&myself);
             }
-            Order::Nudge(Nudge::Diff(key)) => {
-                slots.diffs.retain(|_, posting| !posting.is_finished());
-                let post = |key: &ActorKey| {
-                    AbortOnDropHandle::new(tokio::spawn(diff::post(
-                        self.0.hub.clone(),
-                        key.clone(),
-                    )))
-                };
-                slots.diffs.entry(key).or_insert_with_key(post);
+            Order::Doing(key, doing) => self.note_use(&myself, slots, key, doing),
+            Order::Gone(key) => {
+                slots.live.remove(&key);
+                slots.plan_soon(&myself);
             }
-            Order::Nudge(_) => {}
-            Order::Doing(key, doing) => {
-                let Some(slot) = slots.live.get_mut(&key) else { return Ok(()) };
-                let before = std::mem::replace(&mut slot.doing, doing);
-                slot.since = Instant::now();
-                // It frees no slot, and takes none that was wanted: the last plan would have
-                // retired this actor.
-                if (before, doing) == (Use::Idle, Use::Working) {
-                    self.0.hub.live.send_modify(|live| _ = live.insert(key, doing));
-                    return Ok(());
-                }
-            }
-            Order::Gone(key) => drop(slots.live.remove(&key)),
-        }
-        if !std::mem::replace(&mut slots.planning, true) {
-            myself.cast(Order::Plan).ok();
         }
         Ok(())
     }
@@ -190,6 +186,39 @@ impl Actor for Supervisor {
 }
 
 impl Supervisor {
+    fn pass_on(&self, slots: &mut Slots, nudge: Nudge) {
+        match nudge {
+            Nudge::Cancel(key, run) => slots.tell(&key, Message::Cancel(run)),
+            Nudge::CardClosed(key, card, decision) => {
+                slots.tell(&key, Message::CardClosed(card, decision));
+            }
+            Nudge::Diff(key) => {
+                slots.diffs.retain(|_, posting| !posting.is_finished());
+                slots.diffs.entry(key).or_insert_with_key(|key| {
+                    let posting = diff::post(self.0.hub.clone(), key.clone());
+                    AbortOnDropHandle::new(tokio::spawn(posting))
+                });
+            }
+            _ => {}
+        }
+    }
+
+    fn note_use(&self, myself: &ActorRef<Order>, slots: &mut Slots, key: ActorKey, doing: Use) {
+        let Some(slot) = slots.live.get_mut(&key) else { return };
+        let wakes_up = slot.doing == Use::Idle && doing == Use::Working;
+        slot.doing = doing;
+        slot.since = Instant::now();
+        if wakes_up {
+            // It frees no slot, and takes none that was wanted: the last plan would have retired
+            // this actor.
+            self.0.hub.live.send_modify(|live| {
+                live.insert(key, doing);
+            });
+        } else {
+            slots.plan_soon(myself);
+        }
+    }
+
     fn clean_up(&self, myself: ActorRef<Order>, cell: &ActorCell, slots: &mut Slots) {
         let Some((key, slot)) =
             slots.live.iter_mut().find(|(_, slot)| slot.actor.get_id() == cell.get_id())
@@ -197,13 +226,10 @@ impl Supervisor {
             return;
         };
         slot.doing = Use::Leaving;
-        let (hub, key) = (self.0.hub.clone(), key.clone());
+        let hub = self.0.hub.clone();
+        let key = key.clone();
         tokio::spawn(async move {
-            let actor = hub.read(|db| db.find::<model::Actor>(&key));
-            let left_a_turn = actor.is_ok_and(|it| {
-                it.and_then(|it| it.state.turn).is_some_and(|turn| turn.run.is_some())
-            });
-            if left_a_turn && !hub.stopping.is_cancelled() {
+            if has_running_turn(&hub, &key) && !hub.stopping.is_cancelled() {
                 hub.report(Input::ActorLost(key.clone())).await.ok();
             }
             myself.cast(Order::Gone(key)).ok();
@@ -211,46 +237,64 @@ impl Supervisor {
     }
 
     async fn plan(&self, myself: &ActorRef<Order>, slots: &mut Slots) -> Result<()> {
-        let (hub, config) = (&self.0.hub, self.0.hub.config());
-        let may_start =
-            |agent: &&String| !hub.stopping.is_cancelled() && hub.health.borrow().may_start(agent);
-        let agents: Vec<_> = config.agents.keys().filter(may_start).cloned().collect();
-        let max = config.limits.max_live_agents;
-        let mut ready =
-            hub.read(|db| db.ready_actors(&agents, max.saturating_mul(2).min(10_000) + LOOKAHEAD))?;
+        let config = self.0.hub.config();
+        let mut ready = self.ready_actors(&config)?;
         for (key, _) in &ready {
-            if let Some(slot) = slots.live.get_mut(key).filter(|slot| slot.doing == Use::Idle) {
+            if let Some(slot) = slots.live.get_mut(key)
+                && slot.doing == Use::Idle
+            {
                 slot.doing = Use::Working;
                 slot.actor.cast(Message::Wake).ok();
             }
         }
         ready.retain(|(key, _)| !slots.live.contains_key(key));
-        let uses: Vec<_> = slots.live.values().map(|slot| slot.doing).collect();
-        let plan =
-            slots::plan(max, &uses, &ready.iter().map(|(_, ready)| ready.rank).collect::<Vec<_>>());
 
+        let uses: Vec<_> = slots.live.values().map(|slot| slot.doing).collect();
+        let ranks: Vec<_> = ready.iter().map(|(_, ready)| ready.rank).collect();
+        let plan = slots::plan(config.limits.max_live_agents, &uses, &ranks);
+        self.retire_idle(slots, &config, plan.retire);
+        for (key, _) in ready.drain(..plan.start) {
+            self.start_actor(myself, slots, key).await?;
+        }
+        self.tell_waiting(myself, slots, ready);
+        Ok(())
+    }
+
+    /// The first of the actors that have work and may start it.
+    fn ready_actors(&self, config: &Config) -> Result<Vec<(ActorKey, model::Ready)>> {
+        let hub = &self.0.hub;
+        let may_start =
+            |agent: &&String| !hub.stopping.is_cancelled() && hub.health.borrow().may_start(agent);
+        let agents: Vec<_> = config.agents.keys().filter(may_start).cloned().collect();
+        let limit = config.limits.max_live_agents.saturating_mul(2).min(10_000) + LOOKAHEAD;
+        hub.read(|db| db.ready_actors(&agents, limit))
+    }
+
+    /// Retires the `count` that have been idle longest, and all that can get no more work.
+    fn retire_idle(&self, slots: &mut Slots, config: &Config, count: usize) {
         let mut idle: Vec<_> =
             slots.live.iter_mut().filter(|(_, slot)| slot.doing == Use::Idle).collect();
         idle.sort_by_key(|(_, slot)| slot.since);
         for (number, (key, slot)) in idle.into_iter().enumerate() {
-            if number < plan.retire
-                || hub.stopping.is_cancelled()
-                || !config.agents.contains_key(&key.agent)
-            {
+            let has_left_config = !config.agents.contains_key(&key.agent);
+            if number < count || has_left_config || self.0.hub.stopping.is_cancelled() {
                 slot.doing = Use::Leaving;
                 slot.actor.cast(Message::Retire).ok();
             }
         }
-        for (key, _) in ready.drain(..plan.start) {
-            let live =
-                Live { services: self.0.clone(), key: key.clone(), supervisor: myself.clone() };
-            let (actor, _) = Actor::spawn_linked(None, live, (), myself.get_cell())
-                .await
-                .map_err(Error::internal)?;
-            actor.cast(Message::Wake).ok();
-            slots.live.insert(key, Slot { actor, doing: Use::Working, since: Instant::now() });
-        }
-        self.tell_waiting(myself, slots, ready);
+    }
+
+    async fn start_actor(
+        &self,
+        myself: &ActorRef<Order>,
+        slots: &mut Slots,
+        key: ActorKey,
+    ) -> Result<()> {
+        let live = Live { services: self.0.clone(), key: key.clone(), supervisor: myself.clone() };
+        let spawned = Actor::spawn_linked(None, live, (), myself.get_cell()).await;
+        let (actor, _) = spawned.map_err(Error::internal)?;
+        actor.cast(Message::Wake).ok();
+        slots.live.insert(key, Slot { actor, doing: Use::Working, since: Instant::now() });
         Ok(())
     }
 
@@ -263,9 +307,8 @@ impl Supervisor {
         slots.told.retain(|told| waiting.iter().any(|(key, _)| key == told));
         let mut next: Option<Duration> = None;
         for (key, ready) in waiting {
-            let left = (ready.since
-                + if ready.rank == Rank::Person { TELL_A_PERSON } else { TELL_A_TASK })
-            .since(now());
+            let patience = if ready.rank == Rank::Person { TELL_A_PERSON } else { TELL_A_TASK };
+            let left = (ready.since + patience).since(now());
             if !left.is_zero() {
                 next = Some(next.map_or(left, |next| next.min(left)));
             } else if slots.told.insert(key.clone()) {
@@ -281,4 +324,9 @@ impl Supervisor {
             }))
         });
     }
+}
+
+fn has_running_turn(hub: &Hub, key: &ActorKey) -> bool {
+    let Ok(Some(actor)) = hub.read(|db| db.find::<model::Actor>(key)) else { return false };
+    actor.state.turn.is_some_and(|turn| turn.run.is_some())
 }

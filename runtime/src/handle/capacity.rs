@@ -102,6 +102,8 @@ impl Hold {
     }
 }
 
+// The stored record is no part of the API.
+#[doc(hidden)]
 impl From<&model::Claim> for Claim {
     fn from(claim: &model::Claim) -> Self {
         Self {
@@ -132,46 +134,38 @@ impl Handle {
 impl Capacity<'_> {
     /// Every resource.
     pub fn list(&self) -> Result<Vec<Resource>> {
-        let describe = |(name, resource): (&String, &crate::config::Resource)| {
+        let mut resources = Vec::new();
+        for (name, resource) in &self.0.config().resources {
             let claims = self.0.hub.read(|db| db.claims_on(name))?;
+            let holders = claims.iter().filter(|claim| claim.has_slot());
+            let queued = queue(&claims, now());
             let booked = claims.iter().filter(|claim| claim.state == ClaimState::Booked);
-            let in_order = claims
-                .iter()
-                .filter(|claim| claim.has_slot())
-                .chain(queue(&claims, now()))
-                .chain(booked);
-            Ok(Resource {
-                name: name.clone(),
-                slots: resource.slots,
-                claims: in_order.map(Claim::from).collect(),
-            })
-        };
-        self.0.config().resources.iter().map(describe).collect()
+            let claims = holders.chain(queued).chain(booked).map(Claim::from).collect();
+            resources.push(Resource { name: name.clone(), slots: resource.slots, claims });
+        }
+        Ok(resources)
     }
 
     /// Makes or renews a claim. It ends a minute after the last call, unless it is released first.
     pub async fn hold(&self, hold: &Hold) -> Result<Claim> {
         let reason = crate::render::one_line(&hold.reason, 200);
-        let wanted = model::Claim::new(
-            hold.claim_id.as_str().into(),
-            &hold.resource,
-            &reason,
-            hold.minutes,
-            now(),
-        );
-        let wanted = model::Claim { priority: hold.priority, ..wanted };
+        let id = hold.claim_id.as_str().into();
+        let mut wanted = model::Claim::new(id, &hold.resource, &reason, hold.minutes, now());
+        wanted.priority = hold.priority;
         let claim: model::Claim = self.0.hub.ask(Input::HoldClaim(wanted)).await?;
         Ok(Claim::from(&claim))
     }
 
     /// Returns when a claim has changed, or when it is time to renew it.
     pub async fn changed(&self, claim: &Claim) -> Result<()> {
-        let (hub, mut journal) = (&self.0.hub, self.0.hub.journal.subscribe());
+        let hub = &self.0.hub;
+        let id = claim.claim_id.as_str().into();
+        let mut journal = hub.journal.subscribe();
         let changed = async {
-            while hub
-                .read(|db| db.find::<model::Claim>(&claim.claim_id.as_str().into()))?
-                .is_some_and(|it| Claim::from(&it) == *claim)
-            {
+            while let Some(stored) = hub.read(|db| db.find::<model::Claim>(&id))? {
+                if Claim::from(&stored) != *claim {
+                    break;
+                }
                 journal.changed().await.ok();
             }
             Ok::<_, Error>(())
@@ -200,7 +194,8 @@ impl Capacity<'_> {
         minutes: u32,
         start: Option<Timestamp>,
     ) -> Result<Claim> {
-        let (resource, reason) = (resource.to_owned(), crate::render::one_line(reason, 200));
+        let resource = resource.to_owned();
+        let reason = crate::render::one_line(reason, 200);
         let booking = Input::BookClaim { resource, reason, minutes, start: start.map(Time::from) };
         let claim: model::Claim = self.0.hub.ask(booking).await?;
         Ok(Claim::from(&claim))
@@ -209,41 +204,39 @@ impl Capacity<'_> {
     /// Waits, holds and expiries over 24 hours and over 7 days.
     pub fn stats(&self) -> Result<Vec<Figures>> {
         let mut all = Vec::new();
-        for (resource, hours) in self
-            .0
-            .config()
-            .resources
-            .keys()
-            .flat_map(|resource| [(resource, 24), (resource, 7 * 24)])
-        {
-            let claims = self
-                .0
-                .hub
-                .read(|db| db.claims_ended_since(resource, now() - Duration::from_hours(hours)))?;
-            let spans = |span: fn(&model::Claim) -> Option<Duration>| {
-                let mut seconds: Vec<_> =
-                    claims.iter().filter_map(span).map(|span| span.as_secs()).collect();
-                seconds.sort_unstable();
-                (
-                    seconds.get(seconds.len() / 2).copied().unwrap_or(0),
-                    seconds.last().copied().unwrap_or(0),
-                )
-            };
-            let (median_wait_seconds, longest_wait_seconds) =
-                spans(|claim| Some(claim.granted?.since(claim.since)));
-            let (median_hold_seconds, longest_hold_seconds) =
-                spans(|claim| Some(claim.ended?.since(claim.granted?)));
-            all.push(Figures {
-                resource: resource.clone(),
-                hours,
-                holds: claims.iter().filter(|claim| claim.granted.is_some()).count(),
-                expiries: claims.iter().filter(|claim| claim.expired).count(),
-                median_wait_seconds,
-                longest_wait_seconds,
-                median_hold_seconds,
-                longest_hold_seconds,
-            });
+        for resource in self.0.config().resources.keys() {
+            for hours in [24, 7 * 24] {
+                let since = now() - Duration::from_hours(hours);
+                let claims = self.0.hub.read(|db| db.claims_ended_since(resource, since))?;
+                all.push(figures(resource, hours, &claims));
+            }
         }
         Ok(all)
+    }
+}
+
+fn figures(resource: &str, hours: u64, claims: &[model::Claim]) -> Figures {
+    let mut waits = Vec::new();
+    let mut holds = Vec::new();
+    for claim in claims {
+        let Some(granted) = claim.granted else { continue };
+        waits.push(granted.since(claim.since).as_secs());
+        if let Some(ended) = claim.ended {
+            holds.push(ended.since(granted).as_secs());
+        }
+    }
+    waits.sort_unstable();
+    holds.sort_unstable();
+    let median = |sorted: &[u64]| sorted.get(sorted.len() / 2).copied().unwrap_or(0);
+    let longest = |sorted: &[u64]| sorted.last().copied().unwrap_or(0);
+    Figures {
+        resource: resource.to_owned(),
+        hours,
+        holds: claims.iter().filter(|claim| claim.granted.is_some()).count(),
+        expiries: claims.iter().filter(|claim| claim.expired).count(),
+        median_wait_seconds: median(&waits),
+        longest_wait_seconds: longest(&waits),
+        median_hold_seconds: median(&holds),
+        longest_hold_seconds: longest(&holds),
     }
 }

@@ -4,7 +4,7 @@ use std::{
     fs::File,
     io::ErrorKind,
     os::unix::{fs::MetadataExt, net::UnixStream},
-    path::Path,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -12,47 +12,61 @@ use crate::{Code, Error, Result, config::Config, disk, leftovers::entries, lock}
 
 /// The data folder is this daemon's alone until the file is dropped.
 pub async fn claim(config: &Config) -> Result<File> {
-    disk::make_untracked_folder(&config.data_dir)?;
-    // A process that the last daemon was just starting holds the lock for a moment more.
-    let Some(lock) =
-        lock::acquire(&config.data_dir.join("daemon.lock"), Duration::from_millis(500)).await?
-    else {
-        let message = format!("Another taskloom uses {}.", config.data_dir.display());
-        return Err(Error::new(
-            Code::AlreadyRunning,
-            message,
-            "Stop that one, or give this one another `data_dir`.",
-        ));
-    };
+    let lock = lock_data_folder(&config.data_dir).await?;
     if config.run_dir.is_none() {
-        let root = Config::socket_root();
-        let uid = rustix::process::geteuid().as_raw();
-        let is_foreign = || root.symlink_metadata().is_ok_and(|it| !it.is_dir() || it.uid() != uid);
-        // Before, so that no link is followed; and after, in case another user made it in between.
-        if is_foreign() || disk::make_folder(&root).map(|()| is_foreign())? {
-            let message = format!("{} is another user's.", root.display());
-            return Err(Error::new(Code::Io, message, "Remove it, or set `run_dir`."));
-        }
+        make_socket_root(&Config::socket_root())?;
     }
-    let folder = config.socket_dir();
+    prepare_socket_folder(&config.socket_dir())?;
+    Ok(lock)
+}
+
+async fn lock_data_folder(folder: &Path) -> Result<File> {
+    disk::make_untracked_folder(folder)?;
+    // A process that the last daemon was just starting holds the lock for a moment more.
+    let patience = Duration::from_millis(500);
+    let Some(lock) = lock::acquire(&folder.join("daemon.lock"), patience).await? else {
+        let message = format!("Another taskloom uses {}.", folder.display());
+        let fix = "Stop that one, or give this one another `data_dir`.";
+        return Err(Error::new(Code::AlreadyRunning, message, fix));
+    };
+    Ok(lock)
+}
+
+fn make_socket_root(root: &Path) -> Result<()> {
+    // Before, so that no link is followed; and after, in case another user made it in between.
+    refuse_foreign(root)?;
+    disk::make_folder(root)?;
+    refuse_foreign(root)
+}
+
+fn refuse_foreign(folder: &Path) -> Result<()> {
+    let uid = rustix::process::geteuid().as_raw();
+    let is_foreign = folder.symlink_metadata().is_ok_and(|it| !it.is_dir() || it.uid() != uid);
+    if is_foreign {
+        let message = format!("{} is another user's.", folder.display());
+        return Err(Error::new(Code::Io, message, "Remove it, or set `run_dir`."));
+    }
+    Ok(())
+}
+
+fn prepare_socket_folder(folder: &Path) -> Result<()> {
     let is_open = folder.metadata().is_ok_and(|it| it.mode() & 0o077 != 0);
-    if is_open && entries(&folder).iter().any(|path| path.extension().is_none_or(|it| it != "sock"))
-    {
+    let is_other_file = |path: &PathBuf| path.extension().is_none_or(|it| it != "sock");
+    if is_open && entries(folder).iter().any(is_other_file) {
         let message = format!(
             "`run_dir` must have mode 0700, and {} holds other files too.",
             folder.display()
         );
-        return Err(Error::new(
-            Code::InvalidConfig,
-            message,
-            "Name a folder for the sockets alone, or leave it out.",
-        ));
+        let fix = "Name a folder for the sockets alone, or leave it out.";
+        return Err(Error::new(Code::InvalidConfig, message, fix));
     }
-    disk::make_folder(&folder)?;
-    for path in entries(&folder).iter().filter(|path| is_dead_socket(path)) {
-        std::fs::remove_file(path).ok();
+    disk::make_folder(folder)?;
+    for path in entries(folder) {
+        if is_dead_socket(&path) {
+            std::fs::remove_file(path).ok();
+        }
     }
-    Ok(lock)
+    Ok(())
 }
 
 /// Whether a daemon that was killed left it. Another daemon's, in a shared `run_dir`, still

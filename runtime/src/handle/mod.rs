@@ -2,13 +2,15 @@
 
 mod capacity;
 mod folders;
+mod journal;
+mod reload;
+mod shutdown;
 mod start;
 mod status;
 mod upkeep;
 
 use std::sync::Arc;
 
-use futures::Stream;
 use taskloom_transports::{Account, Content, Credential, EventId, Login, Message, RoomId, UserId};
 
 pub use self::{
@@ -18,14 +20,14 @@ pub use self::{
     upkeep::Collected,
 };
 use crate::{
-    Assignment, Code, Error, JournalEvent, JournalPage, Records, Result, Task,
+    Assignment, Code, Error, Records, Result, Task,
     apply::{Assigned, Input},
     config::Config,
     hub::Hub,
 };
 
 /// A running team. Clones share it; when the last is dropped, it ends as in a crash, which loses
-/// nothing.
+/// nothing, and the streams of [`follow`](Self::follow) end.
 #[derive(Clone)]
 pub struct Handle {
     hub: Arc<Hub>,
@@ -58,7 +60,8 @@ impl Handle {
     pub async fn assign(&self, assignment: Assignment) -> Result<Task> {
         self.ready().await;
         let Assigned { task: id, replayed } = self.hub.ask(Input::Assign(assignment)).await?;
-        Ok(Task { replayed, ..self.records().task(id.as_str())? })
+        let task = self.records().task(id.as_str())?;
+        Ok(Task { replayed, ..task })
     }
 
     /// Returns a task once it has ended.
@@ -69,12 +72,9 @@ impl Handle {
             if task.status.has_ended() {
                 return Ok(task);
             }
-            self.hub
-                .stopping
-                .run_until_cancelled(journal.changed())
-                .await
-                .ok_or_else(Error::shutting_down)?
-                .ok();
+            if self.hub.stopping.run_until_cancelled(journal.changed()).await.is_none() {
+                return Err(Error::shutting_down());
+            }
         }
     }
 
@@ -84,46 +84,13 @@ impl Handle {
         self.records().task(task_id)
     }
 
-    /// The journal's rows after a cursor, or from the oldest, and then each new one. It ends with
-    /// the shutdown.
-    ///
-    /// Keep the [`cursor`](JournalEvent::cursor) of the last row to go on from there another time.
-    /// If the rows after it have expired by then, the stream starts at the oldest that is left, and
-    /// `seq` shows the gap.
-    pub fn follow(
-        &self,
-        after: Option<String>,
-    ) -> impl Stream<Item = Result<JournalEvent>> + Send + use<> {
-        use futures::{StreamExt, TryStreamExt, stream};
-        let start = (self.hub.clone(), self.hub.journal.subscribe(), after);
-        let pages = stream::try_unfold(start, async |(hub, mut journal, mut after)| {
-            loop {
-                match hub.read(|db| db.journal(after.as_deref(), None, None))? {
-                    JournalPage::CursorTooOld { resume_cursor } => after = Some(resume_cursor),
-                    JournalPage::Ok { events, next_cursor, .. } if !events.is_empty() => {
-                        return Ok::<_, Error>(Some((
-                            stream::iter(events).map(Ok),
-                            (hub, journal, Some(next_cursor)),
-                        )));
-                    }
-                    JournalPage::Ok { .. }
-                        if hub.stopping.run_until_cancelled(journal.changed()).await.is_none() =>
-                    {
-                        return Ok(None);
-                    }
-                    JournalPage::Ok { .. } => {}
-                }
-            }
-        });
-        pages.try_flatten()
-    }
-
     /// A person's account on a transport that needs no credentials, such as the embedded one.
     pub async fn person(&self, user: impl Into<UserId>) -> Result<Arc<dyn Account>> {
         let user = user.into();
         if !self.hub.transport.is_in_process() || self.config().name_of(&user).is_some() {
             let message = format!(
-                "Nobody can write as {user} from here: that works for people on the embedded transport alone."
+                "Nobody can write as {user} from here: that works for people on the embedded \
+                 transport alone."
             );
             return Err(Error::new(
                 Code::InvalidArguments,
@@ -144,9 +111,8 @@ impl Handle {
         self.ready().await;
         let account = self.person(user).await?;
         let room = account.join(room).await?;
-        Ok(account
-            .send(&room, &uuid::Uuid::new_v4().to_string(), &Content::Message(message))
-            .await?)
+        let transaction = uuid::Uuid::new_v4().to_string();
+        Ok(account.send(&room, &transaction, &Content::Message(message)).await?)
     }
 
     /// A link that opens an event in a person's client.

@@ -1,5 +1,7 @@
 //! What a team is doing just now.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{EventId, RoomId, UserId};
 
@@ -7,7 +9,9 @@ use super::Handle;
 use crate::{
     Code, Error, Result,
     decide::slots::Use,
-    model::{Actor, Measure, Thread},
+    hub::Health,
+    model::{Actor, ActorKey, Measure, Thread},
+    store::Db,
 };
 
 /// The state of a team.
@@ -108,66 +112,22 @@ pub struct Metric {
 impl Handle {
     /// What the team is doing.
     pub fn status(&self) -> Result<Status> {
-        let (config, live, health) =
-            (self.config(), self.hub.live.borrow().clone(), self.hub.health.borrow().clone());
-        let blocker = |agent: Option<&String>, Error { code, message, fix, .. }| Blocker {
-            code,
-            message,
-            fix,
-            agent: agent.cloned(),
-        };
-        let mut blockers: Vec<_> =
-            health.unwritable.into_iter().map(|error| blocker(None, error)).collect();
-        for (agent, link) in health.links {
-            blockers.extend(
-                link.blocker
-                    .into_iter()
-                    .chain(link.faults.into_values())
-                    .map(|error| blocker(Some(&agent), error)),
-            );
-        }
+        let config = self.config();
+        let live = self.hub.live.borrow().clone();
+        let health = self.hub.health.borrow().clone();
         let agents = config.agents.iter().map(|(name, agent)| AgentStatus {
             name: name.clone(),
             user: agent.user_id(name),
             live: live.keys().filter(|key| key.agent == *name).count(),
         });
+        let mut blockers = blockers_of(&health);
         self.hub.read(|db| {
-            let mut actors = db.busy_actors()?;
-            for key in live.keys() {
-                actors.extend(db.find::<Actor>(key)?.filter(|actor| !actor.state.busy));
-            }
             let mut threads = Vec::new();
-            for Actor { key, state } in actors {
-                let (thread, error) = (
-                    db.get::<Thread>(&key.thread)?,
-                    state.blocked.and_then(|blocked| blocked.error),
-                );
-                let runs = state.turn.is_some_and(|turn| turn.run.is_some());
-                let doing = match live.get(&key) {
-                    Some(Use::AwaitingPerson) => ThreadState::Waiting,
-                    _ if runs => ThreadState::Working,
-                    _ if error.is_some() => ThreadState::Blocked,
-                    _ if state.ready.is_some() => ThreadState::Queued,
-                    _ if state.busy => ThreadState::Waiting,
-                    _ => ThreadState::Idle,
-                };
-                let is_new = |error: &Error| {
-                    !blockers
-                        .iter()
-                        .any(|it| it.code == error.code && it.agent.as_ref() == Some(&key.agent))
-                };
-                blockers.extend(error.filter(is_new).map(|error| blocker(Some(&key.agent), error)));
-                let (received, delivered, answered) =
-                    (state.received, state.delivered, state.answered);
-                threads.push(ThreadStatus {
-                    agent: key.agent,
-                    room: thread.room,
-                    thread_id: thread.root,
-                    state: doing,
-                    received,
-                    delivered,
-                    answered,
-                });
+            for actor in busy_or_live_actors(db, &live)? {
+                threads.push(thread_status(db, &actor, live.get(&actor.key))?);
+                if let Some(error) = blocking_error(&actor) {
+                    add_once(&mut blockers, Blocker::new(Some(&actor.key.agent), error));
+                }
             }
             Ok(Status {
                 ready: health.ready,
@@ -181,14 +141,94 @@ impl Handle {
 
     /// What has been counted since the start, and the open tasks.
     pub fn metrics(&self) -> Result<Vec<Metric>> {
-        let open = self
-            .hub
-            .read(|db| db.open_task_counts())?
-            .into_iter()
-            .map(|(status, count)| ((Measure::OpenTasks, status), (count, 0.0)));
-        let counts = self.hub.counts.lock().clone().into_iter().chain(open);
-        Ok(counts
-            .map(|((measure, label), (times, sum))| Metric { measure, label, times, sum })
-            .collect())
+        let open_tasks = self.hub.read(|db| db.open_task_counts())?;
+        let counts = self.hub.counts.lock().clone();
+        let mut metrics = Vec::new();
+        for ((measure, label), (times, sum)) in counts {
+            metrics.push(Metric { measure, label, times, sum });
+        }
+        for (label, times) in open_tasks {
+            metrics.push(Metric { measure: Measure::OpenTasks, label, times, sum: 0.0 });
+        }
+        Ok(metrics)
+    }
+}
+
+impl Blocker {
+    fn new(agent: Option<&str>, error: &Error) -> Self {
+        Self {
+            code: error.code,
+            message: error.message.clone(),
+            fix: error.fix.clone(),
+            agent: agent.map(str::to_owned),
+        }
+    }
+}
+
+/// Those of the store and of the accounts.
+fn blockers_of(health: &Health) -> Vec<Blocker> {
+    let mut blockers = Vec::new();
+    if let Some(error) = &health.unwritable {
+        blockers.push(Blocker::new(None, error));
+    }
+    for (agent, link) in &health.links {
+        for error in link.blocker.iter().chain(link.faults.values()) {
+            blockers.push(Blocker::new(Some(agent), error));
+        }
+    }
+    blockers
+}
+
+/// Many threads of one agent can wait for the same cause.
+fn add_once(blockers: &mut Vec<Blocker>, new: Blocker) {
+    let is_known = blockers.iter().any(|it| it.code == new.code && it.agent == new.agent);
+    if !is_known {
+        blockers.push(new);
+    }
+}
+
+fn busy_or_live_actors(db: Db<'_>, live: &BTreeMap<ActorKey, Use>) -> Result<Vec<Actor>> {
+    let mut actors = db.busy_actors()?;
+    for key in live.keys() {
+        if let Some(actor) = db.find::<Actor>(key)?
+            && !actor.state.busy
+        {
+            actors.push(actor);
+        }
+    }
+    Ok(actors)
+}
+
+fn blocking_error(actor: &Actor) -> Option<&Error> {
+    actor.state.blocked.as_ref()?.error.as_ref()
+}
+
+fn thread_status(db: Db<'_>, actor: &Actor, process: Option<&Use>) -> Result<ThreadStatus> {
+    let thread = db.get::<Thread>(&actor.key.thread)?;
+    Ok(ThreadStatus {
+        agent: actor.key.agent.clone(),
+        room: thread.room,
+        thread_id: thread.root,
+        state: thread_state(actor, process),
+        received: actor.state.received,
+        delivered: actor.state.delivered,
+        answered: actor.state.answered,
+    })
+}
+
+fn thread_state(actor: &Actor, process: Option<&Use>) -> ThreadState {
+    let runs = actor.state.turn.as_ref().is_some_and(|turn| turn.run.is_some());
+    if process == Some(&Use::AwaitingPerson) {
+        ThreadState::Waiting
+    } else if runs {
+        ThreadState::Working
+    } else if blocking_error(actor).is_some() {
+        ThreadState::Blocked
+    } else if actor.state.ready.is_some() {
+        ThreadState::Queued
+    } else if actor.state.busy {
+        ThreadState::Waiting
+    } else {
+        ThreadState::Idle
     }
 }

@@ -1,6 +1,6 @@
 //! Backups, and clearing away what finished threads leave on disk.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,9 +8,12 @@ use super::Handle;
 use crate::{
     Code, Error, Result,
     agent::{files, worktree},
+    decide::slots::Use,
     disk,
+    hub::Hub,
     leftovers::{entries, thread_folders},
     model::ThreadKey,
+    store::Readers,
 };
 
 /// What [`Handle::gc`] did.
@@ -28,7 +31,7 @@ impl Handle {
     /// keys and the files that wait to be sent into a new or empty folder, which then works as a
     /// `data_dir`.
     pub async fn backup(&self, folder: impl Into<PathBuf>) -> Result<()> {
-        let (folder, readers) = (folder.into(), self.hub.readers.clone());
+        let folder = folder.into();
         if !entries(&folder).is_empty() {
             return Err(Error::new(
                 Code::InvalidArguments,
@@ -37,58 +40,71 @@ impl Handle {
             ));
         }
         disk::make_folder(&folder)?;
-        let (copy, outgoing) = (folder.clone(), self.config().data_dir.join(files::OUTGOING));
-        let write = move || {
-            readers.copy_to(&copy).map_err(|error| Error::io(copy.display(), error.message))?;
-            // One that has gone meanwhile has been sent.
-            for (path, data) in entries(&outgoing)
-                .into_iter()
-                .filter_map(|path| std::fs::read(&path).ok().map(|data| (path, data)))
-            {
-                disk::write(
-                    &copy.join(files::OUTGOING).join(path.file_name().unwrap_or_default()),
-                    &data,
-                )?;
-            }
-            Ok::<_, Error>(())
-        };
-        tokio::task::spawn_blocking(write).await.map_err(Error::internal)??;
+        let readers = self.hub.readers.clone();
+        let data_dir = self.config().data_dir.clone();
+        let target = folder.clone();
+        let copying = tokio::task::spawn_blocking(move || copy_store(&readers, &data_dir, &target));
+        match copying.await {
+            Ok(copied) => copied?,
+            Err(panic) => return Err(Error::internal(panic)),
+        }
         // After the store, so that the rooms hold all that its cursors point at.
         self.hub.transport.backup(&folder).await.map_err(|error| Error::io(folder.display(), error))
     }
 
     /// Removes the worktrees and downloaded files of threads with no work left.
     pub async fn gc(&self) -> Result<Collected> {
-        let (hub, mut collected) = (&self.hub, Collected::default());
-        let is_finished = |thread: &ThreadKey| -> Result<bool> {
-            let is_live = hub.live.borrow().iter().any(|(key, doing)| {
-                key.thread == *thread && *doing != crate::decide::slots::Use::Idle
-            });
-            Ok(!is_live
-                && hub.read(|db| db.actors_in(thread))?.iter().all(|actor| !actor.state.busy))
-        };
+        let hub = &self.hub;
+        let mut collected = Collected::default();
         for (path, thread) in thread_folders(hub, worktree::FOLDER) {
-            if is_finished(&thread)? {
-                let removed = worktree::remove(&path)
-                    .await
-                    .inspect_err(|error| tracing::warn!(%error, "a worktree stays"));
-                if removed == Ok(true) { &mut collected.removed } else { &mut collected.unsaved }
-                    .push(path);
+            if !is_finished(hub, &thread)? {
+                continue;
+            }
+            match worktree::remove(&path).await {
+                Ok(true) => collected.removed.push(path),
+                Ok(false) => collected.unsaved.push(path),
+                Err(error) => {
+                    tracing::warn!(%error, "a worktree stays");
+                    collected.unsaved.push(path);
+                }
             }
         }
         for (path, thread) in thread_folders(hub, files::DOWNLOADS) {
-            if !is_finished(&thread)? {
+            if !is_finished(hub, &thread)? {
                 continue;
             }
             // An idle process in a sandbox has the folder itself mounted, and would not see a new
             // one.
             let has_process = hub.live.borrow().keys().any(|key| key.thread == thread);
-            for folder in if has_process { entries(&path) } else { vec![path] } {
-                collected
-                    .removed
-                    .extend(tokio::fs::remove_dir_all(&folder).await.is_ok().then_some(folder));
+            let folders = if has_process { entries(&path) } else { vec![path] };
+            for folder in folders {
+                if tokio::fs::remove_dir_all(&folder).await.is_ok() {
+                    collected.removed.push(folder);
+                }
             }
         }
         Ok(collected)
     }
+}
+
+/// Copies the store, and the files that its posts wait to send.
+fn copy_store(readers: &Readers, data_dir: &Path, target: &Path) -> Result<()> {
+    readers.copy_to(target).map_err(|error| Error::io(target.display(), error.message))?;
+    for path in entries(&data_dir.join(files::OUTGOING)) {
+        // One that has gone meanwhile has been sent.
+        let Ok(data) = std::fs::read(&path) else { continue };
+        let name = path.file_name().unwrap_or_default();
+        disk::write(&target.join(files::OUTGOING).join(name), &data)?;
+    }
+    Ok(())
+}
+
+fn is_finished(hub: &Hub, thread: &ThreadKey) -> Result<bool> {
+    let is_active =
+        hub.live.borrow().iter().any(|(key, doing)| key.thread == *thread && *doing != Use::Idle);
+    if is_active {
+        return Ok(false);
+    }
+    let actors = hub.read(|db| db.actors_in(thread))?;
+    Ok(actors.iter().all(|actor| !actor.state.busy))
 }

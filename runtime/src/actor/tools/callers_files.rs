@@ -19,7 +19,10 @@ pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<Calle
         return Ok(None);
     }
     let thread: Thread = hub.read(|db| db.get(&caller.thread))?;
-    let task = hub.read(|db| thread.task.as_ref().map(|id| db.get::<Task>(id)).transpose())?;
+    let task = match &thread.task {
+        Some(id) => Some(hub.read(|db| db.get::<Task>(id))?),
+        None => None,
+    };
     let is_at_work =
         task.as_ref().is_some_and(|task| task.is_open() && task.worker().as_ref() == Some(caller));
     let given = task.and_then(|task| task.brief.snapshot);
@@ -44,8 +47,6 @@ pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<Calle
     let workdir = of_room.unwrap_or(&settings.workdir);
     let base =
         worktree::base_of_change(&own, settings, workdir, given.as_ref(), &snapshot.commit).await?;
-    Ok(Some(CallersFiles {
-        snapshot: Snapshot { base: Some(base), of_worktree: true, ..snapshot },
-        workdirs,
-    }))
+    let snapshot = Snapshot { base: Some(base), of_worktree: true, ..snapshot };
+    Ok(Some(CallersFiles { snapshot, workdirs }))
 }

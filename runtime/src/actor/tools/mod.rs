@@ -32,13 +32,26 @@ const LISTED_BYTES: usize = 1 << 20;
 pub struct Host {
     pub hub: Arc<Hub>,
     pub tool_states: Arc<ToolStates>,
-    /// The rooms' names that have been read since the last commit.
-    names: Mutex<(watch::Receiver<()>, HashMap<RoomId, String>)>,
+    names: Mutex<RoomNames>,
+}
+
+/// The rooms' names that have been read since the last commit.
+struct RoomNames {
+    commits: watch::Receiver<()>,
+    known: HashMap<RoomId, String>,
 }
 
 impl Host {
     pub fn new(hub: Arc<Hub>, tool_states: Arc<ToolStates>) -> Self {
-        Self { names: Mutex::new((hub.commits.subscribe(), HashMap::new())), hub, tool_states }
+        let names = RoomNames { commits: hub.commits.subscribe(), known: HashMap::new() };
+        Self { hub, tool_states, names: Mutex::new(names) }
+    }
+
+    fn report_progress(&self, binding: &Binding, text: &str, percent: Option<f64>) {
+        let report = (one_line(text, 300), percent.map(|percent| percent as u8));
+        if let Some(tool_state) = self.tool_states.lock().get_mut(&binding.spawn) {
+            tool_state.report = Some(report);
+        }
     }
 
     async fn call(&self, caller: ToolCaller, call: ToolCall) -> Result<Value> {
@@ -48,8 +61,9 @@ impl Host {
     async fn get_file(&self, binding: &Binding, id: EventId) -> Result<PathBuf> {
         let account = self.hub.account(&binding.agent)?;
         let attachment = match account.event(&binding.room, &id).await {
+            Ok(event) => event.message().and_then(|message| message.attachment.clone()),
             Err(error) if error.is_temporary() => return Err(error.into()),
-            event => event.ok().and_then(|event| event.message()?.attachment.clone()),
+            Err(_) => None,
         };
         let Some(attachment) = attachment else {
             let message = format!("This room has no message {id} with a file.");
@@ -59,7 +73,8 @@ impl Host {
                 "Take the id of one that has a `file` from get_history.",
             ));
         };
-        let (config, thread) = (self.hub.config(), key_of(binding).thread);
+        let config = self.hub.config();
+        let thread = key_of(binding).thread;
         // In a task of its own, so that a file which outlasts the call is there for its repeat.
         let download =
             async move { files::download(&config, &*account, &thread, &id, &attachment).await };
@@ -74,14 +89,12 @@ fn key_of(binding: &Binding) -> ActorKey {
 /// The rooms that an actor may know of: no direct message but its own.
 fn visible_rooms(db: Db<'_>, binding: &Binding) -> Result<Vec<Room>> {
     let is_visible = |room: &Room| {
-        room.id == binding.room
-            || (!room.direct && room.successor.is_none() && !binding.role.reads_only)
+        let is_shared = !room.direct && room.successor.is_none();
+        room.id == binding.room || (is_shared && !binding.role.reads_only)
     };
-    Ok(db
-        .rooms()?
-        .into_iter()
-        .filter(|room| room.agents.contains(&binding.agent) && is_visible(room))
-        .collect())
+    let mut rooms = db.rooms()?;
+    rooms.retain(|room| room.agents.contains(&binding.agent) && is_visible(room));
+    Ok(rooms)
 }
 
 /// Oldest first, with summaries that are cut short where they would pass a limit together.
@@ -103,25 +116,21 @@ impl ChatContext for Host {
     }
 
     fn room_name(&self, binding: &Binding) -> Result<String, ToolError> {
-        let (commits, names) = &mut *self.names.lock();
+        let RoomNames { commits, known } = &mut *self.names.lock();
         if commits.borrow_and_update().has_changed() {
-            names.clear();
+            known.clear();
         }
-        if let Some(name) = names.get(&binding.room) {
+        if let Some(name) = known.get(&binding.room) {
             return Ok(name.clone());
         }
         let name = self.hub.read(|db| db.get::<Room>(&binding.room))?.title().to_owned();
-        names.insert(binding.room.clone(), name.clone());
+        known.insert(binding.room.clone(), name.clone());
         Ok(name)
     }
 
     fn rooms(&self, binding: &Binding) -> Result<Vec<(RoomId, String)>, ToolError> {
-        Ok(self
-            .hub
-            .read(|db| visible_rooms(db, binding))?
-            .iter()
-            .map(|room| (room.id.clone(), room.title().to_owned()))
-            .collect())
+        let rooms = self.hub.read(|db| visible_rooms(db, binding))?;
+        Ok(rooms.iter().map(|room| (room.id.clone(), room.title().to_owned())).collect())
     }
 
     fn members(&self, binding: &Binding) -> Result<Vec<Member>, ToolError> {
@@ -130,15 +139,18 @@ impl ChatContext for Host {
 
     fn speaker(&self, user: &UserId) -> Speaker {
         let config = self.hub.config();
-        let person = if config.is_user(user) { Speaker::Allowed } else { Speaker::Untrusted };
-        config.name_of(user).map_or(person, |name| Speaker::Agent(name.to_owned()))
+        if let Some(name) = config.name_of(user) {
+            return Speaker::Agent(name.to_owned());
+        }
+        if config.is_user(user) { Speaker::Allowed } else { Speaker::Untrusted }
     }
 }
 
 #[async_trait]
 impl TaskActions for Host {
     async fn act(&self, binding: &Binding, action: Action) -> Result<Value, ToolError> {
-        let (hub, key) = (&self.hub, key_of(binding));
+        let hub = &self.hub;
+        let key = key_of(binding);
         let caller = ToolCaller { actor: key.clone(), spawn: binding.spawn };
         Ok(match action {
             Action::SendMessage(call) => self.send_message(binding, caller, call).await?,
@@ -159,34 +171,31 @@ impl TaskActions for Host {
                 self.call(caller, ToolCall::CancelTask(task_id.trim().into())).await?
             }
             Action::GetTasks {} => {
-                json!({"tasks": hub.read(|db| own_tasks(db, &key))?})
+                let tasks = hub.read(|db| own_tasks(db, &key))?;
+                json!({"tasks": tasks})
             }
             Action::GetEvents { after, limit } => {
-                json!(hub.read(|db| db.journal(
-                    after.as_deref(),
-                    limit.map(|it| it as usize),
-                    Some((&binding.room, &key))
-                ))?)
+                let limit = limit.map(|limit| limit as usize);
+                let reader = Some((&binding.room, &key));
+                let page = hub.read(|db| db.journal(after.as_deref(), limit, reader))?;
+                json!(page)
             }
             Action::ReportProgress { text, percent } => {
-                let report = Some((one_line(&text, 300), percent.map(|percent| percent as u8)));
-                self.tool_states
-                    .lock()
-                    .entry(binding.spawn)
-                    .and_modify(|tool_state| tool_state.report = report);
+                self.report_progress(binding, &text, percent);
                 json!({"status": "recorded"})
             }
             Action::Who { role } => {
-                json!({"agents": hub.read(|db| who::who(hub, db, binding, role.as_deref().filter(|it| !it.is_empty())))?})
+                let role = role.as_deref().filter(|role| !role.is_empty());
+                let agents = hub.read(|db| who::who(hub, db, binding, role))?;
+                json!({"agents": agents})
             }
             Action::GetFile { message_id } => {
-                json!({"path": self.get_file(binding, message_id).await?.to_string_lossy()})
+                let path = self.get_file(binding, message_id).await?;
+                json!({"path": path.to_string_lossy()})
             }
             other => {
-                return Err(Error::internal(format!(
-                    "{other:?} is served, and nothing carries it out."
-                ))
-                .into());
+                let message = format!("{other:?} is served, and nothing carries it out.");
+                return Err(Error::internal(message).into());
             }
         })
     }

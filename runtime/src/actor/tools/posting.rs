@@ -1,20 +1,22 @@
 //! The tools that post: they check what needs I/O, commit, and then wait a while for their events'
 //! ids.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use serde_json::{Value, json};
 use taskloom_context_mcp::{
     Binding,
     actions::{SendMessage, StartTasks},
 };
+use taskloom_transports::{EventId, RoomId};
+use tokio::time::{Instant, sleep_until};
 
 use super::{Host, callers_files, visible_rooms};
 use crate::{
     Code, Error, Result,
     agent::files,
     apply::{Input, Outgoing, ToolCall, ToolCaller},
-    model::*,
+    model::{File, Post, PostId, PostState, Task, Thread},
     store::Db,
 };
 
@@ -22,12 +24,11 @@ use crate::{
 const POST_TIME: Duration = Duration::from_secs(10);
 
 impl Host {
-    fn cwd(&self, caller: &ToolCaller) -> Result<std::path::PathBuf> {
-        self.tool_states
-            .lock()
-            .get(&caller.spawn)
-            .map(|tool_state| tool_state.cwd.clone())
-            .ok_or_else(Error::stopped)
+    fn cwd(&self, caller: &ToolCaller) -> Result<PathBuf> {
+        match self.tool_states.lock().get(&caller.spawn) {
+            Some(tool_state) => Ok(tool_state.cwd.clone()),
+            None => Err(Error::stopped()),
+        }
     }
 
     /// Reads until `read` says that it is complete, for a while, and only while the agent's account
@@ -37,15 +38,17 @@ impl Host {
         agent: &str,
         read: impl Fn(Db<'_>) -> Result<(T, bool)>,
     ) -> Result<T> {
-        let (mut commits, deadline) =
-            (self.hub.commits.subscribe(), tokio::time::Instant::now() + POST_TIME);
+        let mut commits = self.hub.commits.subscribe();
+        let deadline = Instant::now() + POST_TIME;
         loop {
             let (value, complete) = self.hub.read(&read)?;
+            if complete {
+                return Ok(value);
+            }
             tokio::select! {
                 biased;
-                () = std::future::ready(()), if complete => return Ok(value),
-                () = self.hub.until(|health| !health.links.get(agent).is_some_and(|link| link.online)) => return Ok(value),
-                () = tokio::time::sleep_until(deadline) => return Ok(value),
+                () = self.hub.until(|health| !health.is_online(agent)) => return Ok(value),
+                () = sleep_until(deadline) => return Ok(value),
                 _ = commits.changed() => {}
             }
         }
@@ -73,23 +76,23 @@ impl Host {
             Ok((posts, complete))
         };
         let posts = self.when_posted(&binding.agent, read).await?;
-        if let Some(PostState::Failed(error)) =
-            posts.iter().map(|post| &post.state).find(|state| matches!(state, PostState::Failed(_)))
-        {
-            return Err(error.clone());
+        for post in &posts {
+            if let PostState::Failed(error) = &post.state {
+                return Err(error.clone());
+            }
         }
         let mut result = match posts.first().and_then(|post| post.event.as_ref()) {
             Some(event) => json!({"event_id": event}),
-            None => {
-                json!({"status": "queued", "delivery": "It will be posted when the server takes it. Don't send it again."})
-            }
+            None => json!({
+                "status": "queued",
+                "delivery": "It will be posted when the server takes it. Don't send it again.",
+            }),
         };
-        for (key, value) in
-            [("thread_id", json!(call.thread_id)), ("replayed", sent["replayed"].clone())]
-        {
-            if !value.is_null() {
-                result[key] = value;
-            }
+        if let Some(root) = &call.thread_id {
+            result["thread_id"] = json!(root);
+        }
+        if !sent["replayed"].is_null() {
+            result["replayed"] = sent["replayed"].clone();
         }
         Ok(result)
     }
@@ -100,66 +103,72 @@ impl Host {
         caller: &ToolCaller,
         call: &SendMessage,
     ) -> Result<Outgoing> {
-        let room = self
-            .hub
-            .read(|db| visible_rooms(db, binding))?
-            .into_iter()
-            .find(|room| room.names().any(|it| it == call.room.trim()));
-        let unknown = || {
-            Error::new(
-                Code::RoomNotFound,
-                format!("You are in no room {}.", call.room),
-                "Take an id from get_rooms.",
-            )
-        };
-        let room = room.ok_or_else(unknown)?.id;
-        if let Some(root) = &call.thread_id
-            && self.hub.read(|db| db.thread_at(&room, root))?.is_none()
-        {
-            let found = self.hub.account(&binding.agent)?.event(&room, root).await;
-            if found.map_or_else(
-                |error| !error.is_temporary(),
-                |event| event.message().is_none_or(|it| it.thread.is_some()),
-            ) {
-                let fix = "Name a thread's first message, or leave `thread_id` out.";
-                return Err(Error::new(
-                    Code::ThreadNotFound,
-                    format!("No thread in that room starts at {root}."),
-                    fix,
-                ));
+        let room = self.find_room(binding, &call.room)?;
+        if let Some(root) = &call.thread_id {
+            self.check_thread(binding, &room, root).await?;
+        }
+        let files = self.take_files(caller, call.files.clone().unwrap_or_default()).await?;
+        Ok(Outgoing { room, files })
+    }
+
+    fn find_room(&self, binding: &Binding, name: &str) -> Result<RoomId> {
+        for room in self.hub.read(|db| visible_rooms(db, binding))? {
+            if room.names().any(|it| it == name.trim()) {
+                return Ok(room.id);
             }
         }
-        let (config, cwd, names) =
-            (self.hub.config(), self.cwd(caller)?, call.files.clone().unwrap_or_default());
+        let message = format!("You are in no room {name}.");
+        Err(Error::new(Code::RoomNotFound, message, "Take an id from get_rooms."))
+    }
+
+    async fn check_thread(&self, binding: &Binding, room: &RoomId, root: &EventId) -> Result<()> {
+        if self.hub.read(|db| db.thread_at(room, root))?.is_some() {
+            return Ok(());
+        }
+        let account = self.hub.account(&binding.agent)?;
+        let may_be_a_root = match account.event(room, root).await {
+            Ok(event) => event.message().is_some_and(|message| message.thread.is_none()),
+            // An outage must not keep the post out of the outbox.
+            Err(error) => error.is_temporary(),
+        };
+        if may_be_a_root {
+            return Ok(());
+        }
+        let message = format!("No thread in that room starts at {root}.");
+        let fix = "Name a thread's first message, or leave `thread_id` out.";
+        Err(Error::new(Code::ThreadNotFound, message, fix))
+    }
+
+    async fn take_files(&self, caller: &ToolCaller, names: Vec<String>) -> Result<Vec<File>> {
+        let config = self.hub.config();
+        let cwd = self.cwd(caller)?;
         let take = move || names.iter().map(|name| files::take(&config, &cwd, name)).collect();
-        Ok(Outgoing {
-            room,
-            files: tokio::task::spawn_blocking::<_, Result<_>>(take)
-                .await
-                .map_err(Error::internal)??,
-        })
+        tokio::task::spawn_blocking(take).await.map_err(Error::internal)?
     }
 
     pub(super) async fn start_tasks(&self, caller: ToolCaller, call: StartTasks) -> Result<Value> {
-        let (agent, cwd) = (caller.actor.agent.clone(), self.cwd(&caller)?);
+        let agent = caller.actor.agent.clone();
+        let cwd = self.cwd(&caller)?;
         let files = callers_files::of(&self.hub, &caller.actor, &cwd).await?;
         let result = self.call(caller, ToolCall::StartTasks(call, files)).await?;
-        let read = |db: Db<'_>| {
-            let (mut result, mut complete) = (result.clone(), true);
-            for entry in result["results"]
-                .as_array_mut()
-                .into_iter()
-                .flatten()
-                .filter(|entry| entry["status"] == "started")
-            {
-                let task: Task = db.get(&entry["task_id"].as_str().unwrap_or_default().into())?;
-                match db.get::<Thread>(&task.thread)?.root {
-                    Some(root) => entry["thread_id"] = json!(root),
-                    None => complete = false,
-                }
-            }
-            Ok((result, complete))
-        };
-        self.when_posted(&agent, read).await
+        self.when_posted(&agent, |db| with_thread_ids(db, result.clone())).await
     }
+}
+
+/// Adds each started task's thread to the result, and says whether all of them are posted.
+fn with_thread_ids(db: Db<'_>, mut result: Value) -> Result<(Value, bool)> {
+    let Some(entries) = result["results"].as_array_mut() else { return Ok((result, true)) };
+    let mut complete = true;
+    for entry in entries {
+        if entry["status"] != "started" {
+            continue;
+        }
+        let id = entry["task_id"].as_str().unwrap_or_default();
+        let task: Task = db.get(&id.into())?;
+        match db.get::<Thread>(&task.thread)?.root {
+            Some(root) => entry["thread_id"] = json!(root),
+            None => complete = false,
+        }
+    }
+    Ok((result, complete))
 }

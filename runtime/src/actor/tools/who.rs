@@ -8,8 +8,8 @@ use taskloom_transports::UserId;
 use super::visible_rooms;
 use crate::{
     Result,
-    decide::{address, slots::Use},
-    hub::Hub,
+    decide::address,
+    hub::{Hub, is_in_a_turn},
     model::{Actor, Time},
     render::prompt::description,
     store::Db,
@@ -30,14 +30,18 @@ pub struct Colleague {
 }
 
 pub fn who(hub: &Hub, db: Db<'_>, binding: &Binding, role: Option<&str>) -> Result<Vec<Colleague>> {
-    let (config, rooms, busy) = (hub.config(), visible_rooms(db, binding)?, db.busy_actors()?);
-    let holds_it = |name: &&String| {
-        role.is_none_or(|role| config.roles_of(name).iter().any(|it| it.eq_ignore_ascii_case(role)))
-    };
+    let config = hub.config();
+    let rooms = visible_rooms(db, binding)?;
+    let busy = db.busy_actors()?;
     let mut colleagues = Vec::new();
-    for (name, user) in
-        config.team().filter(holds_it).filter_map(|name| Some((name, config.user_of(name)?)))
-    {
+    for name in config.team() {
+        let roles = config.roles_of(name);
+        if let Some(role) = role
+            && !roles.iter().any(|it| it.eq_ignore_ascii_case(role))
+        {
+            continue;
+        }
+        let Some(user) = config.user_of(name) else { continue };
         let mut addresses = Vec::new();
         for room in &rooms {
             if db.has_joined(&room.id, &user)? {
@@ -48,26 +52,28 @@ pub fn who(hub: &Hub, db: Db<'_>, binding: &Binding, role: Option<&str>) -> Resu
             name: name.clone(),
             user,
             description: description(&config, name),
-            roles: config.roles_of(name).to_vec(),
+            roles: roles.to_vec(),
             addresses,
             state: state(hub, name, &busy),
             open_tasks: db.load_of(name)?,
-            last_seen: db
-                .setting(&format!("last seen {name}"))?
-                .and_then(|it| it.parse().ok())
-                .map(|at| Time(at).timestamp()),
+            last_seen: last_seen(db, name)?,
         });
     }
     Ok(colleagues)
+}
+
+fn last_seen(db: Db<'_>, name: &str) -> Result<Option<Timestamp>> {
+    let stored = db.setting(&format!("last seen {name}"))?;
+    let at = stored.and_then(|text| text.parse().ok());
+    Ok(at.map(|at| Time(at).timestamp()))
 }
 
 fn state(hub: &Hub, agent: &str, busy: &[Actor]) -> &'static str {
     let waits = |it: &Actor| {
         it.key.agent == agent && it.state.blocked.as_ref().is_some_and(|it| it.error.is_some())
     };
-    let works = hub.live.borrow().iter().any(|(key, doing)| {
-        key.agent == agent && matches!(doing, Use::Working | Use::AwaitingPerson)
-    });
+    let works =
+        hub.live.borrow().iter().any(|(key, doing)| key.agent == agent && is_in_a_turn(doing));
     match hub.health.borrow().links.get(agent) {
         None => "remote",
         Some(link) if link.blocker.is_some() || busy.iter().any(waits) => "blocked",
