@@ -83,14 +83,48 @@ fn cursor(store: &str, seq: u64) -> String {
 }
 
 fn position(store: &str, text: &str) -> Option<u64> {
-    let seq = u64::from_str_radix(text.strip_prefix('j')?.split_once('-')?.0, 16).ok()?;
+    let (digits, _check) = text.strip_prefix('j')?.split_once('-')?;
+    let seq = u64::from_str_radix(digits, 16).ok()?;
     (cursor(store, seq) == text).then_some(seq)
+}
+
+fn invalid_cursor() -> Error {
+    let fix = "Pass a `next_cursor` as it was given, or none to start from the oldest row.";
+    Error::new(Code::InvalidCursor, "That is no cursor of this journal.", fix)
+}
+
+/// The columns that make a [`JournalEvent`], in the order of [`Row`].
+const COLUMNS: &str = "seq, at, kind, subject, origin, caused_by, summary";
+type Row = (u64, i64, String, String, String, Option<String>, String);
+
+fn event_of(store: &str, row: Row) -> Result<JournalEvent> {
+    let (seq, at, kind, subject, origin, caused_by, summary) = row;
+    let at = Time(at).timestamp();
+    let origin = serde_json::from_value(origin.into()).map_err(super::damaged)?;
+    let cursor = cursor(store, seq);
+    Ok(JournalEvent { seq, at, kind, subject, origin, caused_by, summary, cursor })
+}
+
+/// As many of `rows` as fit a page's bytes. The first always does.
+fn events_that_fit(store: &str, rows: impl Iterator<Item = Row>) -> Result<Vec<JournalEvent>> {
+    let mut events = Vec::new();
+    let mut bytes = 0;
+    for row in rows {
+        let event = event_of(store, row)?;
+        bytes += serde_json::json!(event).to_string().len() + 1;
+        if bytes > PAGE_BYTES && !events.is_empty() {
+            break;
+        }
+        events.push(event);
+    }
+    Ok(events)
 }
 
 impl Db<'_> {
     pub fn record(self, entry: &Entry<'_>) -> Result<()> {
         let summary: String = entry.summary.chars().take(SUMMARY_CHARACTERS).collect();
-        let (room, actor) = (entry.room.map(RoomId::as_str), entry.actor.map(ActorKey::id));
+        let room = entry.room.map(RoomId::as_str);
+        let actor = entry.actor.map(ActorKey::id);
         let row = params![
             entry.at.0,
             entry.kind,
@@ -101,15 +135,14 @@ impl Db<'_> {
             room,
             actor
         ];
-        self.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).map(drop)
+        self.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        Ok(())
     }
 
     /// The cursor after the newest row.
     pub fn journal_end(self) -> Result<String> {
-        Ok(cursor(
-            &self.store_id()?,
-            self.value("SELECT coalesce(max(seq), 0) FROM journal", [])?.unwrap_or(0),
-        ))
+        let store = self.store_id()?;
+        Ok(cursor(&store, self.newest_journal_seq()?))
     }
 
     /// The page after a cursor. With a `reader`, only its room's rows, and not its own doings.
@@ -120,48 +153,59 @@ impl Db<'_> {
         reader: Option<(&RoomId, &ActorKey)>,
     ) -> Result<JournalPage> {
         let store = self.store_id()?;
-        let end =
-            |which: &str| self.value(&format!("SELECT coalesce({which}(seq), 0) FROM journal"), []);
-        let (start, newest): (u64, u64) =
-            (end("min")?.unwrap_or(0u64).saturating_sub(1), end("max")?.unwrap_or(0));
-        let invalid = || {
-            let fix = "Pass a `next_cursor` as it was given, or none to start from the oldest row.";
-            Error::new(Code::InvalidCursor, "That is no cursor of this journal.", fix)
+        let start = self.oldest_journal_seq()?.saturating_sub(1);
+        let newest = self.newest_journal_seq()?;
+        let after = match after {
+            Some(text) => position(&store, text.trim()).ok_or_else(invalid_cursor)?,
+            None => start,
         };
-        let after = after
-            .map_or(Some(start), |it| position(&store, it.trim()))
-            .filter(|seq| *seq <= newest);
-        let after = after.ok_or_else(invalid)?;
+        if after > newest {
+            return Err(invalid_cursor());
+        }
         if after < start {
             return Ok(JournalPage::CursorTooOld { resume_cursor: cursor(&store, start) });
         }
         let limit = limit.unwrap_or(PAGE_ROWS).min(PAGE_ROWS);
-        let sql = |filter| {
-            let columns = "seq, at, kind, subject, origin, caused_by, summary";
-            format!("SELECT {columns} FROM journal WHERE seq > ?1 {filter} ORDER BY seq LIMIT ?2")
+        // One row over the limit shows whether there are more.
+        let rows = self.journal_rows(after, limit + 1, reader)?;
+        let found = rows.len();
+        let events = events_that_fit(&store, rows.into_iter().take(limit))?;
+        let has_more = events.len() < found;
+        let next = match events.last() {
+            Some(last) if has_more => last.seq,
+            _ => newest,
         };
-        type Row = (u64, i64, String, String, String, Option<String>, String);
-        let rows: Vec<Row> = match reader {
-            None => self.rows(&sql(""), params![after, limit + 1])?,
+        Ok(JournalPage::Ok { events, next_cursor: cursor(&store, next), has_more })
+    }
+
+    /// 0 for an empty journal.
+    fn oldest_journal_seq(self) -> Result<u64> {
+        let seq = self.value("SELECT coalesce(min(seq), 0) FROM journal", [])?;
+        Ok(seq.unwrap_or(0))
+    }
+
+    /// 0 for an empty journal.
+    fn newest_journal_seq(self) -> Result<u64> {
+        let seq = self.value("SELECT coalesce(max(seq), 0) FROM journal", [])?;
+        Ok(seq.unwrap_or(0))
+    }
+
+    fn journal_rows(
+        self,
+        after: u64,
+        limit: usize,
+        reader: Option<(&RoomId, &ActorKey)>,
+    ) -> Result<Vec<Row>> {
+        let sql = |filter| {
+            format!("SELECT {COLUMNS} FROM journal WHERE seq > ?1 {filter} ORDER BY seq LIMIT ?2")
+        };
+        match reader {
+            None => self.rows(&sql(""), params![after, limit]),
             Some((room, actor)) => self.rows(
                 &sql("AND room = ?3 AND actor IS NOT ?4"),
-                params![after, limit + 1, room.as_str(), actor.id()],
-            )?,
-        };
-        let (found, mut bytes, mut events) = (rows.len(), 0, Vec::new());
-        for (seq, at, kind, subject, origin, caused_by, summary) in rows.into_iter().take(limit) {
-            let origin = serde_json::from_value(origin.into()).map_err(super::damaged)?;
-            let (at, cursor) = (Time(at).timestamp(), cursor(&store, seq));
-            let event = JournalEvent { seq, at, kind, subject, origin, caused_by, summary, cursor };
-            bytes += serde_json::json!(event).to_string().len() + 1;
-            if bytes > PAGE_BYTES && !events.is_empty() {
-                break;
-            }
-            events.push(event);
+                params![after, limit, room.as_str(), actor.id()],
+            ),
         }
-        let has_more = events.len() < found;
-        let next = events.last().filter(|_| has_more).map_or(newest, |event| event.seq);
-        Ok(JournalPage::Ok { events, next_cursor: cursor(&store, next), has_more })
     }
 }
 
@@ -184,25 +228,27 @@ mod tests {
     }
 
     fn fill(db: Db<'_>, rows: usize, summary: &str) {
-        let (at, origin) = (Time(0), Origin::System);
         let entry = Entry {
-            at,
+            at: Time(0),
             kind: "k",
             subject: "s",
-            origin,
+            origin: Origin::System,
             caused_by: None,
             summary,
             room: None,
             actor: None,
         };
-        (0..rows).for_each(|_| db.record(&entry).unwrap());
+        for _ in 0..rows {
+            db.record(&entry).unwrap();
+        }
     }
 
     #[test]
     fn pages_keep_their_limits_and_skip_nothing() {
         in_a_store(|db| {
             fill(db, 250, &"語".repeat(900));
-            let (mut after, mut seen) = (None, Vec::new());
+            let mut after = None;
+            let mut seen = Vec::new();
             loop {
                 let page = db.journal(after.as_deref(), None, None).unwrap();
                 assert!(serde_json::to_string(&page).unwrap().len() <= 40_000);
@@ -242,7 +288,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn only_this_stores_own_cursors_parse(seq: u64, text in "j?[0-9a-f+-]{0,20}|.{0,20}") {

@@ -20,16 +20,7 @@ fn connect(file: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if version > MIGRATIONS.len() {
-        let message = format!(
-            "{} has format {version}, and this taskloom knows {}.",
-            file.display(),
-            MIGRATIONS.len()
-        );
-        return Err(Error::new(
-            Code::StoreTooNew,
-            message,
-            "Run the newer taskloom that wrote it.",
-        ));
+        return Err(too_new(file, version));
     }
     // In KiB. The system caches the file anyway, and this keeps memory the same for a store of any
     // size.
@@ -37,8 +28,16 @@ fn connect(file: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
     Ok((connection, version))
 }
 
+fn too_new(file: &Path, version: usize) -> Error {
+    let known = MIGRATIONS.len();
+    let message =
+        format!("{} has format {version}, and this taskloom knows {known}.", file.display());
+    Error::new(Code::StoreTooNew, message, "Run the newer taskloom that wrote it.")
+}
+
 pub fn open_for_reading(file: &Path) -> Result<Connection> {
-    Ok(connect(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?.0)
+    let (connection, _version) = connect(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    Ok(connection)
 }
 
 pub fn open_for_writing(file: &Path) -> Result<Connection> {
@@ -52,9 +51,16 @@ pub fn open_for_writing(file: &Path) -> Result<Connection> {
     // Each input copies every page that it changes twice, for its savepoint and into the log, and
     // rows are small.
     connection.execute_batch(
-        "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;
+        "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+         PRAGMA temp_store = MEMORY;
          PRAGMA wal_autocheckpoint = 3000; PRAGMA journal_size_limit = 8388608;",
     )?;
+    migrate(&mut connection, version)?;
+    Ok(connection)
+}
+
+/// Runs the migrations after `version`, each in its own transaction.
+fn migrate(connection: &mut Connection, version: usize) -> Result<()> {
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(version) {
         let transaction = connection.transaction()?;
         transaction.execute_batch(migration)?;
@@ -63,7 +69,7 @@ pub fn open_for_writing(file: &Path) -> Result<Connection> {
         transaction.execute("INSERT OR IGNORE INTO settings VALUES ('store', ?)", [id])?;
         transaction.commit()?;
     }
-    Ok(connection)
+    Ok(())
 }
 
 #[cfg(test)]

@@ -33,29 +33,48 @@ struct Table {
     changed: BTreeSet<String>,
 }
 
+impl Table {
+    fn flush(&mut self, write: impl Fn(&str, &str, &str) -> Result<()>) -> Result<()> {
+        while let Some(id) = self.changed.pop_first() {
+            let Some(known) = self.known.get_mut(&id) else { break };
+            let row = known.record.encode()?;
+            if row != known.row {
+                write(self.put, &id, &row)?;
+                known.row = row;
+            }
+        }
+        Ok(())
+    }
+}
+
 #[derive(Default)]
-pub struct Recent(RefCell<BTreeMap<&'static str, Table>>);
+pub struct Recent {
+    tables: RefCell<BTreeMap<&'static str, Table>>,
+}
 
 impl Recent {
     pub fn get<T: Record>(&self, id: &str) -> Option<T> {
-        let tables = self.0.borrow();
-        let record: &dyn Any = &*tables.get(T::TABLE)?.known.get(id)?.record;
+        let tables = self.tables.borrow();
+        let known = tables.get(T::TABLE)?.known.get(id)?;
+        let record: &dyn Any = &*known.record;
         record.downcast_ref().cloned()
     }
 
     /// Notes a record whose row holds `row`.
     pub fn keep<T: Record>(&self, id: String, row: String, record: &T) {
-        if matches!(T::TABLE, "actors" | "threads" | "rooms") {
-            let new = || Table { put: T::PUT, known: HashMap::new(), changed: BTreeSet::new() };
-            let known = Known { record: Box::new(record.clone()), row };
-            self.0.borrow_mut().entry(T::TABLE).or_insert_with(new).known.insert(id, known);
+        if !matches!(T::TABLE, "actors" | "threads" | "rooms") {
+            return;
         }
+        let empty = || Table { put: T::PUT, known: HashMap::new(), changed: BTreeSet::new() };
+        let mut tables = self.tables.borrow_mut();
+        let table = tables.entry(T::TABLE).or_insert_with(empty);
+        table.known.insert(id, Known { record: Box::new(record.clone()), row });
     }
 
     /// Takes a change, if it knows the record. A new one is written at once, so that rows keep
     /// their order of arrival.
     pub fn change<T: Record>(&self, id: &str, record: &T) -> bool {
-        let mut tables = self.0.borrow_mut();
+        let mut tables = self.tables.borrow_mut();
         let Some(table) = tables.get_mut(T::TABLE) else { return false };
         let Some(known) = table.known.get_mut(id) else { return false };
         known.record = Box::new(record.clone());
@@ -69,20 +88,9 @@ impl Recent {
         wanted: impl Fn(&str) -> bool,
         write: impl Fn(&str, &str, &str) -> Result<()>,
     ) -> Result<()> {
-        for (_, table) in self
-            .0
-            .borrow_mut()
-            .iter_mut()
-            .filter(|(name, it)| !it.changed.is_empty() && wanted(name))
-        {
-            while let Some((known, id)) =
-                table.changed.pop_first().and_then(|id| Some((table.known.get_mut(&id)?, id)))
-            {
-                let row = known.record.encode()?;
-                if row != known.row {
-                    write(table.put, &id, &row)?;
-                    known.row = row;
-                }
+        for (name, table) in self.tables.borrow_mut().iter_mut() {
+            if !table.changed.is_empty() && wanted(name) {
+                table.flush(&write)?;
             }
         }
         Ok(())
@@ -90,6 +98,6 @@ impl Recent {
 
     /// Forgets the tables whose rows a statement is about to change. They must have been flushed.
     pub fn forget(&self, wanted: impl Fn(&str) -> bool) {
-        self.0.borrow_mut().retain(|name, _| !wanted(name));
+        self.tables.borrow_mut().retain(|name, _| !wanted(name));
     }
 }

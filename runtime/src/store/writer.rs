@@ -18,7 +18,9 @@ const QUEUE: usize = 256;
 type Job = Box<dyn FnOnce(Result<&Connection>) -> Box<dyn FnOnce(Result<()>)> + Send>;
 
 /// A handle to the writer's thread, which ends when this is dropped.
-pub struct Writer(mpsc::Sender<Job>);
+pub struct Writer {
+    jobs: mpsc::Sender<Job>,
+}
 
 /// Runs `job` so that all of its writes stay, or none.
 pub fn in_savepoint<T>(
@@ -49,7 +51,8 @@ impl Writer {
                 commit(&connection, batch.drain(..));
             }
         });
-        thread.map(|_| Self(jobs)).map_err(|error| Error::io("starting the store's thread", error))
+        thread.map_err(|error| Error::io("starting the store's thread", error))?;
+        Ok(Self { jobs })
     }
 
     /// Runs `job`, and after the commit gives its result to `then`. That happens even if the caller
@@ -63,10 +66,12 @@ impl Writer {
         let job: Job = Box::new(move |connection| {
             let result = connection.and_then(|connection| in_savepoint(connection, job));
             Box::new(move |committed| {
-                drop(reply.send(then(result.and_then(|value| committed.map(|()| value)))))
+                // The job's own error comes before the commit's.
+                let stored = result.and_then(|value| committed.map(|()| value));
+                reply.send(then(stored)).ok();
             })
         });
-        self.0.send(job).await.map_err(|_| Error::shutting_down())?;
+        self.jobs.send(job).await.map_err(|_| Error::shutting_down())?;
         replied.await.map_err(|_| Error::shutting_down())?
     }
 }
@@ -77,17 +82,20 @@ fn commit(connection: &Connection, jobs: impl Iterator<Item = Job>) {
     for job in jobs {
         waiting.push(job(open.clone().map(|()| connection)));
         if open.is_ok() && connection.is_autocommit() {
-            let full = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_IOERR);
-            open = Err(rusqlite::Error::SqliteFailure(
-                full,
-                Some("a write failed, and undid its batch".into()),
-            )
-            .into());
+            open = Err(batch_undone());
         }
     }
     let committed = open.and_then(|()| Ok(connection.execute_batch("COMMIT")?));
     if !connection.is_autocommit() {
         connection.execute_batch("ROLLBACK").ok();
     }
-    waiting.into_iter().for_each(|then| then(committed.clone()));
+    for then in waiting {
+        then(committed.clone());
+    }
+}
+
+fn batch_undone() -> Error {
+    let cause = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_IOERR);
+    let message = "a write failed, and undid its batch".to_owned();
+    rusqlite::Error::SqliteFailure(cause, Some(message)).into()
 }
