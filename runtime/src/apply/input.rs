@@ -1,14 +1,26 @@
 //! All that can happen to the store.
 
-use taskloom_context_mcp::actions::{ClaimCapacity, CompleteTask, SendMessage, StartTasks};
+use taskloom_context_mcp::actions::SendMessage;
 use taskloom_transports::{EventId, RoomId, UserId};
 
-use super::{
-    Assignment, CallersFiles, NewSession, Outgoing, Report, Synced, ToolCaller, WarmProcess,
+use crate::{
+    Error,
+    apply::{
+        routing::sync::Synced,
+        tasks::assign::Assignment,
+        tools::{ToolCall, caller::ToolCaller},
+        turns::{
+            begin::{NewSession, WarmProcess},
+            end::Report,
+        },
+    },
+    decide::approval::Request,
+    model::*,
+    render::progress::Activity,
 };
-use crate::{Error, decide::approval::Request, model::*, render::progress::Activity};
 
-/// One change to the store, as data. Its [`Reply`](super::Reply) is `Done`, unless it names another.
+/// One change to the store, as data. Its [`Reply`](super::Reply) is `Done`, unless it names
+/// another.
 ///
 /// An input that names a `run` or a `caller` does nothing once that attempt is over.
 #[derive(Clone, Debug)]
@@ -90,17 +102,4 @@ pub enum Input {
     TimerDue(Due),
     /// It tries whether the store takes writes again.
     Probe,
-}
-
-/// A call of a tool that changes something.
-#[derive(Clone, Debug)]
-pub enum ToolCall {
-    SendMessage(SendMessage, Outgoing),
-    StartTasks(StartTasks, Option<CallersFiles>),
-    CompleteTask(CompleteTask),
-    CancelTask(TaskId),
-    Handoff { agent: String, prompt: String },
-    Ask { question: String, options: Vec<String> },
-    ClaimCapacity(ClaimCapacity),
-    ReleaseCapacity(ClaimId),
 }

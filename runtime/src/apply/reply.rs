@@ -2,9 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Asked, Assigned, Steered, TurnPlan};
 use crate::{
     Error, Result,
+    apply::{
+        approvals::asking::Asked,
+        tasks::assign::Assigned,
+        turns::{begin::TurnPlan, steer::Steered},
+    },
     model::{Claim, Time},
 };
 

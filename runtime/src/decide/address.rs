@@ -16,6 +16,11 @@ pub struct Address<'a> {
 }
 
 impl<'a> Address<'a> {
+    /// One agent, peer or holder of a role, in the asker's own room.
+    pub fn of(target: &'a str) -> Self {
+        Self { all: false, target, room: None }
+    }
+
     pub fn parse(text: &'a str) -> Self {
         let text = text.trim();
         let all = text.starts_with("all:");

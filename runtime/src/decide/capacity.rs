@@ -148,6 +148,32 @@ pub fn grants<'a>(
     granted
 }
 
+/// The holder that is asked to yield, if it is less urgent than the first claim in line.
+pub fn holder_to_yield(claims: &[Claim], now: Time) -> Option<&Claim> {
+    let first = *queue(claims, now).first()?;
+    let holders = claims.iter().filter(|claim| claim.state == ClaimState::Granted);
+    let lowest = holders.min_by_key(|claim| (claim.booked, claim.priority))?;
+    if lowest.asked_to_yield || lowest.booked || lowest.priority as u64 >= urgency(first, now) {
+        return None;
+    }
+    Some(lowest)
+}
+
+/// When a claim next starts or ends, or a slot opens for one that is queued.
+pub fn next_review(calendar: &Calendar, claims: &[Claim], now: Time) -> Option<Time> {
+    let mut times = Vec::new();
+    for claim in claims {
+        times.extend(claim.ends());
+        if claim.state == ClaimState::Booked {
+            times.push(claim.since);
+        }
+    }
+    if claims.iter().any(|claim| claim.state == ClaimState::Queued) {
+        times.extend(calendar.next_change(now));
+    }
+    times.into_iter().min()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

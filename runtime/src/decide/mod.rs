@@ -2,15 +2,24 @@
 //! a clock, a socket, SQL or an `await`.
 
 pub mod address;
+pub mod addressed;
 pub mod answer;
 pub mod approval;
 pub mod brief;
+pub mod budget;
 pub mod capacity;
+pub mod card;
 pub mod command;
 pub mod credentials;
+pub mod inbox;
 pub mod lease;
 pub mod mention;
+pub mod peer;
+pub mod protection;
+pub mod ready;
+pub mod role;
 pub mod route;
+pub mod settings;
 pub mod slots;
 pub mod task;
 pub mod trouble;

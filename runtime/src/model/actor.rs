@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use taskloom_context_mcp::SpawnId;
-use taskloom_transports::{Attachment, EventId, UserId};
+use taskloom_transports::{Attachment, Event, EventId, UserId};
 
 use super::{ClaimId, PostId, RunId, TaskId, ThreadKey, Time, TurnId};
 use crate::Error;
@@ -85,14 +85,24 @@ impl ActorState {
         (std::mem::take(&mut self.failed), self.failed_turn.take())
     }
 
+    /// The attempt that is under way.
+    pub fn run(&self) -> Option<&RunId> {
+        self.turn.as_ref()?.run.as_ref()
+    }
+
+    /// The cause outside the daemon that is in its way.
+    pub fn blocker(&self) -> Option<&Error> {
+        self.blocked.as_ref()?.error.as_ref()
+    }
+
     /// Whether its turn is held up before it has done anything, so that what it carries can still
     /// change.
     pub fn is_held_at_start(&self) -> bool {
-        let is_blocked = self.blocked.as_ref().is_some_and(|blocked| blocked.error.is_some());
-        let did_nothing = |turn: &Turn| {
-            !turn.prompted || (is_blocked && turn.effects.is_empty() && turn.steps.is_empty())
-        };
-        self.turn.as_ref().is_some_and(|turn| turn.run.is_none() && did_nothing(turn))
+        let Some(turn) = &self.turn else { return false };
+        if turn.run.is_some() {
+            return false;
+        }
+        !turn.prompted || (self.blocker().is_some() && turn.done_so_far().is_empty())
     }
 }
 
@@ -144,6 +154,25 @@ pub struct Turn {
     pub began: Time,
 }
 
+impl Turn {
+    pub fn new(id: TurnId, now: Time) -> Self {
+        Self {
+            id,
+            run: None,
+            spawn: None,
+            prompted: false,
+            crashes: 0,
+            effects: Vec::new(),
+            steps: Vec::new(),
+            began: now,
+        }
+    }
+
+    pub fn done_so_far(&self) -> Vec<String> {
+        self.effects.iter().chain(&self.steps).cloned().collect()
+    }
+}
+
 /// A cause outside the daemon, or a pause after a crash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blocked {
@@ -179,10 +208,9 @@ pub struct Choices {
 impl Choices {
     /// The id of the choice with this id or name, in any letter case.
     pub fn find(&self, wanted: &str) -> Option<&str> {
-        let same = |(id, name): &&(String, String)| {
-            id.eq_ignore_ascii_case(wanted) || name.eq_ignore_ascii_case(wanted)
-        };
-        self.all.iter().find(same).map(|(id, _)| id.as_str())
+        let is_wanted = |text: &str| text.eq_ignore_ascii_case(wanted);
+        let (id, _) = self.all.iter().find(|(id, name)| is_wanted(id) || is_wanted(name))?;
+        Some(id)
     }
 }
 
@@ -210,6 +238,15 @@ pub enum InboxState {
     Held,
     /// The actor's turn carries it.
     Carried,
+}
+
+/// How many items of one kind an inbox has.
+pub struct InboxCount {
+    pub state: InboxState,
+    /// Whether a person said them.
+    pub is_message: bool,
+    pub is_result: bool,
+    pub count: usize,
 }
 
 /// Something for an actor to hear.
@@ -245,6 +282,14 @@ impl InboxItem {
             _ => None,
         }
     }
+
+    /// The task whose result it is.
+    pub fn result(&self) -> Option<&TaskId> {
+        match self {
+            Self::Result(task) => Some(task),
+            _ => None,
+        }
+    }
 }
 
 /// A person's message.
@@ -260,6 +305,21 @@ pub struct Said {
     /// The message that it replies to.
     #[serde(default)]
     pub reply_to: Option<EventId>,
+}
+
+impl Said {
+    /// Plain words, as the sender of `event` gave them.
+    pub fn of(event: &Event, text: impl Into<String>) -> Self {
+        Self {
+            event: event.id.clone(),
+            sender: event.sender.clone(),
+            at: event.at.into(),
+            text: text.into(),
+            attachment: None,
+            context: None,
+            reply_to: None,
+        }
+    }
 }
 
 /// What an attempt at a turn took.

@@ -75,6 +75,11 @@ impl Claim {
         Duration::from_mins(self.minutes.into())
     }
 
+    /// When it ends, unless it is renewed.
+    pub fn ends(&self) -> Option<Time> {
+        self.until.into_iter().chain(self.heard_until).min()
+    }
+
     pub fn has_slot(&self) -> bool {
         matches!(self.state, ClaimState::Offered | ClaimState::Granted)
     }

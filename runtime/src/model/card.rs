@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use taskloom_transports::UserId;
 
-use super::{ActorKey, PostId, Time};
+use super::{ActorKey, Kind, PostId, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Card {
@@ -70,6 +70,15 @@ impl Card {
 impl Subject {
     pub fn dies_with_turn(&self) -> bool {
         matches!(self, Self::Permission(_) | Self::Elicitation(_))
+    }
+
+    pub fn is_approval(&self) -> bool {
+        self.options().is_none()
+    }
+
+    /// The kind of its card's mark.
+    pub fn kind(&self) -> Kind {
+        if self.is_approval() { Kind::Approval } else { Kind::Question }
     }
 
     /// The options, if it is a question of either kind.

@@ -45,6 +45,16 @@ pub enum Place {
     Edit(PostId),
 }
 
+impl Place {
+    /// Where a post goes that follows one in this place.
+    pub fn below(self) -> Self {
+        match self {
+            Self::Root(thread) => Self::Thread(thread),
+            place => place,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PostState {
@@ -151,11 +161,14 @@ impl Mark {
     /// A mark of this protocol version, if it is well formed.
     pub fn parse(mark: &Value) -> Option<Self> {
         let mark = Self::deserialize(mark).ok()?;
-        let plain = |id: &TaskId| {
+        let is_plain = |id: &TaskId| {
             let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte);
             (1..=128).contains(&id.as_str().len()) && id.as_str().bytes().all(allowed)
         };
-        (mark.v == MARK_VERSION && mark.task_id.as_ref().is_none_or(plain)).then_some(mark)
+        if mark.v != MARK_VERSION || !mark.task_id.as_ref().is_none_or(is_plain) {
+            return None;
+        }
+        Some(mark)
     }
 
     /// The outcome that a `result` reports.
@@ -166,9 +179,9 @@ impl Mark {
 
     pub fn to_json(&self) -> Value {
         let mut json = serde_json::json!(self);
-        json.as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        if let Some(fields) = json.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
         json
     }
 }
@@ -183,6 +196,11 @@ impl Draft {
             link: None,
             work: Vec::new(),
         }
+    }
+
+    /// A message that is one file.
+    pub fn of_file(file: File) -> Self {
+        Self { file: Some(file), ..Self::new(Mark::of(Kind::Message), "") }
     }
 
     pub fn notice(code: impl ToString, text: impl Into<String>) -> Self {
@@ -215,11 +233,16 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn a_mark_with_any_value_in_any_field_is_refused_or_survives_a_round_trip(
-            field in "v|id|kind|task_id|depth|status|reason|answers|text|text_file|unknown", value in any_json()
+            field in "v|id|kind|task_id|depth|status|reason|answers|text|text_file|unknown",
+            value in any_json()
         ) {
             let mut json = json!({"v": 1, "id": "x", "kind": "task", "task_id": "t-1"});
             json[&field] = value;

@@ -1,12 +1,12 @@
 //! What the store knows of rooms, their events and the people in them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{Event, EventId, RoomId, UserId};
 
 use super::{ThreadKey, Time};
-use crate::config::{Config, RoomRules};
+use crate::config::{Agent, Config, RoomRules};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Room {
@@ -25,16 +25,15 @@ pub struct Room {
 
 impl Room {
     pub fn new(id: RoomId) -> Self {
-        let (configured, agents) = Default::default();
         Self {
             id,
             name: None,
             aliases: Vec::new(),
-            configured,
+            configured: BTreeSet::new(),
             encrypted: false,
             successor: None,
             direct: false,
-            agents,
+            agents: BTreeSet::new(),
         }
     }
 
@@ -51,6 +50,12 @@ impl Room {
 
     pub fn rules<'a>(&self, config: &'a Config) -> Option<&'a RoomRules> {
         self.names().find_map(|name| config.rooms.get(name))
+    }
+
+    /// The folder in which an agent works for this room.
+    pub fn workdir(&self, config: &Config, agent: &Agent) -> PathBuf {
+        let of_room = self.rules(config).and_then(|rules| rules.workdir.as_ref());
+        of_room.unwrap_or(&agent.workdir).clone()
     }
 }
 
@@ -122,6 +127,12 @@ pub struct Person {
     pub language: Option<String>,
     pub time_zone: Option<String>,
     pub briefs: Vec<DailyBrief>,
+}
+
+impl Person {
+    pub fn new(id: UserId) -> Self {
+        Self { id, language: None, time_zone: None, briefs: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,9 +3,8 @@
 use taskloom_transports::{self as chat, Account, Message, RoomId};
 
 use crate::{
-    apply::MARK_TEXT_BYTES,
     model::{Draft, File, Kind},
-    render::markdown,
+    render::{markdown, parts::MARK_TEXT_BYTES},
 };
 
 /// `link` is the address of the draft's linked thread.

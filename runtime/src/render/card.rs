@@ -135,6 +135,10 @@ pub fn handoff(agent: &str, to: &str, prompt: &str) -> String {
     format!("🔐 **{agent} asks to hand this thread to {to}**\n\n{shown}")
 }
 
+pub fn handoff_gist(to: &str) -> String {
+    format!("hand the thread to {to}")
+}
+
 pub fn question(agent: &str, question: &str, options: &[String]) -> String {
     let mut text = format!("❓ **{agent} asks**\n\n{}\n", clip(question, 8 << 10));
     for (option, number) in options.iter().zip(1..) {

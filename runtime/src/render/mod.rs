@@ -1,14 +1,23 @@
 //! All the words that taskloom shows to people and models. Pure: values go in, text comes out.
 
 pub mod card;
+pub mod command;
+pub mod effect;
+pub mod journal;
 pub mod markdown;
+pub mod note;
 pub mod notice;
+pub mod parts;
 pub mod progress;
 pub mod prompt;
+pub mod refusal;
 #[cfg(test)]
 mod snapshots;
 pub mod split;
+pub mod status;
+pub mod summary;
 pub mod task;
+pub mod tool_result;
 
 use std::time::Duration;
 
@@ -19,15 +28,17 @@ pub const TITLE_BYTES: usize = 60;
 
 /// At most `limit` bytes of `text`, with an ellipsis if that is not all.
 pub fn clip(text: &str, limit: usize) -> String {
-    match text.len() <= limit {
-        true => text.to_owned(),
-        false => format!("{}…", &text[..text.floor_char_boundary(limit)]),
+    if text.len() <= limit {
+        return text.to_owned();
     }
+    format!("{}…", &text[..text.floor_char_boundary(limit)])
 }
 
 /// Text as one short line.
 pub fn one_line(text: &str, limit: usize) -> String {
-    clip(&clip(text, limit * 4).split_whitespace().collect::<Vec<_>>().join(" "), limit)
+    let start = clip(text, limit * 4);
+    let words: Vec<_> = start.split_whitespace().collect();
+    clip(&words.join(" "), limit)
 }
 
 /// A command as one short line, for a place where it is kept or passed on.
@@ -42,5 +53,6 @@ pub fn span(duration: Duration) -> String {
 
 /// `1 task`, `2 tasks`.
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{ending}")
 }

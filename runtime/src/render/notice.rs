@@ -206,3 +206,22 @@ pub fn no_approver(agent: &str) -> Draft {
 pub fn budget(what: &str, go_on: &str) -> Draft {
     Draft::notice(Code::BudgetExhausted, format!("⏸️ {what} {go_on}"))
 }
+
+/// The code of the notice below.
+pub const UNDELIVERABLE: &str = "undeliverable";
+
+pub fn undeliverable(error: &Error) -> Draft {
+    let text = format!("⚠️ The server refused one of my messages here: {}", code(&error.message));
+    Draft::notice(UNDELIVERABLE, text)
+}
+
+pub fn tasks_used_up(refusal: &Error) -> Draft {
+    budget(&refusal.message, "Write in this thread to let it go on.")
+}
+
+pub fn yield_requested(resource: &str, holder: &str) -> Draft {
+    let text = format!(
+        "More urgent work waits for {resource}, which {holder} holds. It has been asked to yield."
+    );
+    Draft::notice("yield_requested", text)
+}

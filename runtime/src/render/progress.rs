@@ -26,6 +26,9 @@ pub enum Step {
     Done,
 }
 
+/// The verbs of a turn that is over.
+pub const WORKED: &str = "Worked for";
+pub const STOPPED: &str = "Stopped after";
 pub const WAITING: &str = "⏳ Waiting for a free slot";
 
 /// `tasks` are lines of a list.

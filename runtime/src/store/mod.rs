@@ -80,14 +80,17 @@ impl Readers {
 
     /// Runs `job` on one snapshot of the store.
     pub fn read<T>(&self, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
-        let idle = || self.idle.lock();
-        let taken = idle().pop();
-        let connection = taken.map_or_else(|| open::open_for_reading(&self.file), Ok)?;
+        let taken = self.idle.lock().pop();
+        let connection = match taken {
+            Some(connection) => connection,
+            None => open::open_for_reading(&self.file)?,
+        };
         connection.prepare_cached("BEGIN")?.execute([])?;
         let result = Db::with(&connection, job);
         connection.prepare_cached("COMMIT")?.execute([])?;
-        if idle().len() < IDLE_READERS {
-            idle().push(connection);
+        let mut idle = self.idle.lock();
+        if idle.len() < IDLE_READERS {
+            idle.push(connection);
         }
         result
     }

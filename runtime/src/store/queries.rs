@@ -55,11 +55,9 @@ impl Db<'_> {
     }
 
     pub fn remove_member(self, room: &RoomId, user: &UserId) -> Result<()> {
-        self.execute(
-            "DELETE FROM members WHERE room = ? AND user = ? AND joined",
-            [room.as_str(), user.as_str()],
-        )
-        .map(drop)
+        let sql = "DELETE FROM members WHERE room = ? AND user = ? AND joined";
+        self.execute(sql, [room.as_str(), user.as_str()])?;
+        Ok(())
     }
 
     /// The first event that holds up a room.
@@ -69,7 +67,8 @@ impl Db<'_> {
 
     /// The newest events that lack their key, of those before `order`.
     pub fn undecrypted(self, order: i64, limit: usize) -> Result<Vec<Deferred>> {
-        let clause = "WHERE data -> '$.incoming.event.content.undecryptable' IS NOT NULL AND data ->> 'order' < ? ORDER BY seq DESC LIMIT ?";
+        let clause = "WHERE data -> '$.incoming.event.content.undecryptable' IS NOT NULL
+            AND data ->> 'order' < ? ORDER BY seq DESC LIMIT ?";
         self.select(clause, params![order, limit])
     }
 
@@ -115,19 +114,24 @@ impl Db<'_> {
         self.select("WHERE actor = ? ORDER BY seq", [actor.id()])
     }
 
-    /// For each kind of item that an actor has: its state, whether a person said it, whether it is
-    /// a result, and how many there are. It reads no item's text.
-    pub fn inbox_counts(self, actor: &ActorKey) -> Result<Vec<(String, bool, bool, usize)>> {
-        let sql = "SELECT state, said IS NOT NULL, result IS NOT NULL, count(*) FROM inbox WHERE actor = ? GROUP BY 1, 2, 3";
-        self.rows(sql, [actor.id()])
+    /// It reads no item's text.
+    pub fn inbox_counts(self, actor: &ActorKey) -> Result<Vec<InboxCount>> {
+        let sql = "SELECT state, said IS NOT NULL, result IS NOT NULL, count(*) FROM inbox
+            WHERE actor = ? GROUP BY 1, 2, 3";
+        let read = |(state, is_message, is_result, count): (String, _, _, _)| {
+            let state = serde_json::from_value(state.into()).map_err(super::damaged)?;
+            Ok(InboxCount { state, is_message, is_result, count })
+        };
+        self.rows(sql, [actor.id()])?.into_iter().map(read).collect()
     }
 
     pub fn messages_waiting_in(self, thread: &ThreadKey) -> Result<usize> {
-        let sql = "SELECT count(*) FROM inbox WHERE actor >= ? AND actor < ? AND state = 'waiting' AND said IS NOT NULL";
+        let sql = "SELECT count(*) FROM inbox
+            WHERE actor >= ? AND actor < ? AND state = 'waiting' AND said IS NOT NULL";
         Ok(self.value(sql, under(thread.as_str()))?.unwrap_or(0))
     }
 
-    pub fn items_saying(self, event: &EventId) -> Result<Vec<InboxRow>> {
+    pub fn rows_saying(self, event: &EventId) -> Result<Vec<InboxRow>> {
         self.select("WHERE said = ?", [event.as_str()])
     }
 
@@ -174,15 +178,15 @@ impl Db<'_> {
     }
 
     pub fn open_task_counts(self) -> Result<Vec<(String, u64)>> {
-        self.rows(
-            "SELECT data ->> 'status', count(*) FROM tasks INDEXED BY tasks_open WHERE ended IS NULL GROUP BY 1",
-            [],
-        )
+        let sql = "SELECT data ->> 'status', count(*) FROM tasks INDEXED BY tasks_open
+            WHERE ended IS NULL GROUP BY 1";
+        self.rows(sql, [])
     }
 
     /// Pending posts in the order that they were written, with their places in it.
     pub fn pending_posts(self, after: i64, limit: usize) -> Result<Vec<(i64, Post)>> {
-        let sql = "SELECT seq, data FROM posts INDEXED BY posts_pending WHERE state = 'pending' AND seq > ? ORDER BY seq LIMIT ?";
+        let sql = "SELECT seq, data FROM posts INDEXED BY posts_pending
+            WHERE state = 'pending' AND seq > ? ORDER BY seq LIMIT ?";
         let rows: Vec<(i64, String)> = self.rows(sql, params![after, limit])?;
         rows.iter().map(|(seq, data)| Ok((*seq, decode(data)?))).collect()
     }

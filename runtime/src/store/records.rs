@@ -32,7 +32,8 @@ macro_rules! record {
             const PUT: &'static str = concat!(
                 "INSERT INTO ",
                 $table,
-                " (id, data) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET data = ?2 WHERE data != ?2"
+                " (id, data) VALUES (?1, ?2)",
+                " ON CONFLICT (id) DO UPDATE SET data = ?2 WHERE data != ?2"
             );
             type Id = $id;
 
@@ -88,7 +89,8 @@ impl<'a> Db<'a> {
     ) -> Result<T> {
         let db = Db { connection, recent: &Recent::default() };
         let value = job(db)?;
-        db.flush(|_| true).map(|()| value)
+        db.flush(|_| true)?;
+        Ok(value)
     }
 
     pub fn find<T: Record>(self, id: &T::Id) -> Result<Option<T>> {
@@ -122,8 +124,18 @@ impl<'a> Db<'a> {
         Ok(())
     }
 
-    pub fn delete<T: Record>(self, id: &T::Id) -> Result<bool> {
-        Ok(self.execute(&format!("DELETE FROM {} WHERE id = ?", T::TABLE), [T::text_of(id)])? > 0)
+    pub fn delete<T: Record>(self, id: &T::Id) -> Result<()> {
+        self.delete_row(T::TABLE, &T::text_of(id))
+    }
+
+    /// The same, for a record that is at hand.
+    pub fn remove<T: Record>(self, record: &T) -> Result<()> {
+        self.delete_row(T::TABLE, &record.id())
+    }
+
+    fn delete_row(self, table: &str, id: &str) -> Result<()> {
+        self.execute(&format!("DELETE FROM {table} WHERE id = ?"), [id])?;
+        Ok(())
     }
 
     pub fn setting(self, key: &str) -> Result<Option<String>> {
@@ -131,8 +143,10 @@ impl<'a> Db<'a> {
     }
 
     pub fn set(self, key: &str, value: &str) -> Result<()> {
-        let sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2";
-        self.execute(sql, [key, value]).map(drop)
+        let sql = "INSERT INTO settings VALUES (?1, ?2)
+            ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2";
+        self.execute(sql, [key, value])?;
+        Ok(())
     }
 
     /// The id that this store and its backups share.
@@ -141,7 +155,8 @@ impl<'a> Db<'a> {
     }
 
     fn write(self, put: &str, id: &str, row: &str) -> Result<()> {
-        Ok(self.connection.prepare_cached(put)?.execute([id, row]).map(drop)?)
+        self.connection.prepare_cached(put)?.execute([id, row])?;
+        Ok(())
     }
 
     fn flush(self, tables: impl Fn(&str) -> bool) -> Result<()> {

@@ -1,0 +1,121 @@
+//! Opens and closes cards. A card closes once, so one answer counts.
+
+use std::mem::take;
+
+use taskloom_transports::{EventId, UserId};
+
+use crate::{
+    Result,
+    apply::tx::{Nudge, Tx},
+    decide::{card::people_to_ask, protection::needs_signature},
+    model::*,
+    render::{card, journal, note, notice},
+};
+
+const MAX_OPEN: usize = 50;
+
+/// `None` if nobody here could approve it, or if the thread has too many.
+pub fn open(
+    tx: &mut Tx<'_>,
+    actor: &ActorKey,
+    subject: Subject,
+    text: String,
+    gist: Option<String>,
+) -> Result<Option<PostId>> {
+    let thread = tx.thread(&actor.thread)?;
+    let members = tx.db.members(&thread.room)?;
+    let people = people_to_ask(tx.config, &actor.agent, &subject, &thread, members);
+    if people.is_empty() && subject.is_approval() {
+        tx.say_as(actor, notice::no_approver(&actor.agent))?;
+        return Ok(None);
+    }
+    if tx.db.open_cards_in(&thread.key)?.len() >= MAX_OPEN {
+        return Ok(None);
+    }
+    let takes_reactions = !needs_signature(tx.config, &tx.room(&thread.room)?);
+    let draft = Draft::new(Mark::of(subject.kind()), card::open(&text, &subject, takes_reactions));
+    let id = tx.say_as(actor, draft.mentioning(people))?;
+
+    let card = Card { id, actor: actor.clone(), subject, text, gist, shown: None, closed: None };
+    tx.put(&card)?;
+    let timeout = tx.now + tx.config.limits.approval_timeout;
+    tx.set_timer(Due::Card(card.id.clone()), timeout, Some(&thread.room))?;
+    tx.journal(Some(&thread.room), journal::card_opened(&card))?;
+    Ok(Some(card.id))
+}
+
+/// Its post has come back in the timeline, at this place among the routed events.
+pub fn shown(tx: &mut Tx<'_>, id: &PostId, order: i64) -> Result<()> {
+    match tx.db.find::<Card>(id)? {
+        Some(card) if card.shown.is_none() => tx.put(&Card { shown: Some(order), ..card }),
+        _ => Ok(()),
+    }
+}
+
+/// The card that this event is, open or not.
+pub fn at(tx: &Tx<'_>, event: Option<&EventId>) -> Result<Option<Card>> {
+    let Some(event) = event else { return Ok(None) };
+    let Some(post) = tx.db.post_of(event)? else { return Ok(None) };
+    tx.db.find(&post.id)
+}
+
+/// Closes those of an actor's cards whose work has ended.
+pub fn withdraw(tx: &mut Tx<'_>, actor: &ActorKey, which: impl Fn(&Subject) -> bool) -> Result<()> {
+    for card in tx.db.open_cards_in(&actor.thread)? {
+        if card.actor == *actor && which(&card.subject) {
+            close(tx, card, Decision::Withdrawn, None)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn close(
+    tx: &mut Tx<'_>,
+    mut card: Card,
+    decision: Decision,
+    by: Option<&UserId>,
+) -> Result<()> {
+    if card.closed.is_some() {
+        return Ok(());
+    }
+    let text = card::closed(&take(&mut card.text), &decision, by);
+    tx.drop_post(&card.id)?;
+    tx.edit(&card.id, Draft::new(Mark::of(card.subject.kind()), text))?;
+    card.closed = Some(Closed { at: tx.now, by: by.cloned() });
+    tx.put(&card)?;
+    tx.clear_timer(&Due::Card(card.id.clone()))?;
+    let room = tx.thread(&card.actor.thread)?.room;
+    tx.journal(Some(&room), journal::card_closed(&card, &decision, by))?;
+    carry_out(tx, card, decision)
+}
+
+/// Gives the decision to what waits for it: the actor's next turn, its handoff, or its process.
+fn carry_out(tx: &mut Tx<'_>, card: Card, decision: Decision) -> Result<()> {
+    let actor = card.actor;
+    match (card.subject, &decision) {
+        (Subject::Question(_), Decision::TimedOut) => {
+            tx.deliver(&actor, InboxItem::Note(note::NO_ANSWER.into()))
+        }
+        (Subject::Handoff, Decision::Approved | Decision::ApprovedAlways) => {
+            tx.change_actor(&actor, |actor| {
+                if let Some(handoff) = &mut actor.handoff {
+                    handoff.approved = true;
+                }
+            })
+        }
+        (Subject::Handoff, Decision::Denied(_) | Decision::TimedOut) => {
+            tx.change_actor(&actor, |actor| actor.handoff = None)?;
+            tx.deliver(&actor, InboxItem::Note(note::handoff_rejected(&decision)))
+        }
+        (subject, _) => {
+            if let Subject::Permission(action) = subject
+                && decision == Decision::ApprovedAlways
+            {
+                let request = tx.thread(&actor.thread)?.request;
+                tx.change_thread(&request, |request| request.always.push(action))?;
+            }
+            tx.nudge(Nudge::CardClosed(actor, card.id, decision));
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Cards: the approvals and questions that wait for a person.
+
+pub mod answers;
+pub mod asking;
+pub mod cards;
+pub mod questions;

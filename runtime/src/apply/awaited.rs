@@ -1,0 +1,33 @@
+//! Reads what an actor waits for, and whether it could start a turn.
+
+use crate::{
+    Result,
+    apply::tx::Tx,
+    decide::ready::{self, Awaited},
+    model::Actor,
+};
+
+pub fn by(tx: &Tx<'_>, actor: &Actor) -> Result<Awaited> {
+    let key = &actor.key;
+    let mut awaited = Awaited {
+        tasks: tx.db.awaits_tasks(key)?,
+        other: actor.state.handoff.is_some(),
+        ..Awaited::default()
+    };
+    for items in tx.db.inbox_counts(key)? {
+        awaited.add_items(&items);
+    }
+    for card in tx.db.open_cards_in(&key.thread)?.iter().filter(|card| card.actor == *key) {
+        awaited.add_card(card);
+    }
+    for claim in tx.db.claims_of(key)? {
+        awaited.add_claim(claim);
+    }
+    Ok(awaited)
+}
+
+pub fn could_start(tx: &Tx<'_>, actor: &Actor) -> Result<bool> {
+    let thread = tx.thread(&actor.key.thread)?;
+    let room = tx.room(&thread.room)?;
+    Ok(ready::could_start(tx.config, actor, &thread, &room))
+}

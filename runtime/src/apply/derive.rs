@@ -1,0 +1,91 @@
+//! What follows from the rows, worked out again after every input that touches them: whether an
+//! actor can start a turn, whether its task runs, waits or is over, and who gets a resource. No
+//! input sets these itself.
+
+use crate::{
+    Result,
+    apply::{
+        awaited,
+        capacity::queue,
+        tasks::{end, handoff},
+        tx::{Nudge, Stale, Tx},
+    },
+    decide::{
+        ready::{self, Awaited},
+        task::{Move, needs_reminder},
+        turn::natural_outcome,
+    },
+    model::*,
+};
+
+/// What is derived can touch more rows, so this goes on until nothing is stale.
+pub fn all(tx: &mut Tx<'_>) -> Result<()> {
+    while let Some(stale) = tx.next_stale() {
+        match stale {
+            Stale::Actor(key) => actor(tx, &key)?,
+            Stale::Resource(name) => queue::review(tx, &name, None)?,
+        }
+    }
+    Ok(())
+}
+
+/// Whether the actor has a turn to start, after all that this input has done so far.
+pub fn is_ready(tx: &mut Tx<'_>, key: &ActorKey) -> Result<bool> {
+    all(tx)?;
+    Ok(tx.actor(key)?.state.ready.is_some())
+}
+
+fn actor(tx: &mut Tx<'_>, key: &ActorKey) -> Result<()> {
+    let Some(actor) = tx.db.find::<Actor>(key)? else { return Ok(()) };
+    let is_between_turns = actor.state.turn.is_none();
+    if is_between_turns && actor.state.handoff.as_ref().is_some_and(|handoff| handoff.approved) {
+        return handoff::carry_out(tx, actor);
+    }
+    let awaited = awaited::by(tx, &actor)?;
+    if let Some(task) = tx.work_of(key)? {
+        if task.begun && is_between_turns && !awaited.any() {
+            return finish(tx, key, &task);
+        }
+        tx.move_task(&task, Move::Worked(ready::worker(&actor.state, &awaited)))?;
+    }
+    readiness(tx, actor, awaited)?;
+    tx.derived(key);
+    Ok(())
+}
+
+/// What the task's worker waited for was withdrawn, so no further turn will come.
+fn finish(tx: &mut Tx<'_>, worker: &ActorKey, task: &Task) -> Result<()> {
+    let outcome = natural_outcome(task, task.last_text.as_deref().unwrap_or_default());
+    if needs_reminder(task, &outcome) {
+        return end::remind(tx, task, worker);
+    }
+    end::task(tx, &task.id, outcome)
+}
+
+fn readiness(tx: &mut Tx<'_>, mut actor: Actor, awaited: Awaited) -> Result<()> {
+    let could_start = awaited::could_start(tx, &actor)?;
+    let before = actor.clone();
+    let state = &mut actor.state;
+    let rank = if could_start { ready::rank(state, &awaited) } else { None };
+    let since = state.ready.map_or(tx.now, |ready| ready.since);
+    state.ready = rank.map(|rank| Ready { rank, since });
+    state.busy = state.turn.is_some() || awaited.any();
+    if !state.busy && state.blocked.is_some() {
+        state.blocked = None;
+        tx.clear_timer(&Due::Retry(actor.key.clone()))?;
+    }
+    if actor != before {
+        tx.put(&actor)?;
+    }
+
+    // A turn that runs may take what waits.
+    if rank.is_some() || awaited.waiting.is_some() {
+        tx.nudge(Nudge::Wake(actor.key));
+    }
+    // A slot is offered only to an actor that could start.
+    let outdated = if could_start { ClaimState::Queued } else { ClaimState::Offered };
+    for claim in awaited.claims.into_iter().filter(|claim| claim.state == outdated) {
+        tx.derive_again(Stale::Resource(claim.resource));
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! What a start, or a new config, changes in the store.
+
+use crate::{
+    Result,
+    apply::{
+        capacity::requests,
+        schedules, stop,
+        tasks::{self, open},
+        timers,
+        turns::{self, blocking},
+        tx::{Cause, Stale, Tx},
+    },
+    decide::{task::Move, turn::Ending},
+    model::*,
+    render::{journal, summary},
+};
+
+/// With an id's 32 bytes, as much as a turn's usual writes together.
+const PROBE_IDS: usize = 2048;
+
+/// No process of the last daemon runs any more, so each of its attempts ends as interrupted.
+pub fn started(tx: &mut Tx<'_>) -> Result<()> {
+    let left = tx.last_alive()?.unwrap_or(tx.now);
+    for Actor { key, state } in tx.db.busy_actors()? {
+        if let Some(task) = tx.work_of(&key)? {
+            tx.move_task(&task, Move::DaemonLeft(left))?;
+        }
+        if let Some(run) = state.run() {
+            let report = Ending::Interrupted.into();
+            tx.because(Cause::actor(&key), |tx| turns::end::attempt(tx, &key, run, report))?;
+        }
+    }
+    requests::await_commands(tx)?;
+    tx.journal(None, journal::daemon_started())?;
+    configured(tx)
+}
+
+/// A restart or a reload may be the fix for a blocker, so all blocked work is tried at once.
+pub fn configured(tx: &mut Tx<'_>) -> Result<()> {
+    for Actor { key, state } in tx.db.busy_actors()? {
+        blocking::unblock(tx, &key)?;
+        if !tx.config.agents.contains_key(&key.agent) && state.run().is_none() {
+            dismiss(tx, &key)?;
+        }
+        // Its resource may have left the config.
+        for claim in tx.db.claims_of(&key)? {
+            tx.derive_again(Stale::Resource(claim.resource));
+        }
+        tx.derive_again(Stale::Actor(key));
+    }
+    serve_queues(tx)?;
+    schedules::plan(tx)?;
+    timers::plan_sweep(tx)
+}
+
+/// The tasks and claims that waited for an agent go to it, if it can act now.
+pub fn serve_queues(tx: &mut Tx<'_>) -> Result<()> {
+    for resource in tx.config.resources.keys() {
+        tx.derive_again(Stale::Resource(resource.clone()));
+    }
+    open::wanted(tx)
+}
+
+/// Ends the work of an agent that has left the config, so that its callers don't wait for it.
+fn dismiss(tx: &mut Tx<'_>, key: &ActorKey) -> Result<()> {
+    if let Some(task) = tx.work_of(key)? {
+        tasks::end::task(tx, &task.id, summary::agent_removed(&key.agent))?;
+    }
+    stop::actor(tx, key)
+}
+
+/// A write that shows whether the store takes writes again.
+pub fn probe(tx: &mut Tx<'_>) -> Result<()> {
+    tx.db.set("probe", &tx.new_id::<String>().repeat(PROBE_IDS))
+}

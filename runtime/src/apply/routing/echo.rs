@@ -1,0 +1,129 @@
+//! The team's own messages, as they come back in the timeline.
+//!
+//! One that the outbox knows is marked as sent, so it never leaves twice, however long ago its
+//! reply was lost. One that the outbox does not know is a peer's, or was posted after the backup
+//! that this store was restored from: the room is then the truth.
+
+use taskloom_transports::{Event, Message, Protection};
+
+use crate::{
+    Result,
+    apply::{
+        approvals::cards,
+        outbox, presence,
+        routing::arrival::Arrival,
+        tasks::{
+            end,
+            peers::{self, FromPeer},
+        },
+        turns::abandon,
+        tx::Tx,
+    },
+    decide::inbox::is_answered,
+    model::*,
+};
+
+/// `from_file` is the text of its mark's `text_file`. Returns the catch-up that it belongs to, since
+/// no root leads there.
+pub fn team_message(
+    tx: &mut Tx<'_>,
+    event: &Event,
+    message: &Message,
+    from_file: Option<String>,
+    arrival: Arrival<'_>,
+) -> Result<Option<ThreadKey>> {
+    let Some(mark) = message.mark.as_ref().and_then(Mark::parse) else { return Ok(None) };
+    let Some(name) = tx.config.name_of(&event.sender) else { return Ok(None) };
+    if let Some(post) = tx.db.find::<Post>(&mark.id.as_str().into())?
+        && post.agent == name
+    {
+        outbox::posted(tx, &post.id, &event.room, &event.id)?;
+        if matches!(mark.kind, Kind::Approval | Kind::Question) {
+            cards::shown(tx, &post.id, arrival.order)?;
+        }
+        return catchup_of(tx, &post);
+    }
+
+    let is_forgeable = tx.room(&event.room)?.encrypted && event.protection == Protection::Clear;
+    if mark.part.is_some() || is_forgeable {
+        return Ok(None);
+    }
+    if tx.config.peers.contains_key(name) {
+        peers::message(tx, &FromPeer { peer: name, event, message, mark, from_file, arrival })?;
+    } else {
+        posted_after_backup(tx, name, event, message, &mark)?;
+    }
+    Ok(None)
+}
+
+fn catchup_of(tx: &Tx<'_>, post: &Post) -> Result<Option<ThreadKey>> {
+    let Place::Thread(key) = &post.place else { return Ok(None) };
+    Ok(tx.db.find::<Thread>(key)?.filter(Thread::is_catchup).map(|thread| thread.key))
+}
+
+fn posted_after_backup(
+    tx: &mut Tx<'_>,
+    agent: &str,
+    event: &Event,
+    message: &Message,
+    mark: &Mark,
+) -> Result<()> {
+    let thread = match &message.thread {
+        Some(root) => tx.db.thread_at(&event.room, root)?,
+        None => tx.db.direct_thread(&event.room)?,
+    };
+    if let Some(thread) = thread {
+        skip_answered(tx, &ActorKey::new(&thread.key, agent), mark)?;
+    }
+    // The tasks of a daemon that holds the account are not lost: they are that daemon's.
+    if presence::is_occupied(tx, agent) {
+        return Ok(());
+    }
+    let Some(id) = &mark.task_id else { return Ok(()) };
+    let is_known = tx.db.find::<Task>(id)?.is_some();
+    match mark.kind {
+        Kind::Task if !is_known => note_lost_task(tx, id, event, message, mark),
+        Kind::Result if is_known => {
+            let summary = message.text.split_once("\n\n").map(|(_, summary)| summary.to_owned());
+            end::unannounced(tx, id, mark.outcome(summary))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Takes out of an actor's inbox what a post shows that it has answered.
+fn skip_answered(tx: &mut Tx<'_>, actor: &ActorKey, mark: &Mark) -> Result<()> {
+    if tx.withdraw(actor, |row| is_answered(&row.item, mark))?.is_empty() {
+        return Ok(());
+    }
+    abandon::turn_if_empty(tx, actor)
+}
+
+/// Stores a task that only the room knows, so that it gets an end.
+fn note_lost_task(
+    tx: &mut Tx<'_>,
+    id: &TaskId,
+    event: &Event,
+    message: &Message,
+    mark: &Mark,
+) -> Result<()> {
+    let assignee = mark.assignee.as_ref().and_then(|user| tx.config.name_of(user));
+    let Some(assignee) = assignee.filter(|name| tx.config.agents.contains_key(*name)) else {
+        return Ok(());
+    };
+    let known = match &message.thread {
+        Some(root) => tx.db.thread_at(&event.room, root)?,
+        None => None,
+    };
+    let mut thread = known.unwrap_or_else(|| Thread {
+        root: Some(message.thread.as_ref().unwrap_or(&event.id).clone()),
+        depth: 1,
+        ..Thread::new(tx.new_id(), event.room.clone(), ThreadKind::InRoom, tx.now)
+    });
+    thread.task = Some(id.clone());
+    tx.put(&thread)?;
+    let assignee = Assignee::Agent(assignee.to_owned());
+    tx.put(&Task::new(id.clone(), &thread, Caller::Lost, assignee, tx.now))?;
+    // Timers wait for the whole backlog, which may yet show its result.
+    tx.set_timer(Due::Expiry(id.clone()), tx.now, Some(&event.room))
+}

@@ -1,0 +1,61 @@
+//! The calls of the tools that act. Each goes to the folder of its subject, once its caller is
+//! known to be in its turn.
+
+pub mod caller;
+pub mod send_message;
+
+use serde_json::Value;
+use taskloom_context_mcp::actions::{ClaimCapacity, CompleteTask, SendMessage, StartTasks};
+
+use crate::{
+    Result,
+    apply::{
+        approvals::asking,
+        capacity::requests,
+        tasks::{complete, handoff, snapshot::CallersFiles, start},
+        tools::{caller::ToolCaller, send_message::Outgoing},
+        tx::Tx,
+    },
+    model::{ClaimId, TaskId},
+    render::tool_result,
+};
+
+/// A call of a tool that changes something.
+#[derive(Clone, Debug)]
+pub enum ToolCall {
+    SendMessage(SendMessage, Outgoing),
+    StartTasks(StartTasks, Option<CallersFiles>),
+    CompleteTask(CompleteTask),
+    CancelTask(TaskId),
+    Handoff { agent: String, prompt: String },
+    Ask { question: String, options: Vec<String> },
+    ClaimCapacity(ClaimCapacity),
+    ReleaseCapacity(ClaimId),
+}
+
+pub fn call(tx: &mut Tx<'_>, caller: &ToolCaller, call: ToolCall) -> Result<Value> {
+    let actor = caller.in_its_turn(tx)?;
+    let key = &actor.key;
+    match call {
+        ToolCall::SendMessage(call, outgoing) => send_message::send(tx, key, &call, outgoing),
+        ToolCall::StartTasks(call, files) => start::tasks(tx, key, &call, files),
+        ToolCall::CompleteTask(call) => {
+            Ok(tool_result::completed(complete::complete(tx, &actor, call)?))
+        }
+        ToolCall::CancelTask(task) => complete::cancel(tx, key, &task),
+        ToolCall::Handoff { agent, prompt } => handoff::ask(tx, &actor, &agent, &prompt),
+        ToolCall::Ask { question, options } => asking::question(tx, key, &question, options),
+        ToolCall::ClaimCapacity(call) => requests::claim(tx, key, &call),
+        ToolCall::ReleaseCapacity(claim) => {
+            requests::release(tx, Some(key), &claim)?;
+            Ok(tool_result::released())
+        }
+    }
+}
+
+/// The first result, if this message has been sent. Its files may be gone by now, so this comes
+/// before their checks.
+pub fn sent_before(tx: &Tx<'_>, caller: &ToolCaller, call: &SendMessage) -> Result<Option<Value>> {
+    let actor = caller.in_its_turn(tx)?;
+    send_message::first_result(tx, &actor.key, call)
+}
