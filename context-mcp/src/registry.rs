@@ -12,7 +12,8 @@ struct Spawn {
     session: Option<String>,
 }
 
-/// The bindings of the sockets that were bound with it. Clones share them.
+/// The bindings of the sockets that were bound with it. Clones share them. All that it can do is
+/// deprecated.
 #[doc(hidden)]
 #[derive(Clone, Default)]
 pub struct Registry(Arc<Mutex<HashMap<SpawnId, Spawn>>>);

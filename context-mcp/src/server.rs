@@ -76,7 +76,7 @@ impl ContextSocket {
     }
 
     /// The same as [`open`](Self::open), and lists the binding in `registry` until the drop.
-    #[doc(hidden)]
+    #[deprecated(note = "use `open`: nothing reads the registry")]
     pub fn bind(
         run_dir: &Path,
         registry: &Registry,

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use serde_json::json;
-use taskloom_context_mcp::{Audience, Binding, ContextSocket, Registry, Role, Tool};
+use taskloom_context_mcp::{Audience, Binding, ContextSocket, Role, Tool};
 
 use super::{
     acp::{self, Wanted},
@@ -74,7 +74,7 @@ fn socket_with_one_tool(folder: &Path, agent: &str) -> Result<ContextSocket> {
         async |_| Ok(json!({})),
     );
     let binding = Binding::new(agent, "check", "!check".into(), Role::default());
-    ContextSocket::bind(folder, &Registry::default(), binding, &[tool])
+    ContextSocket::open(folder, binding, &[tool])
         .map_err(|error| Error::io("opening a socket", error))
 }
 
