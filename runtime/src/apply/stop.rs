@@ -35,7 +35,7 @@ impl<'a> Moment<'a> {
         Self { order, at: event.at.into(), room: Some(&event.room) }
     }
 
-    fn now(tx: &mut Tx<'_>) -> Result<Self> {
+    fn present(tx: &mut Tx<'_>) -> Result<Self> {
         Ok(Self { order: tx.next_order()?, at: tx.now, room: None })
     }
 }
@@ -63,7 +63,7 @@ pub fn task(tx: &mut Tx<'_>, id: &TaskId) -> Result<()> {
     let task = tx.db.find::<Task>(id)?.ok_or_else(|| refusal::no_such_task(id))?;
     let actor = task.worker().or_else(|| task.calling_actor().cloned());
     let responder = actor.as_ref().map(|actor| actor.agent.as_str());
-    let when = Moment::now(tx)?;
+    let when = Moment::present(tx)?;
     thread(tx, &tx.thread(&task.thread)?, None, responder, when)
 }
 
@@ -78,7 +78,7 @@ pub fn actor(tx: &mut Tx<'_>, key: &ActorKey) -> Result<()> {
     for task in tx.db.tasks_of(key, ALL)? {
         tops.push(tx.thread(&task.thread)?);
     }
-    let when = Moment::now(tx)?;
+    let when = Moment::present(tx)?;
     trees(tx, tops, when)?;
     if let Some(task) = tx.work_of(key)? {
         end::task(tx, &task.id, Outcome::cancelled(Reason::HumanStopped))?;

@@ -26,7 +26,7 @@ pub enum Spot<'a> {
         default_agent: Option<&'a str>,
     },
     /// A conversation between one person and this agent.
-    Private(&'a str),
+    Direct(&'a str),
     Thread(InThread<'a>),
 }
 
@@ -61,7 +61,7 @@ impl Recipient {
 
 pub fn recipients(addressed: &Addressed, spot: &Spot<'_>) -> Vec<Recipient> {
     match spot {
-        Spot::Private(agent) => vec![here(agent)],
+        Spot::Direct(agent) => vec![here(agent)],
         Spot::Main { default_agent: Some(agent) } if addressed.is_nobody() => vec![here(agent)],
         Spot::Main { .. } => addressed.agents.iter().map(|(agent, _)| here(agent)).collect(),
         Spot::Thread(thread) => in_thread(addressed, thread),

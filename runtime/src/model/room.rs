@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
-use taskloom_transports::{Event, EventId, RoomId, UserId};
+use taskloom_transports::{Content, Event, EventId, RoomId, UserId};
 
 use super::{ThreadKey, Time};
 use crate::config::{Agent, Config, RoomRules};
@@ -77,7 +77,11 @@ pub struct Seen {
 
 impl Seen {
     pub fn of(event: &Event, now: Time) -> Self {
-        let root = event.message().and_then(|message| message.thread.clone());
+        let root = match &event.content {
+            Content::Message(message) => message.thread.clone(),
+            Content::Undecryptable { thread } => thread.clone(),
+            _ => None,
+        };
         Self {
             id: event.id.clone(),
             room: event.room.clone(),

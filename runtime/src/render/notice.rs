@@ -186,7 +186,7 @@ pub fn not_signed() -> Draft {
     )
 }
 
-pub fn no_summarist() -> Draft {
+pub fn no_catchup_writer() -> Draft {
     Draft::notice(
         "no_model",
         "No agent here can write a summary: that takes one with a model, such as a `preset`.",

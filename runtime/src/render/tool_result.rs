@@ -72,7 +72,6 @@ pub enum Completed {
 }
 
 pub fn completed(completed: Completed) -> Value {
-    let refused = |reason: &str, message: &str| json!({"status": "refused", "reason": reason, "message": message});
     match completed {
         Completed::Recorded => json!({"status": "recorded"}),
         Completed::AlreadyRecorded => json!({"status": "already_recorded"}),
@@ -93,6 +92,10 @@ pub fn completed(completed: Completed) -> Value {
              status `failed` if you could not judge it.",
         ),
     }
+}
+
+fn refused(reason: &str, message: &str) -> Value {
+    json!({"status": "refused", "reason": reason, "message": message})
 }
 
 // handoff

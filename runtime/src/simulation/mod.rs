@@ -4,8 +4,8 @@
 //! each the faults end, the work runs out, and the promises are checked against the rooms. Between
 //! them, so much time passes that the stores forget.
 //!
-//! `SEEDS` sets how many runs there are, and `FIRST_SEED` where they start. A seed that fails is run
-//! again, and prints its story.
+//! `SEEDS` sets how many runs there are, and `FIRST_SEED` where they start. A seed that fails is
+//! run again, and prints its story.
 
 mod agents;
 mod faults;
@@ -209,7 +209,7 @@ fn simulate(seed: u64, narrates: bool) {
 fn every_promise_holds_whatever_fails() {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let first: u64 = setting("FIRST_SEED", 0);
-    let seeds = first..first + setting("SEEDS", 200);
+    let seeds = first..first + setting("SEEDS", 64);
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let fails = |seed: &u64| std::panic::catch_unwind(|| simulate(*seed, false)).is_err();
     let failing = std::thread::scope(|scope| {

@@ -158,8 +158,11 @@ fn follow_up(world: &mut World) -> Option<()> {
 
 fn stop(world: &mut World) -> Option<()> {
     let place = world.any_thread()?;
+    // A root that the store has forgotten is any message of a direct message's one conversation.
+    let is_old = place.root.as_ref().is_some_and(|it| world.chat.place(it) < world.storm_began.0);
+    let can_react = !is_old || place.room.as_str() != DIRECT_ROOM;
     match place.root.clone() {
-        Some(target) if world.chance(30) => {
+        Some(target) if can_react && world.chance(30) => {
             let person = world.somebody_in(&place);
             let reaction = Content::Reaction { target, key: "🛑".into() };
             world.sends(person, &place, reaction, Meaning::Stop);

@@ -12,13 +12,15 @@ use crate::{
 };
 
 /// `!catchup`. It replies only if it starts none.
-pub fn now(
+pub fn on_request(
     tx: &mut Tx<'_>,
     at: &Placement<'_>,
     responder: &str,
     text: &str,
 ) -> Result<Option<Draft>> {
-    let Some(writer) = writer(tx, at, responder) else { return Ok(Some(notice::no_summarist())) };
+    let Some(writer) = writer(tx, at, responder) else {
+        return Ok(Some(notice::no_catchup_writer()));
+    };
     let person = tx.person(&at.event.sender)?;
     match since(text, &zone_of(&person), tx.now) {
         Some(since) => catchup::start(tx, &at.room.id, &person.id, writer, since)?,
@@ -34,7 +36,9 @@ pub fn brief(tx: &mut Tx<'_>, at: &Placement<'_>, responder: &str, text: &str) -
     person.briefs.retain(|brief| brief.room != *room);
     let mut reply = command::brief_off();
     if !settings::is_off(text) {
-        let Some(writer) = writer(tx, at, responder) else { return Ok(notice::no_summarist()) };
+        let Some(writer) = writer(tx, at, responder) else {
+            return Ok(notice::no_catchup_writer());
+        };
         let Some(time) = settings::time_of_day(text) else { return Ok(command::brief_usage()) };
         person.briefs.push(DailyBrief { room: room.clone(), agent: writer.into(), at: time, last });
         reply = command::brief_on(time, person.time_zone.as_deref());

@@ -71,7 +71,7 @@ fn run_as(
         (Command::Help, actor) => session::help(tx, agent, actor),
         (Command::Status, _) => status::of(tx, at)?,
         (Command::Mistyped(typed, nearest), _) => notice::mistyped(&typed, nearest),
-        (Command::Catchup(since), _) => return catchup::now(tx, at, agent, &since),
+        (Command::Catchup(since), _) => return catchup::on_request(tx, at, agent, &since),
         (Command::Brief(time), _) => catchup::brief(tx, at, agent, &time)?,
 
         (_, None) => command::no_thread(),

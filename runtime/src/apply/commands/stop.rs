@@ -36,8 +36,9 @@ pub fn by_reaction(
     let mut on = on.unwrap_or_else(|| Seen { id: target.clone(), ..Seen::of(event, tx.now) });
     let no_words = Message::default();
     let mut at = Placement::of(tx, event, &no_words, &on, arrival)?;
-    // Outside a direct message, a message of the main timeline is the root of its own thread.
-    if at.direct_agent.is_none() && on.root.is_none() {
+    // A direct message's main timeline is one thread, but for the roots that stand in it.
+    let is_a_root = at.direct_agent.is_none() || tx.db.thread_at(&event.room, target)?.is_some();
+    if is_a_root && on.root.is_none() {
         on.root = Some(target.clone());
         at = Placement::of(tx, event, &no_words, &on, arrival)?;
     }

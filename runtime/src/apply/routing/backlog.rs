@@ -12,7 +12,7 @@ use crate::{
     Result,
     apply::{
         approvals::cards,
-        routing::{arrival::Arrival, event},
+        routing::{arrival::Arrival, echo, event},
         tx::{Nudge, Tx},
     },
     model::*,
@@ -76,6 +76,8 @@ fn defer(
     room_is_held: bool,
 ) -> Result<()> {
     let event = &incoming.event;
+    // The outbox does not wait for a room that is held up.
+    echo::note_sent(tx, event)?;
     let holds = if !is_undecryptable(event) || tx.config.is_user(&event.sender) {
         true
     } else {

@@ -34,10 +34,7 @@ pub fn team_message(
 ) -> Result<Option<ThreadKey>> {
     let Some(mark) = message.mark.as_ref().and_then(Mark::parse) else { return Ok(None) };
     let Some(name) = tx.config.name_of(&event.sender) else { return Ok(None) };
-    if let Some(post) = tx.db.find::<Post>(&mark.id.as_str().into())?
-        && post.agent == name
-    {
-        outbox::posted(tx, &post.id, &event.room, &event.id)?;
+    if let Some(post) = note_sent(tx, event)? {
         if matches!(mark.kind, Kind::Approval | Kind::Question) {
             cards::shown(tx, &post.id, arrival.order)?;
         }
@@ -54,6 +51,18 @@ pub fn team_message(
         posted_after_backup(tx, name, event, message, &mark)?;
     }
     Ok(None)
+}
+
+/// If the event is one of the outbox's posts, marks that as sent, and returns it.
+pub fn note_sent(tx: &mut Tx<'_>, event: &Event) -> Result<Option<Post>> {
+    let mark = event.message().and_then(|message| message.mark.as_ref());
+    let Some(mark) = mark.and_then(Mark::parse) else { return Ok(None) };
+    let Some(post) = tx.db.find::<Post>(&mark.id.as_str().into())? else { return Ok(None) };
+    if tx.config.name_of(&event.sender) != Some(&post.agent) {
+        return Ok(None);
+    }
+    outbox::posted(tx, &post.id, &event.room, &event.id)?;
+    Ok(Some(post))
 }
 
 fn catchup_of(tx: &Tx<'_>, post: &Post) -> Result<Option<ThreadKey>> {
@@ -80,10 +89,10 @@ fn posted_after_backup(
         return Ok(());
     }
     let Some(id) = &mark.task_id else { return Ok(()) };
-    let is_known = tx.db.find::<Task>(id)?.is_some();
-    match mark.kind {
-        Kind::Task if !is_known => note_lost_task(tx, id, event, message, mark),
-        Kind::Result if is_known => {
+    match (mark.kind, tx.db.find::<Task>(id)?) {
+        (Kind::Task, None) => note_lost_task(tx, id, event, message, mark),
+        (Kind::Result, Some(task)) => {
+            drop_second_result(tx, &task)?;
             let summary = message.text.split_once("\n\n").map(|(_, summary)| summary.to_owned());
             end::unannounced(tx, id, mark.outcome(summary))
         }
@@ -91,12 +100,28 @@ fn posted_after_backup(
     }
 }
 
-/// Takes out of an actor's inbox what a post shows that it has answered.
+/// Takes from an actor what a post shows that it has answered.
 fn skip_answered(tx: &mut Tx<'_>, actor: &ActorKey, mark: &Mark) -> Result<()> {
+    if let Some(mut stored) = tx.db.find::<Actor>(actor)? {
+        stored.state.unanswered.retain(|item| !is_answered(item, mark));
+        tx.put(&stored)?;
+    }
     if tx.withdraw(actor, |row| is_answered(&row.item, mark))?.is_empty() {
         return Ok(());
     }
     abandon::turn_if_empty(tx, actor)
+}
+
+/// An event before the task's result, such as a cancellation that crossed it, may have ended the
+/// task a second time.
+fn drop_second_result(tx: &mut Tx<'_>, task: &Task) -> Result<()> {
+    for post in tx.db.pending_in(task.thread.as_str())? {
+        let Some(Draft { mark, .. }) = &post.draft else { continue };
+        if mark.kind == Kind::Result && mark.task_id.as_ref() == Some(&task.id) {
+            tx.drop_post(&post.id)?;
+        }
+    }
+    Ok(())
 }
 
 /// Stores a task that only the room knows, so that it gets an end.

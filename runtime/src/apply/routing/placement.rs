@@ -103,7 +103,7 @@ impl<'a> Placement<'a> {
         let current = self.current_agent(tx)?;
         let task = self.task(tx)?;
         let spot = if let Some(agent) = &self.direct_agent {
-            Spot::Private(agent)
+            Spot::Direct(agent)
         } else if let Some(root) = &self.root {
             let caller = task.as_ref().and_then(Task::calling_actor);
             let requester = self.thread.as_ref().and_then(|thread| thread.requester.as_ref());

@@ -5,6 +5,7 @@ mod approvals;
 mod budgets;
 mod capacity;
 mod commands;
+mod restores;
 mod retention;
 mod routing;
 mod slots;

@@ -1,6 +1,7 @@
 //! How events reach inboxes.
 
 use super::*;
+use crate::apply::testkit::Fate;
 
 #[test]
 fn an_event_that_is_read_again_acts_once() {
@@ -70,26 +71,43 @@ fn a_request_older_than_max_backlog_age_is_not_started() {
 }
 
 #[test]
-fn after_a_restore_the_room_shows_what_is_done_and_a_task_that_only_it_knows_is_lost() {
-    let mut team = Team::of(["lead", "reviewer"]);
-    team.person("ana").says("@lead one");
-    let backup = team.daemon.backup();
-    let review = team.agent("lead").assigns("reviewer", "Look");
-    team.daemon.restore(&team.chat, backup);
-    assert_eq!(team.reacts().state_of(&review), (TaskStatus::Failed, Some(Reason::Lost)));
-
-    let backup = team.daemon.backup();
-    team.settles();
-    team.daemon.restore(&team.chat, backup);
-    assert!(team.reacts().at_work().is_empty());
-    assert_eq!(team.posts(Kind::Answer).len(), 1);
-}
-
-#[test]
 fn an_agent_that_is_removed_from_a_room_stops_its_work_there() {
     let mut team = Team::of(["lead", "reviewer"]);
     let review = team.agent("lead").assigns("reviewer", "Look");
     team.chat.rooms[0].members.retain(|member| member.id != user("reviewer"));
     assert_eq!(team.reacts().state_of(&review).0, TaskStatus::Cancelled);
     assert_eq!(team.at_work(), ["lead"]);
+}
+
+#[test]
+fn a_stop_sign_on_a_tasks_root_in_a_direct_message_stops_that_task_alone() {
+    let mut team = Team::of(["lead"]);
+    team.person("ana").in_direct_message("lead").says("work");
+    let task = team.agent("lead").assigns("lead", "Look");
+    let root = team.thread_of(&task);
+    team.person("ana").in_direct_message("lead").reacts(&root, "🛑");
+    assert_eq!(team.state_of(&task).0, TaskStatus::Cancelled);
+    assert!(team.agent("lead").prompt().contains("human_stopped"));
+}
+
+#[test]
+fn a_stop_sign_on_a_reply_that_lacks_its_key_stops_the_replys_thread() {
+    let mut team = Team::of(["lead"]);
+    let request = team.person("ana").says("@lead work");
+    let reply = team.person("ana").with_a_late_key().replies(&request, "faster");
+    team.waits(30 * SECOND).person("bob").reacts(&reply, "🛑");
+    assert!(team.at_work().is_empty());
+}
+
+#[test]
+fn a_post_whose_echo_waits_in_a_held_room_is_not_sent_again() {
+    let mut team = Team::of(["lead"]);
+    team.person("ana").says("@lead work");
+    team.person("bob").with_a_late_key().says("a thought");
+    team.crashes().agent("lead").answers("Done.");
+    for entry in team.daemon.posts_to_send(&team.chat) {
+        team.daemon.send_one(&mut team.chat, &entry, Fate::ReplyIsLost);
+    }
+    team.chat.transactions.clear();
+    assert_eq!(team.restarts().waits(HOUR).posts(Kind::Answer).len(), 1);
 }
