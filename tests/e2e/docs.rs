@@ -1,4 +1,4 @@
-//! Keeps the references, the example config and the layering true to the code.
+//! Keeps the references and the example config true to the code.
 
 use std::path::{Path, PathBuf};
 
@@ -65,40 +65,6 @@ async fn the_reference_has_every_tool_with_its_arguments() {
         assert!(
             !["$ref", "anyOf", "\"type\":["].iter().any(|it| schema.to_string().contains(it)),
             "{name} has no flat schema"
-        );
-    }
-}
-
-fn sources(folder: &Path) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths
-        .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] })
-        .filter(|it| it.extension().is_some_and(|it| it == "rs"))
-        .collect()
-}
-
-#[test]
-fn the_runtimes_layers_keep_to_themselves() {
-    let does_io = ["tokio", "async ", "std::fs", "::now(", "hub::", "actor::", "agent::"];
-    let root = in_project("runtime/src");
-    for path in sources(&root) {
-        let forbidden =
-            match path.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap() {
-                "decide" | "render" => {
-                    [&does_io[..], &["store::", "apply::", "rusqlite", "agent_client_protocol"]]
-                        .concat()
-                }
-                "apply" => [&does_io[..], &["rusqlite", "agent_client_protocol"]].concat(),
-                "store" => vec!["agent_client_protocol"],
-                _ if path.starts_with(root.join("agent/acp")) => vec!["rusqlite"],
-                _ => vec!["rusqlite", "agent_client_protocol"],
-            };
-        let source = std::fs::read_to_string(&path).unwrap();
-        assert_eq!(
-            forbidden.iter().find(|word| source.contains(**word)),
-            None,
-            "in {}",
-            path.display()
         );
     }
 }

@@ -7,6 +7,7 @@ mod cli;
 mod docs;
 mod durability;
 mod http;
+mod layers;
 mod library;
 mod limits;
 #[cfg(feature = "matrix")]
