@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use taskloom_transports::{RoomId, UserId};
 
-pub use crate::decide::approval::Ruling;
+pub use crate::decide::permission::Ruling;
 
 /// What an agent asks to do, as a host's policy sees it.
 #[derive(Clone, Debug)]

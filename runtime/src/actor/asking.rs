@@ -9,7 +9,7 @@ use crate::{
         files,
     },
     apply::{Asked, Input, TurnPlan},
-    decide::approval::{self, Request, Ruling},
+    decide::permission::{self, Request, Ruling},
     model::{Decision, Denial, PostId},
     policy::PermissionRequest,
 };
@@ -84,7 +84,7 @@ fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &Request) -> 
     let config = actor.services.hub.config();
     let agent = &actor.key.agent;
     let settings = config.agents.get(agent).unwrap_or(&session.settings);
-    let by_config = approval::rule(settings, plan.role.reads_only, request);
+    let by_config = permission::rule(settings, plan.role.reads_only, request);
     if request.is_context_tool || plan.role.reads_only {
         return by_config;
     }

@@ -33,7 +33,7 @@ pub fn spend_task(tx: &mut Tx<'_>, caller: &ActorKey) -> Guarded<()> {
     refuse(refusal)
 }
 
-/// A person's word gives a thread's request all its tasks again.
+/// When a person writes in a thread, its request may start the full number of tasks again.
 pub fn renew_tasks(tx: &mut Tx<'_>, thread: &Thread) -> Result<()> {
     tx.change_thread(&thread.request, |request| {
         request.budget.tasks = 0;

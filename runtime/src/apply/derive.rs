@@ -30,7 +30,7 @@ pub fn all(tx: &mut Tx<'_>) -> Result<()> {
 }
 
 /// Whether the actor has a turn to start, after all that this input has done so far.
-pub fn is_ready(tx: &mut Tx<'_>, key: &ActorKey) -> Result<bool> {
+pub fn all_then_is_ready(tx: &mut Tx<'_>, key: &ActorKey) -> Result<bool> {
     all(tx)?;
     Ok(tx.actor(key)?.state.ready.is_some())
 }
@@ -83,8 +83,8 @@ fn readiness(tx: &mut Tx<'_>, mut actor: Actor, awaited: Awaited) -> Result<()> 
         tx.nudge(Nudge::Wake(actor.key));
     }
     // A slot is offered only to an actor that could start.
-    let outdated = if could_start { ClaimState::Queued } else { ClaimState::Offered };
-    for claim in awaited.claims.into_iter().filter(|claim| claim.state == outdated) {
+    let state_to_review = if could_start { ClaimState::Queued } else { ClaimState::Offered };
+    for claim in awaited.claims.into_iter().filter(|claim| claim.state == state_to_review) {
         tx.derive_again(Stale::Resource(claim.resource));
     }
     Ok(())

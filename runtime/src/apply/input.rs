@@ -14,7 +14,7 @@ use crate::{
             end::Report,
         },
     },
-    decide::approval::Request,
+    decide::permission::Request,
     model::*,
     render::progress::Activity,
 };

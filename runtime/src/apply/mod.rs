@@ -119,7 +119,7 @@ fn dispatch(tx: &mut Tx<'_>, input: Input) -> Result<Reply> {
         }
         Input::EndTurn { actor, run, report } => {
             end::attempt(tx, &actor, &run, *report)?;
-            derive::is_ready(tx, &actor)?.into()
+            derive::all_then_is_ready(tx, &actor)?.into()
         }
         Input::ActorLost(actor) => end::actor_lost(tx, &actor)?.into(),
 

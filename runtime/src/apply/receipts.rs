@@ -14,8 +14,8 @@ use crate::{
 /// What tells a repeat from a new call.
 pub struct Key {
     pub id: String,
-    /// Their digest.
-    pub arguments: String,
+    /// Of the call's arguments.
+    pub digest: String,
 }
 
 /// The arguments come from a struct, so the order of their keys is fixed.
@@ -31,19 +31,19 @@ pub fn key_of_call(
     arguments: &impl Serialize,
     operation: Option<&str>,
 ) -> Result<Key> {
-    let arguments = digest(&(tool, &actor.agent, arguments));
+    let digest = digest(&(tool, &actor.agent, arguments));
     let turn = tx.actor(actor)?.state.turn.ok_or_else(Error::stopped)?;
     let id = match operation {
         Some(operation) => format!("{}/{operation}", actor.thread),
-        None => format!("turn {}/{arguments}", turn.id),
+        None => format!("turn {}/{digest}", turn.id),
     };
-    Ok(Key { id, arguments })
+    Ok(Key { id, digest })
 }
 
 /// The first result, if this call is a repeat.
 pub fn replay(tx: &Tx<'_>, key: &Key) -> Result<Option<Value>> {
     let Some(mut receipt) = tx.db.find::<Receipt>(&key.id)? else { return Ok(None) };
-    if receipt.arguments != key.arguments {
+    if receipt.arguments != key.digest {
         return Err(refusal::operation_key_conflict());
     }
     receipt.result["replayed"] = true.into();
@@ -51,5 +51,5 @@ pub fn replay(tx: &Tx<'_>, key: &Key) -> Result<Option<Value>> {
 }
 
 pub fn keep(tx: &mut Tx<'_>, key: Key, result: &Value) -> Result<()> {
-    tx.put(&Receipt { id: key.id, arguments: key.arguments, result: result.clone(), at: tx.now })
+    tx.put(&Receipt { id: key.id, arguments: key.digest, result: result.clone(), at: tx.now })
 }

@@ -4,7 +4,6 @@
 pub mod address;
 pub mod addressed;
 pub mod answer;
-pub mod approval;
 pub mod brief;
 pub mod budget;
 pub mod capacity;
@@ -15,6 +14,7 @@ pub mod inbox;
 pub mod lease;
 pub mod mention;
 pub mod peer;
+pub mod permission;
 pub mod protection;
 pub mod ready;
 pub mod role;

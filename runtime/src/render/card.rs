@@ -9,7 +9,7 @@ use super::{
     one_line, quotable,
 };
 use crate::{
-    decide::approval::{Folder, Request},
+    decide::permission::{Folder, Request},
     model::{Decision, Subject},
 };
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     config::Agent,
-    decide::{approval::Request, trouble::Trouble, turn::*},
+    decide::{permission::Request, trouble::Trouble, turn::*},
     model::*,
 };
 

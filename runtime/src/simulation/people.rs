@@ -129,7 +129,7 @@ pub(super) fn act(world: &mut World) {
         18..36 => follow_up(world),
         36..44 => stop(world),
         44..76 => answer_a_card(world),
-        76..80 => Some(start_a_thread(world, "a thought", Meaning::Chatter)),
+        76..80 => return start_a_thread(world, "a thought", Meaning::Chatter),
         80..88 => edit(world),
         88..91 => withdraw(world),
         _ => command(world),

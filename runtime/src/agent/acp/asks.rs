@@ -13,7 +13,7 @@ use super::{
     outgoing::{FormReply, PermissionOutcome, Reply},
     permission,
 };
-use crate::{decide::approval::Request, model::Decision, render::card};
+use crate::{decide::permission::Request, model::Decision, render::card};
 
 /// A request that waits for its answer. One that is dropped is answered as cancelled.
 pub struct Ask {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use taskloom_context_mcp::SERVER_NAME;
 
 use super::list;
-use crate::decide::approval::{Folder, Request};
+use crate::decide::permission::{Folder, Request};
 
 /// What agents put beside a shell command that does not change what it does.
 const BESIDE_A_COMMAND: [&str; 9] = [

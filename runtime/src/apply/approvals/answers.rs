@@ -69,11 +69,12 @@ pub fn by_reaction(
         return Ok(());
     }
     let sender = &event.sender;
-    let is_trusted = !needs_signature(tx.config, &tx.room(&event.room)?);
+    // A reaction is not signed, so it can only deny where a signature is needed.
+    let room_takes_reactions = !needs_signature(tx.config, &tx.room(&event.room)?);
     if let Some(options) = card.subject.options() {
         let mut keycaps = card::KEYCAPS.iter().take(options.len());
         let Some(index) = keycaps.position(|keycap| *keycap == key) else { return Ok(()) };
-        if !is_trusted || !tx.config.may_use(sender, &card.actor.agent) {
+        if !room_takes_reactions || !tx.config.may_use(sender, &card.actor.agent) {
             return Ok(());
         }
         message::person_wrote(tx, &card.actor, sender)?;
@@ -81,7 +82,7 @@ pub fn by_reaction(
         return questions::deliver(tx, &card.actor, said, Some(target), order);
     }
     let decision = match key {
-        "✅" if is_trusted => Decision::Approved,
+        "✅" if room_takes_reactions => Decision::Approved,
         "❌" => Decision::Denied(Denial::Person(String::new())),
         _ => return Ok(()),
     };

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     Result,
     apply::{approvals::cards, turns::effects, tx::Tx},
-    decide::approval::Request,
+    decide::permission::Request,
     model::*,
     render::{card, effect, refusal, tool_result},
 };

@@ -80,7 +80,10 @@ fn run_as(
         (Command::New, Some(actor)) => session::new(tx, &actor.key)?,
         (Command::Model(name), Some(actor)) => session::model(tx, actor, &name)?,
         (Command::Mode(name), Some(actor)) => session::mode(tx, at, actor, &name)?,
-        _ => return Ok(None),
+
+        // `run` has carried these out.
+        (Command::Approve { .. } | Command::Deny(_) | Command::Stop, _) => return Ok(None),
+        (Command::Slash(_) | Command::Me(_), _) => return Ok(None),
     };
     Ok(Some(reply))
 }

@@ -73,7 +73,7 @@ impl Assignment {
 
     fn receipt_key(&self) -> Option<receipts::Key> {
         let id = format!("{}/{}", self.caller, self.operation_id.as_ref()?);
-        Some(receipts::Key { id, arguments: self.digest() })
+        Some(receipts::Key { id, digest: self.digest() })
     }
 
     /// What a repeat must have in common with the first call. Stored receipts hold it, so its form

@@ -59,8 +59,10 @@ fn drop_work(tx: &mut Tx<'_>, worker: &ActorKey, had_begun: bool) -> Result<()> 
         abandon::turn(tx, worker)?;
         cards::withdraw(tx, worker, |_| true)?;
         claims::release_all(tx, worker)?;
-        for own in tx.db.open_tasks_of(worker)?.iter().filter(|own| own.notify != Notify::None) {
-            task(tx, &own.id, Outcome::cancelled(Reason::CallerCancelled))?;
+        for subtask in
+            tx.db.open_tasks_of(worker)?.iter().filter(|subtask| subtask.notify != Notify::None)
+        {
+            task(tx, &subtask.id, Outcome::cancelled(Reason::CallerCancelled))?;
         }
     } else {
         cards::withdraw(tx, worker, |subject| !subject.dies_with_turn())?;

@@ -13,7 +13,7 @@ use crate::{
         WarmProcess,
     },
     decide::{
-        approval::Request,
+        permission::Request,
         slots::{self, Use},
         turn::Ending,
     },

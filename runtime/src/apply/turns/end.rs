@@ -186,7 +186,7 @@ fn finish(tx: &mut Tx<'_>, ended: Ended, over: Over, is_awaiting: bool) -> Resul
         carried: items,
         for_requester: !is_awaiting && over.sequel.is_none() && thread.task.is_none(),
     };
-    output::leave(tx, actor, over, &output)
+    output::wrap_up(tx, actor, over, &output)
 }
 
 fn restart(tx: &mut Tx<'_>, mut ended: Ended, pause: Duration) -> Result<()> {

@@ -28,8 +28,8 @@ pub struct Output<'a> {
     pub for_requester: bool,
 }
 
-pub fn leave(tx: &mut Tx<'_>, mut actor: Actor, over: Over, output: &Output<'_>) -> Result<()> {
-    count_streaks(&mut actor.state, &over, output);
+pub fn wrap_up(tx: &mut Tx<'_>, mut actor: Actor, over: Over, output: &Output<'_>) -> Result<()> {
+    record_in_state(&mut actor.state, &over, output);
     tx.put(&actor)?;
     let key = &actor.key;
     claims::release_held(tx, key)?;
@@ -52,7 +52,7 @@ pub fn leave(tx: &mut Tx<'_>, mut actor: Actor, over: Over, output: &Output<'_>)
 }
 
 /// How many turns in a row have failed, or have had to be asked to go on.
-fn count_streaks(state: &mut ActorState, over: &Over, output: &Output<'_>) {
+fn record_in_state(state: &mut ActorState, over: &Over, output: &Output<'_>) {
     state.blocked = None;
     state.failures = if over.is_failure() { state.failures + 1 } else { 0 };
     let must_go_on = matches!(over.sequel, Some(Sequel::Rejection(_) | Sequel::Background(_)));
