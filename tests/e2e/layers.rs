@@ -23,8 +23,11 @@ impl Module {
     }
 
     fn must_lack(&self, words: &[&str]) {
-        for word in words {
-            assert!(!self.source.contains(word), "{} has `{word}`", self.path);
+        let code = self.source.lines().filter(|line| !line.trim_start().starts_with("//"));
+        for line in code {
+            for word in words {
+                assert!(!line.contains(word), "{} has `{word}`: {line}", self.path);
+            }
         }
     }
 
