@@ -3,6 +3,7 @@
 mod clients;
 mod encryption;
 mod federation;
+mod joining;
 mod setup;
 
 use taskloom::{

@@ -5,17 +5,14 @@
 //! before it. Gaps are read from `/messages`, one page a batch, so downtime of any length costs no
 //! more memory than a page.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::{collections::HashSet, sync::atomic::Ordering, time::Duration};
 
 use matrix_sdk::{
     Room as SdkRoom, RoomMemberships,
     config::SyncSettings,
     deserialized_responses::TimelineEvent,
     room::MessagesOptions,
-    ruma::{
-        self,
-        api::client::{filter::FilterDefinition, sync::sync_events::v3::Filter},
-    },
+    ruma::api::client::{filter::FilterDefinition, sync::sync_events::v3::Filter},
     store::StateStoreDataKey,
     sync::{JoinedRoomUpdate, State},
 };
@@ -27,8 +24,8 @@ use crate::{Batch, Error, Event, Invitation, Member, Result, Room, RoomId};
 
 /// Synapse's cap on a sync's timeline.
 const PAGE: u32 = 100;
-/// How far back a newly joined room is searched for the invitation.
-const INVITATION_PAGES: usize = 10;
+/// How far back a newly joined room is searched for the invitation: the join's page, and ten more.
+const INVITATION_PAGES: usize = 11;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Cursor {
@@ -134,7 +131,8 @@ async fn sync(
         match timeline {
             None if in_step => {}
             Some(timeline) if in_step && !timeline.limited => {
-                batch.events.extend(since_invitation(account, &room, &timeline.events).await?);
+                let events = since_invitation(account, &room, &timeline.events, &next.token);
+                batch.events.extend(events.await?);
             }
             _ => next.gaps.push(Gap { room: id_of(&room), from: cursor.token.clone() }),
         }
@@ -168,11 +166,13 @@ async fn read_gap(account: &MatrixAccount, cursor: &mut Cursor) -> Result<Vec<Ev
             return Ok(Vec::new());
         }
     };
+    let page_end = page.end.as_ref().unwrap_or(&cursor.token);
+    let events = since_invitation(account, &room, &page.chunk, page_end).await?;
     // An empty page can have more behind it, where the account may not see some events.
     if let Some(end) = page.end.filter(|end| *end != gap.from) {
         cursor.gaps.push(Gap { room: gap.room, from: end });
     }
-    since_invitation(account, &room, &page.chunk).await
+    Ok(events)
 }
 
 struct MembershipChange {
@@ -206,43 +206,49 @@ fn last_join(account: &MatrixAccount, timeline: &[TimelineEvent]) -> Option<(usi
     None
 }
 
-/// The events of a stretch of timeline. Where the account joins in it, they start at its invitation
-/// instead.
+/// The events of a stretch of timeline that ends at the token `end`. Where the account joins in it,
+/// they start at its invitation instead.
 async fn since_invitation(
     account: &MatrixAccount,
     room: &SdkRoom,
     timeline: &[TimelineEvent],
+    end: &str,
 ) -> Result<Vec<Event>> {
     let id = id_of(room);
     let (start, was_invited) = last_join(account, timeline).unwrap_or((0, false));
+    let since_join = &timeline[start..];
     let mut found = Vec::new();
-    if was_invited && let Some(join) = timeline.get(start).and_then(TimelineEvent::event_id) {
-        match back_to_invitation(account, room, &join).await {
+    if was_invited {
+        match back_to_invitation(account, room, since_join, end).await {
             Ok(earlier) => found = earlier,
             Err(error) if error.is_temporary() => return Err(error),
             Err(_) => {}
         }
     }
-    found.extend(timeline[start..].iter().filter_map(|event| events::original(&id, event)));
+    found.extend(since_join.iter().filter_map(|event| events::original(&id, event)));
     Ok(found)
 }
 
+/// The events from the invitation to the token `end` that are not in `since_join`.
+///
+/// A message that is sent during the join forks the room's history, and then lies beside the join
+/// or behind it. Reading back from the join's own `/context` would skip it.
 async fn back_to_invitation(
     account: &MatrixAccount,
     room: &SdkRoom,
-    join: &ruma::EventId,
+    since_join: &[TimelineEvent],
+    end: &str,
 ) -> Result<Vec<Event>> {
     let id = id_of(room);
-    let context =
-        room.event_with_context(join, true, 0u32.into(), None).await.map_err(errors::from_sdk)?;
+    let known: HashSet<_> = since_join.iter().map(TimelineEvent::event_id).collect();
     let mut found = Vec::new();
-    let mut from = context.prev_batch_token;
+    let mut from = Some(end.to_owned());
     'pages: for _ in 0..INVITATION_PAGES {
         let Some(token) = from else { break };
         let mut options = MessagesOptions::backward().from(token.as_str());
         options.limit = PAGE.into();
         let page = room.messages(options).await.map_err(errors::from_sdk)?;
-        for event in &page.chunk {
+        for event in page.chunk.iter().filter(|event| !known.contains(&event.event_id())) {
             if own_membership(account, event).is_some_and(|change| change.after == "invite") {
                 break 'pages;
             }
