@@ -125,6 +125,13 @@ impl Builder {
         async { checking?.await }
     }
 
+    /// Checks that changes could land in a room, by its key in the config: that git is new enough,
+    /// and that the branch can be read and written. No branch is changed, and no team is started.
+    pub fn check_landing(&self, room: &str) -> impl Future<Output = Result<()>> + Send + use<> {
+        let checking = self.helper().map(|helper| self.parts.check_landing(helper, room));
+        async { checking?.await }
+    }
+
     fn helper(&self) -> Result<Vec<String>> {
         match &self.helper_program {
             Some(program) => Ok(Helpers::command_of(program)),

@@ -41,9 +41,9 @@ pub use taskloom_context_mcp::{
 };
 pub use taskloom_runtime::{
     AgentStatus, Assignment, Blocker, Capacity, Claim, ClaimState, Code, Collected, Error, Figures,
-    Handle, Hold, JournalEvent, JournalPage, Measure, Metric, Origin, PermissionRequest, Priority,
-    Reason, Records, Resource, Result, Ruling, Status, Task, TaskStatus, ThreadState, ThreadStatus,
-    Usage, Verdict,
+    Gate, GateKind, Handle, Hold, JournalEvent, JournalPage, Landing, LandingStatus, Measure,
+    Metric, Origin, PermissionRequest, Priority, Reason, Records, Resource, Result, Ruling, Status,
+    Task, TaskStatus, ThreadState, ThreadStatus, Usage, Verdict,
     config::{self, Agent, Config},
 };
 pub use taskloom_transports as transports;

@@ -17,7 +17,10 @@ use std::process::ExitCode;
 use self::cli::main as run_command;
 
 fn main() -> ExitCode {
-    reviewers::with_reviewers(taskloom::Helpers::new()).run();
+    let helpers = reviewers::with_reviewers(taskloom::Helpers::new());
+    #[cfg(feature = "cli")]
+    let helpers = cli::with_author(helpers);
+    helpers.run();
     run_command()
 }
 

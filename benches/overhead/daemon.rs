@@ -73,23 +73,26 @@ impl Daemon {
         Ok(self.process.id().ok_or("it has ended")? as i32)
     }
 
+    /// In nanoseconds, by thread.
+    fn run_times(&self) -> Result<HashMap<i32, u64>> {
+        let threads = procfs::process::Process::new(self.pid()?)?.tasks()?.flatten();
+        Ok(threads.filter_map(|it| Some((it.tid, it.schedstat().ok()?.sum_exec_runtime))).collect())
+    }
+
+    /// That of the threads that it has now, in milliseconds.
+    pub fn processor_time(&self) -> Result<f64> {
+        Ok(self.run_times()?.values().sum::<u64>() as f64 / 1e6)
+    }
+
     /// Watches it for a minute. Returns in how many of its seconds any thread ran, and for how many
     /// milliseconds in all.
     pub async fn watch_idling(&self) -> Result<(f64, f64)> {
-        let process = procfs::process::Process::new(self.pid()?)?;
-        let run_times = || -> Result<HashMap<i32, u64>> {
-            Ok(process
-                .tasks()?
-                .flatten()
-                .filter_map(|it| Some((it.tid, it.schedstat().ok()?.sum_exec_runtime)))
-                .collect())
-        };
-        let mut before = run_times()?;
+        let mut before = self.run_times()?;
         let mut awake = 0.0;
         let mut nanoseconds = 0;
         for _ in 0..60 {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            let now = run_times()?;
+            let now = self.run_times()?;
             let ran: u64 =
                 now.iter().map(|(thread, time)| time - before.get(thread).unwrap_or(&0)).sum();
             if ran > 0 {

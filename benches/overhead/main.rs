@@ -2,12 +2,13 @@
 //! `docs/performance.md` has the method.
 //!
 //! `cargo bench` runs it all. `cargo bench -- PART` runs `synapse`, `idle`, `limited`, `crowd`,
-//! `embedded` or `history`.
+//! `members`, `embedded` or `history`.
 
 mod agent;
 mod daemon;
 mod embedded;
 mod history;
+mod members;
 mod report;
 mod site;
 mod synapse;
@@ -62,6 +63,9 @@ fn main() -> Result {
         }
         if wants("crowd") {
             synapse::crowd(&mut report).await?;
+        }
+        if wants("members") {
+            members::run(&mut report).await?;
         }
         if wants("embedded") {
             embedded::run(&mut report).await?;

@@ -23,7 +23,7 @@ const PASSWORD: &str = "benchmark";
 pub struct Site {
     pub synapse: Synapse,
     matrix: Matrix,
-    host: Session,
+    pub host: Session,
     pub folder: tempfile::TempDir,
 }
 

@@ -15,6 +15,8 @@ const MAX_OPTIONS: usize = 10;
 const MAX_CARD_BYTES: usize = 8 << 10;
 /// A day.
 pub const MAX_CLAIM_MINUTES: u32 = 1440;
+pub const MAX_TITLE_CHARACTERS: usize = 200;
+const MAX_BODY_BYTES: usize = 64 << 10;
 
 /// A call of a tool that [`TaskActions`](crate::TaskActions) carries out.
 #[derive(Clone, Debug, Deserialize)]
@@ -34,6 +36,8 @@ pub enum Action {
     ClaimCapacity(ClaimCapacity),
     ReleaseCapacity { claim_id: String },
     GetFile { message_id: EventId },
+    Land(Land),
+    CancelLanding {},
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -120,6 +124,16 @@ pub struct ClaimCapacity {
     pub starts_at: Option<Timestamp>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Land {
+    pub title: String,
+    pub body: Option<String>,
+    #[serde(skip_serializing)]
+    pub operation_id: Option<String>,
+}
+
 /// How urgent a claim is, from least to most.
 #[derive(
     Clone,
@@ -178,6 +192,22 @@ pub fn check_operation_id(id: Option<&str>) -> Result<(), ToolError> {
     )
 }
 
+/// Checks a landing's title and body.
+// As `check_operation_id`.
+#[doc(hidden)]
+pub fn check_commit_message(title: &str, body: &str) -> Result<(), ToolError> {
+    let title = title.trim();
+    require(!title.is_empty(), "`title` is empty.")?;
+    if title.chars().count() > MAX_TITLE_CHARACTERS {
+        return Err(ToolError::too_large("`title`", "200 characters"));
+    }
+    require(!title.contains(['\n', '\r']), "`title` is one line. Put the rest in `body`.")?;
+    if body.len() > MAX_BODY_BYTES {
+        return Err(ToolError::too_large("`body`", "64 KiB"));
+    }
+    Ok(())
+}
+
 impl Action {
     /// Refuses what is wrong whatever the state.
     pub fn check(&self) -> Result<(), ToolError> {
@@ -229,7 +259,12 @@ impl Action {
                 )?;
                 text("reason", &claim.reason, 1 << 10)
             }
+            Self::Land(call) => {
+                check_commit_message(&call.title, call.body.as_deref().unwrap_or_default())?;
+                check_operation_id(call.operation_id.as_deref())
+            }
             Self::GetTasks {}
+            | Self::CancelLanding {}
             | Self::CancelTask { .. }
             | Self::Who { .. }
             | Self::ReleaseCapacity { .. }

@@ -23,6 +23,8 @@ pub struct Role {
     pub has_capacity: bool,
     /// It writes a catch-up, and may only read.
     pub reads_only: bool,
+    /// It has a worktree in a room where changes land, and is no gate.
+    pub can_land: bool,
 }
 
 /// The actors that have a tool.
@@ -39,6 +41,8 @@ pub enum Audience {
     Assignees,
     /// All but catch-ups, where a resource is configured.
     Claimants,
+    /// Those that can land a change.
+    Authors,
 }
 
 impl Role {
@@ -51,6 +55,7 @@ impl Role {
             Audience::Callers => self.can_start_task_threads,
             Audience::Assignees => self.is_task_assignee,
             Audience::Claimants => self.has_capacity,
+            Audience::Authors => self.can_land,
         }
     }
 }

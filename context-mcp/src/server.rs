@@ -28,7 +28,7 @@ use taskloom_transports::internal::make_private_dir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     net::{UnixListener, UnixStream, unix::OwnedReadHalf},
-    sync::Semaphore,
+    sync::{Mutex, Semaphore},
     task::JoinSet,
     time::timeout,
 };
@@ -157,9 +157,20 @@ async fn serve(stream: UnixStream, server: Server) {
     }
     server.reached.cancel();
     let (checked, requests) = tokio::io::duplex(1 << 16);
-    let _copying = AbortOnDropHandle::new(tokio::spawn(lines::copy(input, checked)));
-    if let Ok(Ok(running)) = timeout(HANDSHAKE_TIME, server.serve((requests, output))).await {
-        running.waiting().await.ok();
+    let (replies, unsent) = tokio::io::duplex(1 << 16);
+    let writing = Mutex::new(());
+    let serving = async {
+        if let Ok(Ok(running)) = timeout(HANDSHAKE_TIME, server.serve((requests, replies))).await {
+            running.waiting().await.ok();
+        }
+    };
+    let reading = async {
+        lines::copy(input, checked, &writing).await.ok();
+        std::future::pending().await
+    };
+    tokio::select! {
+        _ = lines::copy_replies(BufReader::new(unsent), output, &writing) => {}
+        ((), never) = async { tokio::join!(serving, reading) } => never,
     }
 }
 
@@ -189,7 +200,7 @@ impl Server {
 
     async fn call(&self, name: &str, arguments: Value) -> Result<Value, ToolError> {
         if name == lines::OVERSIZED {
-            return Err(ToolError::too_large("The request", "4 MiB"));
+            return Err(ToolError::too_large("The request", "4 MiB and 20,000 values"));
         }
         if self.binding.is_stopped() {
             return Err(ToolError::new("stopped", "This work was stopped.", "End your turn now."));

@@ -102,6 +102,20 @@ pub enum Code {
     CannotPost,
     /// No such message with a file is in the room.
     FileNotFound,
+    /// The worktree has nothing that its branch lacks.
+    NoChange,
+    /// The thread has a landing that has not ended.
+    LandingOpen,
+    /// No such landing is known, or open.
+    LandingNotFound,
+    /// The room has no `land` table, the thread has no worktree, or a turn runs there.
+    CannotLand,
+    /// A submodule has edits, or a commit that its remote lacks.
+    SubmoduleUnpublished,
+    /// A landing's remote can't be read or written.
+    RemoteUnreachable,
+    /// A checkout of a landing's branch has uncommitted work in the way.
+    CheckoutInTheWay,
 }
 
 /// What went wrong, and what to do about it.
@@ -184,6 +198,11 @@ impl Error {
         )
     }
 
+    /// Whether all work must wait, since it is the store that has failed.
+    pub(crate) fn is_store_fault(&self) -> bool {
+        matches!(self.code, Code::StoreUnwritable | Code::StoreDamaged)
+    }
+
     pub(crate) fn shutting_down() -> Self {
         Self::new(Code::NotRunning, "taskloom is shutting down.", "Try again once it has started.")
     }
@@ -210,6 +229,11 @@ impl From<taskloom_transports::Error> for Error {
             Transport::Login(_) => {
                 (Code::LoginFailed, "Check the agent's `user`, and its password or token.")
             }
+            Transport::DeviceLost(_) => (
+                Code::LoginFailed,
+                "Give the agent a token for a new device, or its password. Its keys then come back \
+                 from key backup.",
+            ),
             Transport::Storage(_) => {
                 (Code::StoreUnwritable, "Free some disk space, or make `data_dir` writable.")
             }

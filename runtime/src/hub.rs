@@ -5,6 +5,7 @@
 //! commit.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     sync::{
         Arc,
@@ -20,9 +21,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Code, Error, Result,
+    agent::process::Spawner,
     apply::{self, Environment, FromReply, Input, Nudge, Reply},
-    config::Config,
+    clock::{self, Clock},
+    config::{Agent, Config},
     decide::slots::Use,
+    git::Git,
     model::{ActorKey, Measure, Time},
     store::{Db, Readers, Writer},
 };
@@ -39,10 +43,20 @@ pub struct Link {
     pub caught_up: bool,
     /// Whether it is up to date just now.
     pub online: bool,
-    /// Why it is not.
+    /// All that was said until this time has been routed. It is kept up only when it is `wanted`.
+    pub read_until: Time,
+    /// A timer waits for `read_until` to get this far.
+    pub wanted: Time,
+    /// Why it is not online.
     pub blocker: Option<Error>,
     /// Faults that don't keep it from working, by their subject.
     pub faults: BTreeMap<String, Error>,
+}
+
+impl Link {
+    pub fn unread_until(&self) -> Option<Time> {
+        (self.wanted > self.read_until).then_some(self.wanted)
+    }
 }
 
 /// What decides whether turns may run.
@@ -93,6 +107,8 @@ type NudgeActors = Arc<dyn Fn(Nudge) + Send + Sync>;
 pub struct Hub {
     pub config: watch::Sender<Arc<Config>>,
     pub transport: Arc<dyn Transport>,
+    pub spawner: Spawner,
+    pub clock: Clock,
     pub readers: Arc<Readers>,
     writer: Writer,
     /// Set once another daemon may own the store.
@@ -102,6 +118,7 @@ pub struct Hub {
     pub live: watch::Sender<BTreeMap<ActorKey, Use>>,
     pub actors: Mutex<Option<NudgeActors>>,
     pub outbox: Notify,
+    pub landings: Notify,
     pub timers: Notify,
     /// When the timer loop means to wake, so that a later timer needn't wake it.
     pub next_timer: AtomicI64,
@@ -113,7 +130,11 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub fn open(config: Config, transport: Arc<dyn Transport>) -> Result<Arc<Self>> {
+    pub fn open(
+        config: Config,
+        transport: Arc<dyn Transport>,
+        spawner: Spawner,
+    ) -> Result<Arc<Self>> {
         let links = config.agents.keys().map(|agent| (agent.clone(), Link::default())).collect();
         Ok(Arc::new(Self {
             writer: Writer::open(&config.data_dir)?,
@@ -121,10 +142,13 @@ impl Hub {
             readers: Arc::new(Readers::new(&config.data_dir)),
             config: watch::Sender::new(Arc::new(config)),
             transport,
+            spawner,
+            clock: Clock::new(now()),
             health: watch::Sender::new(Health { links, ..Health::default() }),
             live: watch::Sender::default(),
             actors: Mutex::default(),
             outbox: Notify::new(),
+            landings: Notify::new(),
             timers: Notify::new(),
             next_timer: AtomicI64::new(i64::MAX),
             journal: watch::Sender::new(()),
@@ -138,12 +162,49 @@ impl Hub {
         self.config.borrow().clone()
     }
 
+    /// An actor's settings, with its room's. `None` if its agent has left the config.
+    pub fn settings(&self, key: &ActorKey) -> Result<Option<Agent>> {
+        let (thread, room) = self.read(|db| db.place_of(&key.thread))?;
+        Ok(room.settings_in(&thread, &self.config(), &key.agent).map(Cow::into_owned))
+    }
+
+    pub fn git(&self) -> Git {
+        Git::new(self.config(), self.spawner.clone())
+    }
+
     pub fn read<T>(&self, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
         self.readers.read(job)
     }
 
     /// Applies one input, and returns once it is on disk.
     pub async fn apply(self: &Arc<Self>, input: Input) -> Result<Reply> {
+        self.note_sleep().await;
+        self.write(input).await
+    }
+
+    /// If the machine has just woken, tells the store, before anything is judged by the time.
+    pub async fn note_sleep(self: &Arc<Self>) {
+        if let Some(since) = self.clock.look(now()) {
+            tracing::info!(%since, "the daemon has not run for a while");
+            self.write(Input::Slept(since)).await.ok();
+        }
+    }
+
+    pub async fn watch_clock(self: Arc<Self>) {
+        let mut live = self.live.subscribe();
+        loop {
+            self.note_sleep().await;
+            let has_turns = live.borrow_and_update().values().any(is_in_a_turn);
+            self.clock.set_beating(has_turns);
+            if has_turns {
+                tokio::time::sleep(clock::BEAT).await;
+            } else {
+                live.changed().await.ok();
+            }
+        }
+    }
+
+    async fn write(self: &Arc<Self>, input: Input) -> Result<Reply> {
         let hub = self.clone();
         let job = move |db: Db<'_>| hub.run_input(db, input);
         let hub = self.clone();
@@ -186,7 +247,7 @@ impl Hub {
     pub async fn report(self: &Arc<Self>, input: Input) -> Result<Reply> {
         loop {
             let result = self.apply(input.clone()).await;
-            if !result.as_ref().is_err_and(is_store_fault) || self.stopping.is_cancelled() {
+            if !result.as_ref().is_err_and(Error::is_store_fault) || self.stopping.is_cancelled() {
                 return result;
             }
             let writable = self.until(|health| health.unwritable.is_none());
@@ -202,7 +263,7 @@ impl Hub {
     }
 
     fn note_failed_write(&self, error: &Error) {
-        if is_store_fault(error) && self.health.borrow().unwritable.is_none() {
+        if error.is_store_fault() && self.health.borrow().unwritable.is_none() {
             tracing::error!(%error, "all work waits for the store");
             self.health.send_modify(|health| health.unwritable = Some(error.clone()));
         } else if error.code == Code::Internal {
@@ -215,6 +276,7 @@ impl Hub {
         for nudge in nudges {
             match nudge {
                 Nudge::Outbox => self.outbox.notify_one(),
+                Nudge::Landings => self.landings.notify_one(),
                 Nudge::Timer(at) => {
                     if at.0 < self.next_timer.load(Ordering::SeqCst) {
                         self.timers.notify_one();
@@ -224,6 +286,7 @@ impl Hub {
                 Nudge::Count(measure, label, amount) => self.count(measure, label, amount),
                 nudge => {
                     if nudge == Nudge::Released {
+                        self.landings.notify_one();
                         self.timers.notify_one();
                     }
                     if let Some(nudge_actors) = &nudge_actors {
@@ -310,10 +373,6 @@ impl Hub {
 
 pub fn is_in_a_turn(doing: &Use) -> bool {
     matches!(doing, Use::Working | Use::AwaitingPerson)
-}
-
-fn is_store_fault(error: &Error) -> bool {
-    matches!(error.code, Code::StoreUnwritable | Code::StoreDamaged)
 }
 
 pub fn lacks_account(blocker: &Error) -> bool {

@@ -9,14 +9,18 @@
 mod actor;
 mod agent;
 mod apply;
+mod clock;
 pub mod config;
 mod decide;
 mod disk;
 mod error;
+mod folders;
+mod git;
 mod handle;
 mod hub;
 mod ingest;
 mod install;
+mod landings;
 mod leftovers;
 mod lock;
 mod model;
@@ -36,9 +40,12 @@ pub use self::{
         AgentStatus, Blocker, Capacity, Claim, Collected, Figures, Handle, Hold, Metric, Resource,
         Status, ThreadState, ThreadStatus,
     },
-    model::{ClaimState, Measure, Origin, Priority, Reason, TaskStatus, Usage, Verdict},
+    model::{
+        ClaimState, GateKind, LandingStatus, Measure, Origin, Priority, Reason, TaskStatus, Usage,
+        Verdict,
+    },
     policy::{PermissionRequest, Ruling},
-    records::{Records, Task},
+    records::{Gate, Landing, Records, Task},
     store::{JournalEvent, JournalPage},
 };
 
@@ -49,6 +56,7 @@ pub mod internal {
     pub use crate::{
         agent::warden,
         decide::credentials::credential_lines,
+        folders::{is_claimed, make_socket_folder},
         handle::Parts,
         install::{install, run_step},
         render::markdown::fenced,

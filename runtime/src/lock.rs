@@ -2,6 +2,7 @@
 
 use std::{
     fs::{File, TryLockError},
+    os::unix::fs::MetadataExt,
     path::Path,
     time::Duration,
 };
@@ -15,10 +16,12 @@ pub async fn acquire(path: &Path, patience: Duration) -> Result<Option<File>> {
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder).map_err(failed)?;
     }
-    let file = File::options().create(true).append(true).open(path).map_err(failed)?;
     let deadline = tokio::time::Instant::now() + patience;
     loop {
+        let file = File::options().create(true).append(true).open(path).map_err(failed)?;
         match file.try_lock() {
+            // Its last holder has removed it, so it locks nothing.
+            Ok(()) if file.metadata().map_err(failed)?.nlink() == 0 => {}
             Ok(()) => return Ok(Some(file)),
             Err(TryLockError::Error(error)) => return Err(failed(error)),
             Err(TryLockError::WouldBlock) if tokio::time::Instant::now() >= deadline => {

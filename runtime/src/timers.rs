@@ -1,6 +1,10 @@
 //! Sleeps until the earliest timer row, and fires it. A timer waits while its room's backlog is not
 //! routed, so that a `!stop` or an approval typed in time wins over a deadline that passed while
 //! the daemon was away.
+//!
+//! A connection can be dead for a minute before that shows. So after the machine has slept, and
+//! before any card times out or any commit is pushed, an account in the room is asked to read it
+//! afresh.
 
 use std::{
     sync::{Arc, atomic::Ordering},
@@ -23,6 +27,7 @@ pub async fn run(hub: Arc<Hub>) {
     let mut health = hub.health.subscribe();
     loop {
         hub.next_timer.store(i64::MAX, Ordering::SeqCst);
+        hub.note_sleep().await;
         let next = match fire_due(&hub, now()).await {
             Ok(next) => next,
             Err(error) => {
@@ -67,12 +72,32 @@ fn may_fire(hub: &Hub, db: Db<'_>, timer: &Timer) -> Result<bool> {
         Some(room) => db.find::<Room>(room)?,
         None => None,
     };
-    let agents = room.map(|room| room.agents).unwrap_or_default();
-    let health = hub.health.borrow();
-    let room_is_read = agents.iter().any(|agent| health.links.contains_key(agent));
-    if room_is_read {
-        return Ok(agents.iter().any(|agent| health.may_continue(agent)));
+    let health = hub.health.borrow().clone();
+    let mut readers = room.map(|room| room.agents).unwrap_or_default();
+    readers.retain(|agent| health.links.contains_key(agent));
+    let is_a_push = matches!(timer.due, Due::Push(_));
+    if readers.is_empty() && !is_a_push {
+        // With no agent of the config left in the room, no backlog will ever come.
+        return Ok(health.links.keys().any(|agent| health.may_continue(agent)));
     }
-    // With no agent of the config left in the room, no backlog will ever come.
-    Ok(health.links.keys().any(|agent| health.may_continue(agent)))
+    readers.retain(|agent| health.may_continue(agent));
+
+    let awaits_its_room = timer.due.awaits_its_room();
+    let woke_at = hub.clock.woke_at().unwrap_or_default();
+    let mut needed = if awaits_its_room { timer.at } else { woke_at };
+    if is_a_push {
+        readers.retain(|agent| health.is_online(agent));
+        needed = needed.max(woke_at);
+    }
+    if readers.iter().any(|agent| health.links[agent].read_until >= needed) {
+        return Ok(true);
+    }
+    let Some(online) = readers.iter().find(|agent| health.is_online(agent)) else {
+        // In an outage, work goes on.
+        return Ok(!awaits_its_room && !readers.is_empty());
+    };
+    if health.links[online].wanted < needed {
+        hub.change_link(online, |link| link.wanted = needed);
+    }
+    Ok(false)
 }

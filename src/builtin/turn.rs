@@ -6,13 +6,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{AttachedFile, Session, attached_file, items};
-use crate::{Task, ToolError, Verdict};
+use crate::{LandingStatus, Task, ToolError, Verdict};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Facts {
     request: String,
     results: Vec<Task>,
+    landing: Option<LandingStatus>,
     is_task: bool,
     awaits_tasks: bool,
     change: Option<(String, String)>,
@@ -45,7 +46,8 @@ impl Turn {
     }
 
     /// What people, or the task's caller, ask for in this turn. It is empty in a turn that only
-    /// brings results. A task that needs a verdict, and got none, is asked for once more.
+    /// brings results. A task that needs a verdict, and got none, is asked for once more. A
+    /// landing's outcome comes here too, in words.
     pub fn request(&self) -> &str {
         &self.facts.request
     }
@@ -116,6 +118,11 @@ impl Turn {
     /// The agent's own tasks that have ended since its last turn. Their summaries are untrusted.
     pub fn results(&self) -> &[Task] {
         &self.facts.results
+    }
+
+    /// How the agent's landing has ended, if this turn brings that.
+    pub fn landing(&self) -> Option<LandingStatus> {
+        self.facts.landing
     }
 
     /// Whether the agent is working on a task, which [`complete`](Self::complete) can give a

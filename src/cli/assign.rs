@@ -1,10 +1,14 @@
 //! `assign`.
 
-use std::{process::ExitCode, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
 
-use taskloom::{Assignment, Code, Config, Records, Result, Task};
+use taskloom::{Assignment, Code, Config, Error, Records, Result, Task};
 
-use super::{Format, exit_code, print_json, printable};
+use super::{Format, exit_code, invalid, print_json, printable};
 use crate::control::{Request, ask};
 
 /// How long `--wait` waits for a daemon that has gone away, as for an upgrade.
@@ -19,6 +23,9 @@ pub struct Arguments {
     /// The room for the task's thread, by alias or id
     #[arg(long)]
     room: String,
+    /// Start from this checkout's files, uncommitted ones included
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
     /// Print the task when it has ended, and exit 0 only if it is complete and asks for no changes
     #[arg(long)]
     wait: bool,
@@ -36,7 +43,11 @@ pub async fn run(config: &Config, arguments: Arguments) -> Result<ExitCode> {
     let mut assignment = Assignment::new(arguments.agent, arguments.prompt, arguments.room)
         .once(arguments.operation_id);
     assignment.needs_verdict = arguments.needs_verdict;
-    let mut task: Task = ask(config, Request::Assign(assignment)).await?;
+    let request = match &arguments.from {
+        Some(folder) => Request::AssignFrom(assignment.starting_from(absolute(folder)?)),
+        None => Request::Assign(assignment),
+    };
+    let mut task: Task = ask(config, request).await?;
     if arguments.wait {
         let replayed = task.replayed;
         task = wait(config, &task.task_id).await?;
@@ -55,6 +66,18 @@ pub async fn run(config: &Config, arguments: Arguments) -> Result<ExitCode> {
     Ok(exit_code(!arguments.wait || passed))
 }
 
+/// The daemon runs in another folder, and is told the path as text.
+fn absolute(folder: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(folder).map_err(|error| Error::io(folder.display(), error))?;
+    if path.to_str().is_none() {
+        return Err(invalid(
+            format!("The path {} is not UTF-8.", path.display()),
+            "Name a link to it.",
+        ));
+    }
+    Ok(path)
+}
+
 /// The task outlives a restart of the daemon, and so does the wait.
 async fn wait(config: &Config, id: &str) -> Result<Task> {
     let mut away = Duration::ZERO;
@@ -71,6 +94,14 @@ async fn wait(config: &Config, id: &str) -> Result<Task> {
                 let pause = Duration::from_millis(500);
                 away = if asked.elapsed() > pause { Duration::ZERO } else { away + pause };
                 tokio::time::sleep(pause).await;
+            }
+            // Too many commands wait already.
+            Err(error) if error.code == Code::TooLarge => {
+                let task = Records::open(config)?.task(id)?;
+                if task.status.has_ended() {
+                    return Ok(task);
+                }
+                tokio::time::sleep(Duration::from_secs(2)).await;
             }
             result => return result,
         }

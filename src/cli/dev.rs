@@ -61,6 +61,7 @@ async fn start(dir: &Path, file: &Path, password: &str, arguments: Arguments) ->
     }
     if !file.exists() || !agents.is_empty() {
         let team = init::Arguments {
+            is_for_dev: true,
             homeserver: Some(synapse.server.url().to_owned()),
             users: vec![you.user().to_string()],
             shared_secret: Some(synapse.secret.clone()),

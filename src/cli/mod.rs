@@ -16,6 +16,7 @@ mod dev;
 mod doctor;
 mod events;
 mod init;
+mod landings;
 mod operate;
 mod run;
 mod status;
@@ -33,8 +34,11 @@ use taskloom::{Code, Config, Error, Result};
 use taskloom_runtime::internal::disk;
 use tracing_subscriber::EnvFilter;
 
+pub use self::demo::with_author;
+
 const EXAMPLES: &str = "Examples:
   taskloom demo                 Review this repository's newest commit, with no set-up
+  taskloom demo --land          Take two changes to main, in a scratch copy of this repository
   taskloom dev                  Try a team on a private homeserver
   taskloom init                 Set up accounts, a room and a config on your own homeserver
   taskloom run                  Run the daemon
@@ -84,6 +88,8 @@ enum Command {
     Status(Format),
     /// List the newest 50 tasks as a tree
     Tasks(tasks::Arguments),
+    /// List the open landings and the newest 50
+    Landings(landings::Arguments),
     /// Stop a task and all that descends from it
     Stop {
         task_id: String,
@@ -110,6 +116,13 @@ enum Command {
     },
     /// Remove finished threads' worktrees and files, and name those with unsaved work
     Gc(Format),
+    /// Accept a person's new cryptographic identity, for signed_devices
+    Trust {
+        /// Their user id
+        user: String,
+        /// The key that the notice `identity_changed` names
+        key: String,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -170,6 +183,7 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
         Command::Chat(arguments) => chat::run(Config::load(&file)?, arguments).await?,
         Command::Status(format) => status::run(&config()?, format.json).await?,
         Command::Tasks(arguments) => tasks::run(&config()?, &arguments)?,
+        Command::Landings(arguments) => landings::run(&config()?, &arguments)?,
         Command::Stop { task_id, format } => {
             operate::stop(&config()?, task_id, format.json).await?
         }
@@ -179,6 +193,7 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
         Command::Drain => operate::drain(&config()?).await?,
         Command::Usage { days, format } => operate::usage(&config()?, days, format.json)?,
         Command::Gc(format) => operate::gc(&config()?, format.json).await?,
+        Command::Trust { user, key } => operate::trust(&config()?, user, key).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "taskloom", &mut script);

@@ -1,4 +1,5 @@
-//! The operator's one-line commands: `stop`, `backup`, `reload`, `drain`, `usage` and `gc`.
+//! The operator's one-line commands: `stop`, `backup`, `reload`, `drain`, `usage`, `gc` and
+//! `trust`.
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
@@ -86,5 +87,11 @@ pub async fn gc(config: &Config, json: bool) -> Result<()> {
     for path in &collected.unsaved {
         out!("Kept, with unsaved work: {}", path.display());
     }
+    Ok(())
+}
+
+pub async fn trust(config: &Config, user: String, identity: String) -> Result<()> {
+    ask::<()>(config, Request::Trust { user: user.clone(), identity }).await?;
+    out!("The devices that this key signs now count as those of {}.", printable(&user));
     Ok(())
 }

@@ -5,6 +5,7 @@
 //! daemon notes the socket's path in its data folder.
 
 mod client;
+mod listener;
 mod server;
 
 use std::path::PathBuf;
@@ -15,7 +16,8 @@ use taskloom::{Assignment, Config, Hold, transports::Message};
 
 pub use self::{
     client::{Connection, ask},
-    server::{Server, reload},
+    listener::Server,
+    server::reload,
 };
 
 /// A prompt of 256 KiB can take six times that as JSON.
@@ -26,12 +28,18 @@ const LINE_LIMIT: usize = 16 << 20;
 pub enum Request {
     Status,
     Assign(Assignment),
+    /// The same with `from`, which a daemon from before an upgrade must refuse, and not ignore.
+    AssignFrom(Assignment),
     Wait(String),
     Stop(String),
     Backup(PathBuf),
     Reload,
     Drain,
     Gc,
+    Trust {
+        user: String,
+        identity: String,
+    },
     Resources,
     Stats,
     Plan {
@@ -58,6 +66,13 @@ pub enum Request {
         user: String,
         room: String,
     },
+}
+
+impl Request {
+    /// Whether its connection can stay open for hours.
+    fn waits(&self) -> bool {
+        matches!(self, Self::Wait(_) | Self::Hold(_) | Self::Watch { .. })
+    }
 }
 
 fn address_file(config: &Config) -> PathBuf {

@@ -1,93 +1,43 @@
-//! The daemon's end of the control socket.
+//! Answers one connection to the control socket.
 
-use std::{
-    fs::Permissions,
-    io,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::{SinkExt, StreamExt, stream::SplitSink};
 use serde::Serialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use taskloom::{Code, Config, Error, Handle, Hold, Result};
 use tokio::{
-    net::{UnixListener, UnixStream},
-    task::JoinSet,
+    net::UnixStream,
+    sync::{OwnedSemaphorePermit, Semaphore},
 };
-use tokio_util::{
-    codec::{Framed, LinesCodec},
-    task::AbortOnDropHandle,
-};
+use tokio_util::codec::{Framed, LinesCodec};
 
-use super::{LINE_LIMIT, Request, address_file};
+use super::{LINE_LIMIT, Request};
 
-const MAX_CONNECTIONS: usize = 512;
+/// The commands that wait have places of their own, so that they keep no other out.
+pub const MAX_WAITING: usize = 512;
 
 type Replies = SplitSink<Framed<UnixStream, LinesCodec>, String>;
-
-/// Listens until it is dropped.
-pub struct Server {
-    path: PathBuf,
-    _listening: AbortOnDropHandle<()>,
-}
-
-impl Server {
-    /// `page` is the status page's address, with its token.
-    pub fn start(team: &Handle, page: Option<String>) -> Result<Self> {
-        let config = team.config();
-        // As long as a context socket's name, and its own even where daemons share a `run_dir`.
-        let digest = Sha256::digest(config.data_dir.as_os_str().as_encoded_bytes());
-        let name = hex::encode(&digest[..6]);
-        let path = config.socket_dir().join(format!("control-{name}.sock"));
-        let listener = listen(&config, &path).map_err(|error| Error::io(path.display(), error))?;
-        let listening = tokio::spawn(accept(listener, team.clone(), page));
-        Ok(Self { path, _listening: AbortOnDropHandle::new(listening) })
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        std::fs::remove_file(&self.path).ok();
-    }
-}
-
-fn listen(config: &Config, path: &Path) -> io::Result<UnixListener> {
-    std::fs::remove_file(path).ok();
-    let listener = UnixListener::bind(path)?;
-    std::fs::set_permissions(path, Permissions::from_mode(0o600))?;
-    std::fs::write(address_file(config), path.as_os_str().as_encoded_bytes())?;
-    Ok(listener)
-}
-
-async fn accept(listener: UnixListener, team: Handle, page: Option<String>) {
-    let mut connections = JoinSet::new();
-    loop {
-        while connections.try_join_next().is_some() {}
-        match listener.accept().await {
-            Ok((stream, _)) => {
-                let others = connections.len();
-                connections.spawn(serve(team.clone(), stream, page.clone(), others));
-            }
-            Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
-        }
-    }
-}
 
 async fn send(replies: &mut Replies, reply: Result<impl Serialize>) {
     replies.send(json!(reply).to_string()).await.ok();
 }
 
-async fn serve(team: Handle, stream: UnixStream, page: Option<String>, others: usize) {
+/// `place` is one among the active commands.
+pub async fn serve(
+    team: Handle,
+    stream: UnixStream,
+    page: Option<String>,
+    mut place: OwnedSemaphorePermit,
+    waiting: Arc<Semaphore>,
+) {
     let (mut replies, mut lines) =
         Framed::new(stream, LinesCodec::new_with_max_length(LINE_LIMIT)).split();
     let Ok(Some(Ok(line))) = tokio::time::timeout(Duration::from_secs(10), lines.next()).await
     else {
         return;
     };
-    let request = admit(&line, others);
+    let request = admit(&line, &mut place, waiting);
     let held = match &request {
         Ok(Request::Hold(hold)) => Some(hold.claim_id.clone()),
         _ => None,
@@ -103,16 +53,19 @@ async fn serve(team: Handle, stream: UnixStream, page: Option<String>, others: u
     }
 }
 
-/// The request in `line`, unless there are too many `others`.
-fn admit(line: &str, others: usize) -> Result<Request> {
-    if others >= MAX_CONNECTIONS {
-        let message = "512 commands are connected, which is the limit.";
-        return Err(Error::new(Code::TooLarge, message, "Try again later."));
-    }
-    serde_json::from_str(line).map_err(|error| {
+/// The request in `line`. One that waits gives its `place` up for one of those that are for that.
+fn admit(line: &str, place: &mut OwnedSemaphorePermit, waiting: Arc<Semaphore>) -> Result<Request> {
+    let request: Request = serde_json::from_str(line).map_err(|error| {
         let fix = "Use the daemon's own version of taskloom.";
         Error::new(Code::InvalidArguments, error.to_string(), fix)
-    })
+    })?;
+    if request.waits() {
+        *place = waiting.try_acquire_owned().map_err(|_| {
+            let message = "512 commands are waiting, which is the limit.";
+            Error::new(Code::TooLarge, message, "Try again later.")
+        })?;
+    }
+    Ok(request)
 }
 
 async fn answer(
@@ -124,11 +77,14 @@ async fn answer(
     let capacity = team.capacity();
     Ok(match request {
         Request::Status => json!((team.status()?, page)),
-        Request::Assign(assignment) => json!(team.assign(assignment).await?),
+        Request::Assign(assignment) | Request::AssignFrom(assignment) => {
+            json!(team.assign(assignment).await?)
+        }
         Request::Wait(task) => json!(team.wait(&task).await?),
         Request::Stop(task) => json!(team.stop(&task).await?),
         Request::Backup(folder) => json!(team.backup(folder).await?),
         Request::Reload => json!(reload(team).await?),
+        Request::Trust { user, identity } => json!(team.trust(user, &identity).await?),
         Request::Gc => json!(team.gc().await?),
         Request::Resources => json!(capacity.list()?),
         Request::Stats => json!(capacity.stats()?),

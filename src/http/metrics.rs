@@ -47,7 +47,8 @@ enum Reading {
 
 fn add_counters(registry: &mut Registry, metrics: &[Metric]) {
     use Measure::{
-        CapacityWait, EndedTasks, RateLimits, Restarts, SlotWait, Tokens, TurnTime, Turns,
+        CapacityWait, EndedLandings, EndedTasks, RateLimits, Restarts, SlotWait, Tokens, TurnTime,
+        Turns,
     };
     use Reading::{Sum, Times};
 
@@ -66,6 +67,8 @@ fn add_counters(registry: &mut Registry, metrics: &[Metric]) {
     add("turns", "Turns started", "agent", Times(Turns));
     add("turn_seconds", "Time spent in turns", "agent", Sum(TurnTime));
     add("tasks", "Tasks ended", "status", Times(EndedTasks));
+    add("landings", "Landings ended", "status", Times(EndedLandings));
+    add("landing_seconds", "Time from a landing's start to its end", "status", Sum(EndedLandings));
     add("slot_waits", "Attempts at a turn", "agent", Times(SlotWait));
     add("slot_wait_seconds", "Time from being ready to starting a turn", "agent", Sum(SlotWait));
     add("capacity_grants", "Claims granted", "resource", Times(CapacityWait));
@@ -76,12 +79,16 @@ fn add_counters(registry: &mut Registry, metrics: &[Metric]) {
 }
 
 fn add_gauges(registry: &mut Registry, metrics: &[Metric], status: &Status) {
-    let open_tasks = Family::<Labels, Gauge>::default();
-    for metric in metrics.iter().filter(|metric| metric.measure == Measure::OpenTasks) {
-        let labels = vec![("status", metric.label.clone())];
-        open_tasks.get_or_create(&labels).inc_by(metric.times as i64);
-    }
-    registry.register("open_tasks", "Tasks that have not ended", open_tasks);
+    let mut by_status = |name: &str, help: &str, measure: Measure| {
+        let open = Family::<Labels, Gauge>::default();
+        for metric in metrics.iter().filter(|metric| metric.measure == measure) {
+            let labels = vec![("status", metric.label.clone())];
+            open.get_or_create(&labels).inc_by(metric.times as i64);
+        }
+        registry.register(name, help, open);
+    };
+    by_status("open_tasks", "Tasks that have not ended", Measure::OpenTasks);
+    by_status("open_landings", "Landings that have not ended", Measure::OpenLandings);
 
     let live_actors = Family::<Labels, Gauge>::default();
     for agent in &status.agents {

@@ -1,5 +1,6 @@
 //! The optional HTTP server: health, metrics, the status page and webhooks.
 
+mod connections;
 mod hooks;
 mod metrics;
 mod page;
@@ -34,7 +35,7 @@ struct Site {
 pub struct Server {
     /// The status page's address, with its token.
     pub page: String,
-    _serving: AbortOnDropHandle<std::io::Result<()>>,
+    _serving: AbortOnDropHandle<()>,
 }
 
 impl Server {
@@ -54,7 +55,7 @@ impl Server {
         };
         let address = listener.local_addr().map_err(unusable)?;
         let page = format!("http://{address}/?token={}", site.token);
-        let serving = tokio::spawn(axum::serve(listener, routes(site)).into_future());
+        let serving = tokio::spawn(connections::accept(listener, routes(site)));
         Ok(Self { page, _serving: AbortOnDropHandle::new(serving) })
     }
 }

@@ -40,13 +40,17 @@ fn the_example_team_loads_and_the_reference_has_every_key() {
 async fn the_reference_has_every_tool_with_its_arguments() {
     let mut team = Team::new();
     team.config["resources"] = json!({"build": {}});
+    commit(&team.path("work"), &[("README", "hello")]);
+    git(&team.path("work"), &["branch", "--move", "main"]);
+    team.config["agents"]["lead"]["workspace"] = "worktree".into();
+    team.config["rooms"] = json!({"#dev:local": {"land": {}}});
     team.start().await;
     team.cli(&["assign", "lead", "work", "--room", "#dev:local"]).await;
     let (tools, reference) = (
         team.lead.turn().await.tools().await,
         std::fs::read_to_string(in_project("docs/tools.md")).unwrap(),
     );
-    assert_eq!(tools.len(), 20);
+    assert_eq!(tools.len(), 22);
     for tool in tools {
         let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
         let signature = reference

@@ -125,18 +125,43 @@ async fn a_quota_delays_a_turn_and_retry_runs_a_failed_one_again() {
     assert_eq!(ana.sees("no_answer", 1).await.mark["answers"], json!([root]));
 }
 
-#[tokio::test]
-async fn a_store_of_format_1_opens_and_its_work_finishes() {
+/// A team whose data folder has the fixture of this format.
+fn with_store_of_format(format: u32) -> Team {
     let mut team = Team::new();
     std::fs::create_dir(team.path("data")).unwrap();
     for file in ["taskloom.db", "chat.db"] {
         std::fs::copy(
-            format!("{}/tests/fixtures/format-1/{file}", env!("CARGO_MANIFEST_DIR")),
+            format!("{}/tests/fixtures/format-{format}/{file}", env!("CARGO_MANIFEST_DIR")),
             team.path("data").join(file),
         )
         .unwrap();
     }
     team.config["limits"]["max_backlog_age"] = "3650d".into();
+    team.save();
+    team
+}
+
+#[tokio::test]
+async fn a_store_of_format_2_opens_and_its_landing_takes_its_answer() {
+    let mut team = with_store_of_format(2);
+    team.add("tests", json!({"run": ["true"]}));
+    let landing = team.json(&["landings"]).await["landings"][0].take();
+    assert_eq!(
+        json!([landing["status"], landing["gates"][0]["verdict"]]),
+        json!(["approving", "pass"])
+    );
+
+    team.start().await;
+    let ana = team.person("ana").await;
+    ana.react(&ana.sees("approval", 1).await.id, "❌").await;
+    let end = ana.sees("landing", 1).await.mark;
+    assert_eq!(json!([end["landing_id"], end["status"]]), json!([landing["landing_id"], "denied"]));
+}
+
+#[tokio::test]
+async fn a_store_of_format_1_opens_and_its_work_finishes() {
+    let mut team = with_store_of_format(1);
+    assert_eq!(team.json(&["landings"]).await, json!({"landings": []}));
     team.add("lead", json!({"dispatch": ["reviewer", "quick"]}));
     team.add("quick", json!({"run": ["echo", "fine"]}));
     team.start().await;

@@ -75,6 +75,5 @@ async fn an_account_whose_lease_another_daemon_holds_is_occupied_until_that_lets
 
     account.set_lease(own_lease).await.unwrap();
     until("the lease", async || (team.blockers().await == "[]").then_some(())).await;
-    ana.say("@lead again").await;
-    assert!(team.lead.turn().await.text.ends_with("again"));
+    assert!(team.lead.turn().await.text.ends_with("@lead work"), "its holder gave no answer");
 }

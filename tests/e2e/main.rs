@@ -3,10 +3,13 @@
 //! One test binary, since each would link everything again.
 
 mod agents;
+mod bounds;
 mod cli;
 mod docs;
 mod durability;
+mod git;
 mod http;
+mod landing;
 mod layers;
 mod library;
 mod limits;

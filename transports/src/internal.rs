@@ -86,6 +86,41 @@ pub fn mend_surrogates(json: &mut [u8]) {
     }
 }
 
+/// How much some JSON holds, at most.
+#[derive(Clone, Copy)]
+pub struct JsonSize {
+    /// At any depth, itself included.
+    pub values: usize,
+    /// Those directly inside it.
+    pub members: usize,
+}
+
+/// Measures JSON without parsing it, which takes some hundred bytes for each value.
+pub fn json_size(json: &[u8]) -> JsonSize {
+    let mut size = JsonSize { values: 1, members: 1 };
+    let mut depth = 0usize;
+    let mut in_string = false;
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'{' | b'[' => {
+                depth += 1;
+                size.values += 1;
+            }
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            b',' => {
+                size.values += 1;
+                size.members += usize::from(depth == 1);
+            }
+            _ => {}
+        }
+    }
+    size
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -45,6 +45,10 @@ pub struct Event {
     pub at: Timestamp,
     /// How it travelled.
     pub protection: Protection,
+    /// The public key with which its sender signs their devices, if it was encrypted and they have
+    /// one. Whoever has their password can replace it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
     /// What it says.
     pub content: Content,
     /// The replies in the thread that it starts. Only history has this.
@@ -54,7 +58,16 @@ pub struct Event {
 impl Event {
     /// An event that travelled in the clear.
     pub fn new(id: EventId, room: RoomId, sender: UserId, at: Timestamp, content: Content) -> Self {
-        Self { id, room, sender, at, protection: Protection::Clear, content, replies: None }
+        Self {
+            id,
+            room,
+            sender,
+            at,
+            protection: Protection::Clear,
+            identity: None,
+            content,
+            replies: None,
+        }
     }
 
     /// The message, if it is one.

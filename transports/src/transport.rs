@@ -35,6 +35,10 @@ pub enum Error {
     /// The room does not let this account send, until somebody who runs it changes that.
     #[error("{0}")]
     Forbidden(String),
+    /// The device's keys are damaged. Connect again, which makes a new device if the credentials
+    /// allow that.
+    #[error("{0}")]
+    DeviceLost(String),
 }
 
 impl Error {
@@ -42,7 +46,11 @@ impl Error {
     pub fn is_temporary(&self) -> bool {
         matches!(
             self,
-            Self::Unreachable(_) | Self::RateLimited(_) | Self::Login(_) | Self::Storage(_)
+            Self::Unreachable(_)
+                | Self::RateLimited(_)
+                | Self::Login(_)
+                | Self::Storage(_)
+                | Self::DeviceLost(_)
         )
     }
 }
@@ -95,7 +103,8 @@ impl Login {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Batch {
-    /// The events, in each room's own order. One may come again in a later batch; none is skipped.
+    /// The events, in each room's own order. One may come again in a later batch; none is skipped,
+    /// except in an `unreadable` room.
     pub events: Vec<Event>,
     /// Joined rooms that changed. The first batch after connecting has them all.
     pub rooms: Vec<Room>,
@@ -109,6 +118,8 @@ pub struct Batch {
     pub more: bool,
     /// Whether keys may have come for events that could not be decrypted.
     pub new_keys: bool,
+    /// The rooms for which the server refuses events that came after the last batch.
+    pub unreadable: Vec<RoomId>,
 }
 
 /// A stretch of history, newest first. Messages have their latest text.
@@ -208,8 +219,13 @@ pub trait Account: Send + Sync + 'static {
         Ok(())
     }
 
+    /// A user's [`identity`](Event::identity), as the server has it now.
+    async fn identity(&self, _user: &UserId) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Sets up what only the account's owner may, such as key backup. [`Error::Refused`] names what
-    /// is left broken.
+    /// is left broken. It can be called again after any failure.
     async fn prepare(&self) -> Result<()> {
         Ok(())
     }

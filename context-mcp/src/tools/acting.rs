@@ -177,6 +177,29 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
             &["summary"],
         ),
         tool(
+            "land",
+            Audience::Authors,
+            "Get the change in your working folder onto the team's branch, as one commit. It takes \
+             your files as they are now, committed or not, apart from ignored ones; later edits \
+             are no part of it. taskloom then has it reviewed, checked and approved, so don't \
+             arrange that, and never push yourself. This returns at once: end your turn, and the \
+             outcome comes as a new one.",
+            json!({
+                "title": string("The commit's first line, at most 200 characters."),
+                "body": string("The rest of its message: what has changed, and why."),
+                "operation_id": operation_id,
+            }),
+            &["title"],
+        ),
+        tool(
+            "cancel_landing",
+            Audience::Authors,
+            "Withdraw your open landing, as when a person objects, or to land other files in its \
+             place. It works until the push begins.",
+            json!({}),
+            &[],
+        ),
+        tool(
             "claim_capacity",
             Audience::Claimants,
             "Take a slot of a shared resource before you use it, or renew yours. If the claim is \

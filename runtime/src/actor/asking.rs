@@ -81,9 +81,9 @@ fn locate_paths(actor: &Live, session: &Session, request: &mut Request) {
 }
 
 fn rule(actor: &Live, plan: &TurnPlan, session: &Session, request: &Request) -> Ruling {
-    let config = actor.services.hub.config();
     let agent = &actor.key.agent;
-    let settings = config.agents.get(agent).unwrap_or(&session.settings);
+    let current = actor.services.hub.settings(&actor.key).ok().flatten();
+    let settings = current.as_ref().unwrap_or(&session.settings);
     let by_config = permission::rule(settings, plan.role.reads_only, request);
     if request.is_context_tool || plan.role.reads_only {
         return by_config;

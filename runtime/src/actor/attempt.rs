@@ -175,6 +175,7 @@ impl<'a> Attempt<'a> {
                     break (Ending::Crashed(how), None);
                 }
                 () = sleep_until(stalls_at) => {
+                    self.actor.services.hub.note_sleep().await;
                     if self.stalls_at(session) > Instant::now() {
                         continue;
                     }
@@ -243,10 +244,11 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// The clock stands still while a person is awaited, and a tool call may take as long as a
-    /// task.
+    /// The clock stands still while a person is awaited or the machine sleeps, and a tool call may
+    /// take as long as a task.
     fn stalls_at(&self, session: &Session) -> Instant {
-        let config = self.actor.services.hub.config();
+        let hub = &self.actor.services.hub;
+        let config = hub.config();
         let transcript = session.running.acp.transcript();
         let silence = if transcript.is_in_tool_call() {
             config.limits.task_deadline
@@ -254,7 +256,7 @@ impl<'a> Attempt<'a> {
             config.limits.stall_timeout
         };
         let since = match transcript.last_output {
-            Some(last_output) if self.asks.is_empty() => last_output,
+            Some(last_output) if self.asks.is_empty() => hub.clock.awake_since(last_output),
             _ => Instant::now(),
         };
         // A tool call can end at any moment, which brings the stall nearer.

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use crate::{
     Result,
-    agent::{files::refuse_credentials, worktree},
+    agent::files::refuse_credentials,
     apply::Input,
+    git::worktree::Locked,
     hub::Hub,
     model::{Actor, ActorKey, Draft, File},
     render::{markdown::fenced, notice},
@@ -21,15 +22,19 @@ pub async fn post(hub: Arc<Hub>, key: ActorKey) {
 
 async fn draft(hub: &Hub, key: &ActorKey) -> Result<Draft> {
     let actor = hub.read(|db| db.get::<Actor>(key))?;
-    let Some(worktree) = actor.state.worktree.filter(|it| it.path.exists()) else {
+    let worktree = match &actor.state.worktree {
+        Some(worktree) => Locked::open(&hub.git(), &worktree.path).await?,
+        None => None,
+    };
+    let Some(worktree) = worktree else {
         return Ok(Draft::notice(
             "diff",
             "This thread's worktree has been removed. It had no unsaved work.",
         ));
     };
-    let (summary, patch) = worktree::diff(&hub.config(), &worktree).await?;
+    let (summary, patch) = worktree.diff().await?;
     refuse_credentials("The diff", &patch)?;
-    let branch = &worktree.branch;
+    let branch = worktree.record().branch;
     if patch.is_empty() {
         return Ok(Draft::notice("diff", format!("`{branch}`: nothing has changed")));
     }

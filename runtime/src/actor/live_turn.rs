@@ -14,6 +14,9 @@ use crate::{
     model,
 };
 
+/// An actor whose store fails is woken again at once, and must not spin.
+const FAULT_PAUSE: Duration = Duration::from_secs(1);
+
 /// Takes turns while there are any, and returns the process that is left.
 pub(super) async fn take_turns(
     actor: &Live,
@@ -22,8 +25,15 @@ pub(super) async fn take_turns(
 ) -> Option<Box<Session>> {
     let hub = &actor.services.hub;
     while !hub.stopping.is_cancelled() && hub.health.borrow().may_start(&actor.key.agent) {
-        let config = hub.config();
-        let Some(settings) = config.agents.get(&actor.key.agent) else { break };
+        let settings = match hub.settings(&actor.key) {
+            Ok(Some(settings)) => settings,
+            Ok(None) => break,
+            Err(_) => {
+                sleep(FAULT_PAUSE).await;
+                break;
+            }
+        };
+        let settings = &settings;
         let Some(plan) = begin_turn(actor, session.as_deref(), settings).await else { break };
         if let Some(task) = &plan.task {
             tracing::Span::current().record("task", task.id.as_str());
@@ -66,8 +76,7 @@ async fn begin_turn(
     match actor.services.hub.ask(Input::BeginTurn { actor: actor.key.clone(), warm }).await {
         Ok(plan) => plan,
         Err(_) => {
-            // The actor is woken again at once, and must not spin.
-            sleep(Duration::from_secs(1)).await;
+            sleep(FAULT_PAUSE).await;
             None
         }
     }

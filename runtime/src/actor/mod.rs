@@ -32,7 +32,6 @@ use tracing::Instrument;
 use self::{session::Session, spares::Spares, supervisor::Order};
 pub use self::{supervisor::Supervision, tools::Host};
 use crate::{
-    agent::process::Spawner,
     apply::Input,
     config,
     decide::slots::Use,
@@ -47,7 +46,6 @@ const CARD_QUEUE: usize = 128;
 /// What all actors of one daemon share.
 pub struct Services {
     pub hub: Arc<Hub>,
-    pub spawner: Spawner,
     pub tools: Vec<Tool>,
     pub policy: Option<Policy>,
     pub tool_states: Arc<ToolStates>,

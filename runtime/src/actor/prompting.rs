@@ -144,6 +144,7 @@ fn attached_files<'a>(
 pub(super) fn facts(plan: &TurnPlan, settings: &Agent) -> Value {
     let mut requests = Vec::new();
     let mut results = Vec::new();
+    let mut landing_status = None;
     for item in &plan.items {
         match item {
             PromptItem::Message(said) | PromptItem::Slash(said) => requests.push(said.text.clone()),
@@ -152,6 +153,11 @@ pub(super) fn facts(plan: &TurnPlan, settings: &Agent) -> Value {
             PromptItem::Task(task) | PromptItem::Reminder(task) => {
                 requests.push(render::task::prompt(task));
                 requests.extend(task.brief.payload.as_deref().map(render::prompt::untrusted));
+            }
+            PromptItem::Landing { landing, gates } => {
+                landing_status = Some(landing.status());
+                let prefix = settings.tool_set.prefix();
+                requests.push(render::landing::outcome::for_author(landing, gates, prefix));
             }
             PromptItem::Result(task) => results.push(crate::Task::of(task, None)),
             _ => {}
@@ -162,6 +168,7 @@ pub(super) fn facts(plan: &TurnPlan, settings: &Agent) -> Value {
     json!({
         "request": requests.join("\n\n"),
         "results": results,
+        "landing": landing_status,
         "is_task": is_task,
         "awaits_tasks": plan.awaits_tasks,
         "change": snapshot.and_then(|it| Some([it.base.as_ref()?, &it.commit])),

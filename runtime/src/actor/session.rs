@@ -1,6 +1,7 @@
 //! An actor's process with its ACP session and context socket. They begin and end together.
 
 use std::{
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -18,13 +19,18 @@ use crate::{
         launch::{self, Launch, Reach, Running},
         presets,
         process::Exit,
-        worktree::{self, Prepared},
+        workspace::{self, Prepared},
     },
     apply::{TurnPlan, WarmProcess},
     config::{Agent, Config, Workspace},
     decide::turn::Ending,
     disk,
-    model::Worktree,
+    folders::make_socket_folder,
+    git::{
+        self, Start,
+        worktree::{self, Round},
+    },
+    model::{Actor, Worktree},
     render::notice,
 };
 
@@ -38,6 +44,8 @@ pub struct Session {
     pub socket: ContextSocket,
     pub warm: WarmProcess,
     pub cwd: PathBuf,
+    /// The process stays in this very folder, even if another takes its name.
+    cwd_inode: Option<u64>,
     pub worktree: Option<Worktree>,
     /// What it was started from. After a reload that changes these, the next turn gets a new
     /// process.
@@ -66,13 +74,36 @@ pub(super) async fn workspace(
         return Ok(None);
     }
     let config = actor.services.hub.config();
-    let spawner = &actor.services.spawner;
+    let spawner = &actor.services.hub.spawner;
     let thread = &actor.key.thread;
-    let given = plan.task.as_ref().and_then(|task| task.brief.snapshot.as_ref());
-    match worktree::prepare(&config, spawner, settings, &plan.workdir, thread, given).await {
+    let mut round = None;
+    if let Some(task) = &plan.task
+        && let Some(files) = &task.brief.snapshot
+    {
+        round = Some(Round { task: &task.id, files, is_gate: task.gate.is_some() });
+    }
+    let start = Start::of(settings, plan.target.as_ref());
+    match workspace::prepare(&config, spawner, settings, &plan.workdir, thread, start, round).await
+    {
         Ok(prepared) => Ok(Some(prepared)),
+        Err(error) if error.code == Code::AgentError => Err(Ending::Failed(error)),
         Err(error) => Err(Ending::Blocked(Error { code: Code::WorkspaceFailed, ..error })),
     }
+}
+
+/// Says so if the actor's last turn was in another worktree, as when `workdir` has changed.
+async fn name_worktree_left_behind(actor: &Live, current: Option<&Worktree>) {
+    let Ok(stored) = actor.services.hub.read(|db| db.get::<Actor>(&actor.key)) else { return };
+    if let Some(earlier) = &stored.state.worktree
+        && worktree::holds_work(&earlier.path)
+        && current.is_none_or(|current| inode_of(&current.path) != inode_of(&earlier.path))
+    {
+        actor.say(notice::worktree_left_behind(&actor.key.agent, &earlier.path)).await;
+    }
+}
+
+fn inode_of(folder: &Path) -> Option<u64> {
+    Some(folder.metadata().ok()?.ino())
 }
 
 struct Folders {
@@ -80,6 +111,8 @@ struct Folders {
     cwd: PathBuf,
     /// What a sandbox lets the process reach.
     reach: Reach,
+    /// The agent's `run`, as it is to be started there.
+    run: Option<Vec<String>>,
 }
 
 async fn folders(
@@ -88,18 +121,23 @@ async fn folders(
     settings: &Agent,
     downloads: &Path,
 ) -> Result<Folders, Ending> {
+    let run = settings.run.clone();
     if plan.role.reads_only {
         let empty = downloads.join("empty");
         disk::make_folder(&empty).map_err(Ending::Blocked)?;
-        return Ok(Folders { worktree: None, cwd: empty, reach: Reach::default() });
+        return Ok(Folders { worktree: None, cwd: empty, reach: Reach::default(), run });
     }
-    if let Some(Prepared { worktree, cwd, reach }) = workspace(actor, plan, settings).await? {
-        return Ok(Folders { worktree: Some(worktree), cwd, reach });
+    if let Some(Prepared { worktree, cwd, reach, run }) = workspace(actor, plan, settings).await? {
+        return Ok(Folders { worktree: Some(worktree), cwd, reach, run });
+    }
+    if settings.sandbox {
+        git::note_sandboxed_start(&actor.services.hub.config(), &plan.workdir)
+            .map_err(Ending::Blocked)?;
     }
     // Whoever can write there can make the next `git` outside the sandbox run anything.
     let readable = vec![plan.workdir.join(".git")];
     let reach = Reach { writable: vec![plan.workdir.clone()], readable };
-    Ok(Folders { worktree: None, cwd: plan.workdir.clone(), reach })
+    Ok(Folders { worktree: None, cwd: plan.workdir.clone(), reach, run })
 }
 
 /// A process with the earlier session or, where that can't be loaded, with a new one.
@@ -164,6 +202,7 @@ fn open_socket(
     binding.tool_set = settings.tool_set;
     binding.instructions = plan.introduction.clone();
     binding.requester = plan.thread.requester.clone();
+    make_socket_folder(config).map_err(Ending::Blocked)?;
     ContextSocket::open(&config.socket_dir(), binding, &actor.services.tools)
         .map_err(|error| Ending::Blocked(Error::io("opening a socket in `run_dir`", error)))
 }
@@ -177,8 +216,9 @@ impl Session {
         let Live { services, key, .. } = actor;
         let config = services.hub.config();
         let downloads = files::downloads(&config, &key.thread);
-        let Folders { worktree, cwd, mut reach } =
+        let Folders { worktree, cwd, mut reach, run } =
             folders(actor, plan, settings, &downloads).await?;
+        name_worktree_left_behind(actor, worktree.as_ref()).await;
         let socket = open_socket(actor, plan, settings, &config)?;
         let spawn = socket.binding().spawn;
         services.tool_states.lock().insert(spawn, ToolState { cwd: cwd.clone(), report: None });
@@ -191,9 +231,9 @@ impl Session {
 
         let launch = Launch {
             config: &config,
-            spawner: &services.spawner,
+            spawner: &services.hub.spawner,
             agent: &key.agent,
-            settings,
+            settings: &Agent { run, ..settings.clone() },
             cwd: &cwd,
             downloads: Some(&downloads),
             runs_nothing: plan.role.reads_only || services.rejects_all_commands(settings),
@@ -207,7 +247,7 @@ impl Session {
         let setup = presets::session_setup(&launch, mode);
         let wanted = Wanted {
             settings,
-            helper: &services.spawner.helper,
+            helper: &services.hub.spawner.helper,
             socket: &socket,
             setup: &setup,
             model,
@@ -230,13 +270,16 @@ impl Session {
             _tool_state: tool_state,
             running,
             socket,
+            cwd_inode: inode_of(&cwd),
             cwd,
             worktree,
         }))
     }
 
     pub(super) fn is_usable_with(&self, settings: &Agent) -> bool {
-        self.settings == *settings && self.running.acp.is_open() && self.cwd.exists()
+        let has_its_files = inode_of(&self.cwd) == self.cwd_inode
+            && self.worktree.as_ref().is_none_or(|it| worktree::is_whole(&it.path));
+        self.settings == *settings && self.running.acp.is_open() && has_its_files
     }
 
     /// Returns when the process and its socket are gone.

@@ -73,7 +73,7 @@ impl Spares {
 }
 
 fn start_spare(services: &Services, config: Arc<Config>, agent: String, settings: Agent) -> Spare {
-    let spawner = services.spawner.clone();
+    let spawner = services.hub.spawner.clone();
     let runs_nothing = services.rejects_all_commands(&settings);
     AbortOnDropHandle::new(tokio::spawn(async move {
         let launch = Launch {

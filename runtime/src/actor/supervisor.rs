@@ -5,10 +5,12 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    panic::AssertUnwindSafe,
     sync::Arc,
     time::Duration,
 };
 
+use futures::FutureExt;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -28,6 +30,7 @@ use crate::{
 const LOOKAHEAD: usize = 16;
 const TELL_A_PERSON: Duration = Duration::from_secs(2);
 const TELL_A_TASK: Duration = Duration::from_secs(30);
+const PLAN_RETRY: Duration = Duration::from_secs(5);
 
 pub(super) enum Order {
     Nudge(Nudge),
@@ -148,8 +151,13 @@ impl Actor for Supervisor {
         match order {
             Order::Plan => {
                 slots.planning = false;
-                if let Err(error) = self.plan(&myself, slots).await {
+                // If the supervisor died, every turn would go with it.
+                let planned = AssertUnwindSafe(self.plan(&myself, slots)).catch_unwind().await;
+                let planned =
+                    planned.unwrap_or_else(|_| Err(Error::internal("Planning panicked.")));
+                if let Err(error) = planned {
                     tracing::warn!(%error, "work can't be scheduled");
+                    slots.reminder = Some(plan_after(&myself, PLAN_RETRY));
                 }
                 let uses = slots.live.iter().map(|(key, slot)| (key.clone(), slot.doing));
                 self.0.hub.live.send_replace(uses.collect());
@@ -316,14 +324,16 @@ impl Supervisor {
                 tokio::spawn(async move { hub.apply(Input::ShowWaiting(key)).await });
             }
         }
-        let myself = myself.clone();
-        slots.reminder = next.map(|next| {
-            AbortOnDropHandle::new(tokio::spawn(async move {
-                tokio::time::sleep(next).await;
-                myself.cast(Order::Plan).ok();
-            }))
-        });
+        slots.reminder = next.map(|next| plan_after(myself, next));
     }
+}
+
+fn plan_after(supervisor: &ActorRef<Order>, pause: Duration) -> AbortOnDropHandle<()> {
+    let supervisor = supervisor.clone();
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        tokio::time::sleep(pause).await;
+        supervisor.cast(Order::Plan).ok();
+    }))
 }
 
 fn has_running_turn(hub: &Hub, key: &ActorKey) -> bool {

@@ -1,21 +1,26 @@
-//! Starts an agent the way a turn would, to see whether it could.
+//! Starts an agent the way a turn would, and tries a remote the way a landing would, to see whether
+//! they could.
 
-use std::{path::Path, time::Duration};
+use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use serde_json::json;
 use taskloom_context_mcp::{Audience, Binding, ContextSocket, Role, Tool};
 
+use tempfile::TempDir;
+
 use super::{
     acp::{self, Wanted},
-    git,
     launch::{self, Launch, Reach},
     presets,
     process::Spawner,
 };
 use crate::{
     Code, Error, Result,
-    config::{Config, Workspace},
+    config::{Agent, Config, Workspace},
     decide::turn::Ending,
+    git::{Git, Workdir, landing::check_access},
+    model::Target,
+    render::landing::refusal::no_land_table,
 };
 
 const TOOLS_TIME: Duration = Duration::from_secs(20);
@@ -27,11 +32,7 @@ pub async fn check_agent(config: &Config, helper: &[String], agent: &str) -> Res
         let message = format!("There is no agent `{agent}`.");
         return Err(Error::new(Code::InvalidArguments, message, "Name one of the team."));
     };
-    let scratch = tempfile::Builder::new()
-        .tempdir_in("/tmp")
-        .map_err(|error| Error::io("making a temporary folder", error))?;
-    let spawner = Spawner { helper: helper.to_vec(), lock: scratch.path().join("lock") };
-    std::fs::write(&spawner.lock, "").map_err(|error| Error::io(spawner.lock.display(), error))?;
+    let (scratch, spawner) = own_spawner(helper)?;
     let socket = socket_with_one_tool(scratch.path(), agent)?;
 
     let cwd = &settings.workdir;
@@ -46,7 +47,8 @@ pub async fn check_agent(config: &Config, helper: &[String], agent: &str) -> Res
         runs_nothing: false,
     };
     if settings.workspace == Workspace::Worktree {
-        git::check_repository(cwd).await?;
+        let git = Git::new(config.clone().into(), spawner.clone());
+        Workdir::open(&git, cwd).await?.require(None).await?;
     }
     let mut running = launch.start(reach).await.map_err(as_error)?;
     let model = settings.model.as_deref();
@@ -63,6 +65,42 @@ pub async fn check_agent(config: &Config, helper: &[String], agent: &str) -> Res
         return Err(acp::tools_unreachable(agent));
     }
     Ok(())
+}
+
+/// Checks that git is new enough, and that the branch of a room's `land` table can be read and
+/// written from each folder in which an author works. `room` is its key in the config.
+pub async fn check_landing(mut config: Config, helper: &[String], room: &str) -> Result<()> {
+    let rules = config.rooms.get(room).cloned().unwrap_or_default();
+    let target = Target::of(rules.land.as_ref().ok_or_else(no_land_table)?);
+    let authors = config.agents.values().filter(|it| it.workspace == Workspace::Worktree);
+    let is_there = |it: &&Agent| rules.workdir.is_some() || it.rooms.iter().any(|own| own == room);
+    let mut authors: Vec<_> = authors.collect();
+    if authors.iter().any(is_there) {
+        authors.retain(is_there);
+    }
+    let folder_of = |it: &&Agent| rules.workdir.as_ref().unwrap_or(&it.workdir).clone();
+    let folders: BTreeSet<_> = authors.iter().map(folder_of).collect();
+
+    let (scratch, spawner) = own_spawner(helper)?;
+    // A check makes no data folder.
+    if !config.data_dir.exists() {
+        config.data_dir = scratch.path().to_owned();
+    }
+    let git = Git::new(config.into(), spawner);
+    for folder in folders {
+        check_access(&Workdir::open(&git, &folder).await?, &target).await?;
+    }
+    Ok(())
+}
+
+/// One that shares nothing with a daemon, and its folder.
+fn own_spawner(helper: &[String]) -> Result<(TempDir, Spawner)> {
+    let scratch = tempfile::Builder::new()
+        .tempdir_in("/tmp")
+        .map_err(|error| Error::io("making a temporary folder", error))?;
+    let spawner = Spawner { helper: helper.to_vec(), lock: scratch.path().join("lock") };
+    std::fs::write(&spawner.lock, "").map_err(|error| Error::io(spawner.lock.display(), error))?;
+    Ok((scratch, spawner))
 }
 
 fn socket_with_one_tool(folder: &Path, agent: &str) -> Result<ContextSocket> {

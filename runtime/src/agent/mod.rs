@@ -4,14 +4,14 @@
 pub mod acp;
 mod check;
 pub mod files;
-mod git;
 pub mod launch;
 pub mod presets;
 pub mod process;
 mod sandbox;
-pub mod snapshot;
 mod warden;
-pub mod work_branch;
-pub mod worktree;
+pub mod workspace;
 
-pub use self::{check::check_agent, warden::warden};
+pub use self::{
+    check::{check_agent, check_landing},
+    warden::warden,
+};

@@ -4,13 +4,15 @@ use crate::{
     Result,
     apply::tx::Tx,
     decide::ready::{self, Awaited},
-    model::Actor,
+    model::{Actor, Step},
 };
 
 pub fn by(tx: &Tx<'_>, actor: &Actor) -> Result<Awaited> {
     let key = &actor.key;
+    let landing = tx.landing_of(key)?.is_some();
     let mut awaited = Awaited {
-        tasks: tx.db.awaits_tasks(key)?,
+        tasks: landing || tx.db.awaits_tasks(key)?,
+        landing,
         other: actor.state.handoff.is_some(),
         ..Awaited::default()
     };
@@ -28,6 +30,10 @@ pub fn by(tx: &Tx<'_>, actor: &Actor) -> Result<Awaited> {
 
 pub fn could_start(tx: &Tx<'_>, actor: &Actor) -> Result<bool> {
     let thread = tx.thread(&actor.key.thread)?;
+    // A turn would change the files that are being read.
+    if tx.landing_in(&thread.key)?.is_some_and(|landing| landing.step == Step::Freezing) {
+        return Ok(false);
+    }
     let room = tx.room(&thread.room)?;
     Ok(ready::could_start(tx.config, actor, &thread, &room))
 }

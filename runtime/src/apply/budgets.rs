@@ -14,16 +14,24 @@ use crate::{
 
 /// Counts one task or handoff against the caller's request, unless it may start none.
 pub fn spend_task(tx: &mut Tx<'_>, caller: &ActorKey) -> Guarded<()> {
+    spend_tasks(tx, caller, 1)
+}
+
+/// The same for several: all of them, or none.
+pub fn spend_tasks(tx: &mut Tx<'_>, caller: &ActorKey, count: u32) -> Guarded<()> {
     if tx.actor(caller)?.state.barred {
         return refuse(refusal::barred());
     }
     let mut request = tx.request_of(&caller.thread)?;
-    if budget::tasks_left(&tx.config.limits, &request.budget) > 0 {
-        request.budget.tasks += 1;
+    if budget::tasks_left(&tx.config.limits, &request.budget) >= count {
+        request.budget.tasks += count;
         tx.put(&request)?;
         return Ok(());
     }
-    let refusal = refusal::tasks_used_up(request.budget.tasks);
+    let refusal = match budget::tasks_left(&tx.config.limits, &request.budget) {
+        0 => refusal::tasks_used_up(request.budget.tasks),
+        left => refusal::too_few_tasks(left, count),
+    };
     if !request.budget.told {
         request.budget.told = true;
         tx.put(&request)?;

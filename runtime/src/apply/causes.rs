@@ -23,8 +23,11 @@ pub fn of_input(db: Db<'_>, input: &Input) -> Result<Cause> {
             Cause { caused_by: assignment.operation_id.clone(), ..Cause::of(origin) }
         }
         Input::StopTask(_)
+        | Input::Land { .. }
+        | Input::CancelLanding(_)
         | Input::HoldClaim(_)
         | Input::BookClaim { .. }
+        | Input::Trust { .. }
         | Input::ReleaseClaim(_) => Cause::of(Origin::Human),
         // Each event that is routed has a cause of its own.
         _ => Cause::of(Origin::System),

@@ -1,5 +1,7 @@
 //! Whether a message or a task may go from a thread's room to another.
 
+use std::collections::HashSet;
+
 use taskloom_transports::RoomId;
 
 use crate::{
@@ -17,7 +19,7 @@ pub fn check(tx: &Tx<'_>, from: &Thread, to: &RoomId, returns: bool) -> Guarded<
         return Ok(());
     }
     let joined = tx.db.members(to)?.into_iter().filter(|member| member.joined);
-    let there: Vec<_> = joined.map(|member| member.id).collect();
+    let there: HashSet<_> = joined.map(|member| member.id).collect();
     let mut people_here = tx.db.members(&from.room)?;
     people_here.retain(|member| tx.config.name_of(&member.id).is_none());
     let everybody_is_there = people_here.iter().all(|person| there.contains(&person.id));

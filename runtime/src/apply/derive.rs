@@ -1,12 +1,13 @@
 //! What follows from the rows, worked out again after every input that touches them: whether an
-//! actor can start a turn, whether its task runs, waits or is over, and who gets a resource. No
-//! input sets these itself.
+//! actor can start a turn, whether its task runs, waits or is over, who gets a resource, and what a
+//! landing does next. No input sets these itself.
 
 use crate::{
     Result,
     apply::{
         awaited,
         capacity::queue,
+        landings,
         tasks::{end, handoff},
         tx::{Nudge, Stale, Tx},
     },
@@ -24,6 +25,8 @@ pub fn all(tx: &mut Tx<'_>) -> Result<()> {
         match stale {
             Stale::Actor(key) => actor(tx, &key)?,
             Stale::Resource(name) => queue::review(tx, &name, None)?,
+            Stale::Landing(id) => landings::advance::landing(tx, &id)?,
+            Stale::Queue(queue) => landings::queue::serve(tx, &queue)?,
         }
     }
     Ok(())
@@ -37,12 +40,19 @@ pub fn all_then_is_ready(tx: &mut Tx<'_>, key: &ActorKey) -> Result<bool> {
 
 fn actor(tx: &mut Tx<'_>, key: &ActorKey) -> Result<()> {
     let Some(actor) = tx.db.find::<Actor>(key)? else { return Ok(()) };
+    // What is in its inbox may hold its thread's landing.
+    if let Some(landing) = tx.thread(&key.thread)?.landing {
+        tx.derive_again(Stale::Landing(landing));
+    }
     let is_between_turns = actor.state.turn.is_none();
     if is_between_turns && actor.state.handoff.as_ref().is_some_and(|handoff| handoff.approved) {
         return handoff::carry_out(tx, actor);
     }
     let awaited = awaited::by(tx, &actor)?;
     if let Some(task) = tx.work_of(key)? {
+        if let Some((landing, _)) = &task.gate {
+            tx.derive_again(Stale::Landing(landing.clone()));
+        }
         if task.begun && is_between_turns && !awaited.any() {
             return finish(tx, key, &task);
         }
@@ -73,6 +83,9 @@ fn readiness(tx: &mut Tx<'_>, mut actor: Actor, awaited: Awaited) -> Result<()> 
     if !state.busy && state.blocked.is_some() {
         state.blocked = None;
         tx.clear_timer(&Due::Retry(actor.key.clone()))?;
+    }
+    if state.busy != before.state.busy {
+        tx.change_thread(&actor.key.thread, Thread::end_direct_request)?;
     }
     if actor != before {
         tx.put(&actor)?;

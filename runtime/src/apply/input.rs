@@ -1,6 +1,6 @@
 //! All that can happen to the store.
 
-use taskloom_context_mcp::actions::SendMessage;
+use taskloom_context_mcp::actions::{Land, SendMessage};
 use taskloom_transports::{EventId, RoomId, UserId};
 
 use crate::{
@@ -36,6 +36,8 @@ pub enum Input {
     Joining { room: RoomId, names: Vec<String>, direct: bool },
     /// An account has caught up, so its agent can take what waited for it.
     AccountOnline,
+    /// The server says that this key signs a user's devices.
+    IdentitySeen { user: UserId, identity: String },
 
     // From the outbox.
     /// A post has become an event.
@@ -44,6 +46,8 @@ pub enum Input {
     Undeliverable { post: PostId, error: Error },
     /// A post has nowhere to go.
     DropPost(PostId),
+    /// A post's agent has left the config, and has no account any more.
+    Stranded(PostId),
     /// The agent has made a direct message with a person.
     MadeDirect { room: RoomId, agent: String, person: UserId, encrypted: bool },
 
@@ -79,11 +83,24 @@ pub enum Input {
     /// Replies with `Replayed`: the first result, if this message has been sent.
     SentBefore { caller: ToolCaller, call: SendMessage },
 
+    /// Replies with `Replayed`: the first result if this is a repeat, or else a refusal.
+    LandedBefore { caller: ToolCaller, call: Land },
+
+    // From the loop that runs landings' git.
+    /// The worktree of a landing that a person has asked for has this change, or none to land.
+    Frozen { landing: LandingId, frozen: Result<Frozen, Error> },
+    /// An attempt at a landing's step has ended.
+    Found { landing: LandingId, attempt: u32, finding: Finding },
+
     // From the handle.
     /// A script or a hook gives a task. Replies with `Assigned`.
     Assign(Assignment),
     /// A person stops a task from outside the chat.
     StopTask(TaskId),
+    /// A host program lands the change of the thread at `root`.
+    Land { landing: LandingId, room: String, root: EventId, message: String },
+    /// A host program withdraws a landing.
+    CancelLanding(LandingId),
     /// A command makes or renews its claim. Replies with `Claim`.
     HoldClaim(Claim),
     /// A person reserves a resource, from `start` or as early as can be. Replies with `Claim`.
@@ -92,12 +109,16 @@ pub enum Input {
     PlanClaim { resource: String, minutes: u32 },
     /// A command's claim or a person's booking ends.
     ReleaseClaim(ClaimId),
+    /// The operator says that this key signs a user's devices.
+    Trust { user: UserId, identity: String },
 
     // From the daemon itself.
     /// It has started, and no process of the last one runs.
     Started,
     /// It has a new config.
     Configured,
+    /// The machine has slept since this time.
+    Slept(Time),
     /// A timer's time has come.
     TimerDue(Due),
     /// It tries whether the store takes writes again.

@@ -4,13 +4,14 @@ use crate::{
     Result,
     apply::{
         capacity::requests,
+        landings::restored,
         schedules, stop,
-        tasks::{self, open},
+        tasks::{self, absent_peers, open},
         timers,
         turns::{self, blocking},
         tx::{Cause, Stale, Tx},
     },
-    decide::{task::Move, turn::Ending},
+    decide::{landing, task::Move, turn::Ending},
     model::*,
     render::{journal, summary},
 };
@@ -21,6 +22,10 @@ const PROBE_IDS: usize = 2048;
 /// No process of the last daemon runs any more, so each of its attempts ends as interrupted.
 pub fn started(tx: &mut Tx<'_>) -> Result<()> {
     let left = tx.last_alive()?.unwrap_or(tx.now);
+    // The first release swept, and kept no note of that.
+    if tx.db.find::<Timer>(&Due::Sweep)?.is_some() && tx.forgotten_before()? == Time::default() {
+        timers::note_swept(tx, left)?;
+    }
     for Actor { key, state } in tx.db.busy_actors()? {
         if let Some(task) = tx.work_of(&key)? {
             tx.move_task(&task, Move::DaemonLeft(left))?;
@@ -31,6 +36,7 @@ pub fn started(tx: &mut Tx<'_>) -> Result<()> {
         }
     }
     requests::await_commands(tx)?;
+    restored::started(tx)?;
     tx.journal(None, journal::daemon_started())?;
     configured(tx)
 }
@@ -48,15 +54,22 @@ pub fn configured(tx: &mut Tx<'_>) -> Result<()> {
         }
         tx.derive_again(Stale::Actor(key));
     }
+    for landing in tx.db.open_landings()? {
+        tx.move_landing(&landing.id, landing::Move::Resumes)?;
+    }
     serve_queues(tx)?;
+    absent_peers::look_everywhere(tx)?;
     schedules::plan(tx)?;
     timers::plan_sweep(tx)
 }
 
-/// The tasks and claims that waited for an agent go to it, if it can act now.
+/// The tasks, claims and landings that waited for an agent go on, if it can act now.
 pub fn serve_queues(tx: &mut Tx<'_>) -> Result<()> {
     for resource in tx.config.resources.keys() {
         tx.derive_again(Stale::Resource(resource.clone()));
+    }
+    for landing in tx.db.open_landings()? {
+        tx.derive_again(Stale::Landing(landing.id));
     }
     open::wanted(tx)
 }

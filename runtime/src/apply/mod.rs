@@ -18,14 +18,18 @@ mod commands;
 mod crossing;
 mod derive;
 mod guard;
+mod identities;
 mod input;
+mod landings;
 mod lifecycle;
+mod occupied;
 mod outbox;
 mod presence;
 mod receipts;
 mod reply;
 mod routing;
 mod schedules;
+mod sleep;
 mod stop;
 mod tasks;
 #[cfg(test)]
@@ -40,6 +44,7 @@ mod tx;
 use self::{
     approvals::asking,
     capacity::requests,
+    landings::{by_person, findings},
     routing::{backlog, sync},
     turns::{begin, end, progress, steer},
     tx::Tx,
@@ -48,6 +53,7 @@ pub use self::{
     approvals::asking::Asked,
     capacity::requests::HEARTBEAT_GRACE,
     input::Input,
+    landings::by_person::refusal_key,
     reply::{FromReply, Reply},
     routing::sync::Synced,
     tasks::{
@@ -83,10 +89,12 @@ fn dispatch(tx: &mut Tx<'_>, input: Input) -> Result<Reply> {
         Input::NothingToRoute(event) => backlog::forget(tx, &event)?.into(),
         Input::Joining { room, names, direct } => sync::joining(tx, &room, names, direct)?.into(),
         Input::AccountOnline => lifecycle::serve_queues(tx)?.into(),
+        Input::IdentitySeen { user, identity } => identities::seen(tx, &user, &identity)?.into(),
 
         Input::Posted { post, room, event } => outbox::posted(tx, &post, &room, &event)?.into(),
         Input::Undeliverable { post, error } => outbox::undeliverable(tx, &post, &error)?.into(),
         Input::DropPost(post) => tx.drop_post(&post)?.into(),
+        Input::Stranded(post) => outbox::stranded(tx, &post)?.into(),
         Input::MadeDirect { room, agent, person, encrypted } => {
             sync::made_direct(tx, &room, &agent, person, encrypted)?.into()
         }
@@ -126,17 +134,30 @@ fn dispatch(tx: &mut Tx<'_>, input: Input) -> Result<Reply> {
         Input::ToolCall { caller, call } => tools::call(tx, &caller, call)?.into(),
         Input::SentBefore { caller, call } => tools::sent_before(tx, &caller, &call)?.into(),
 
+        Input::LandedBefore { caller, call } => tools::landed_before(tx, &caller, &call)?.into(),
+
+        Input::Frozen { landing, frozen } => by_person::frozen(tx, &landing, frozen)?.into(),
+        Input::Found { landing, attempt, finding } => {
+            findings::take(tx, &landing, attempt, finding)?.into()
+        }
+
         Input::Assign(assignment) => tasks::assign::assign(tx, &assignment)?.into(),
         Input::StopTask(task) => stop::task(tx, &task)?.into(),
+        Input::Land { landing, room, root, message } => {
+            by_person::ask_from_outside(tx, landing, (&room, &root), &message)?.into()
+        }
+        Input::CancelLanding(landing) => stop::landing(tx, &landing)?.into(),
         Input::HoldClaim(claim) => requests::hold(tx, claim)?.into(),
         Input::BookClaim { resource, reason, minutes, start } => {
             requests::book(tx, &resource, &reason, minutes, start)?.into()
         }
         Input::PlanClaim { resource, minutes } => requests::plan(tx, &resource, minutes)?.into(),
         Input::ReleaseClaim(claim) => requests::release(tx, None, &claim)?.into(),
+        Input::Trust { user, identity } => identities::pin(tx, &user, &identity)?.into(),
 
         Input::Started => lifecycle::started(tx)?.into(),
         Input::Configured => lifecycle::configured(tx)?.into(),
+        Input::Slept(since) => sleep::slept(tx, since)?.into(),
         Input::TimerDue(due) => timers::fire(tx, &due)?.into(),
         Input::Probe => lifecycle::probe(tx)?.into(),
     };

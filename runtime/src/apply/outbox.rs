@@ -6,7 +6,7 @@ use crate::{
     Error, Result,
     apply::{tasks::end, tx::Tx},
     model::*,
-    render::{journal, notice},
+    render::{journal, landing, notice, refusal},
 };
 
 /// A post has become an event, in `room`. The outbox and the timeline both report that, in either
@@ -42,14 +42,46 @@ pub fn undeliverable(tx: &mut Tx<'_>, id: &PostId, error: &Error) -> Result<()> 
     tx.journal(Some(&post.room), fact)?;
 
     let Some(Draft { mark, .. }) = post.draft else { return Ok(()) };
+    // Nobody can approve a landing whose card or diff they can't see.
+    if let Some(id) = &mark.landing_id
+        && matches!(mark.kind, Kind::Approval | Kind::Message)
+        && !post.quiet
+    {
+        tx.call_off(id, landing::refusal::not_shown(error))?;
+    }
     if let Some(task) = task_for_peer(tx, &mark)? {
         end::unannounced(tx, &task.id, Outcome::failed(Reason::NotAccepted, summary))?;
     }
-    if post.quiet || mark.code.as_deref() == Some(notice::UNDELIVERABLE) {
+    let is_gone = !tx.config.agents.contains_key(&post.agent);
+    if is_gone || post.quiet || mark.code.as_deref() == Some(notice::UNDELIVERABLE) {
         return Ok(());
     }
     tx.post(&post.agent, &post.room, post.place.below(), notice::undeliverable(error), None)?;
     Ok(())
+}
+
+/// A post's agent has left the config, so another in its room sends it. Nobody else can edit.
+pub fn stranded(tx: &mut Tx<'_>, id: &PostId) -> Result<()> {
+    let Some(mut post) = tx.db.find::<Post>(id)? else { return Ok(()) };
+    if tx.config.agents.contains_key(&post.agent) || post.state != PostState::Pending {
+        return Ok(());
+    }
+    if post.quiet {
+        return tx.drop_post(id);
+    }
+    let in_room = tx.room(&post.room)?.agents.into_iter();
+    let configured = in_room.filter(|agent| tx.config.agents.contains_key(agent));
+    let Some(sender) = configured.min_by_key(|agent| tx.unavailable.contains_key(agent)) else {
+        return undeliverable(tx, id, &refusal::nobody_to_send(&post.agent));
+    };
+    let author = std::mem::replace(&mut post.agent, sender);
+    if post.author.is_none()
+        && let Some(draft) = &mut post.draft
+    {
+        draft.text.push_str(&notice::on_behalf_of(&author));
+        post.author = Some(author);
+    }
+    tx.put(&post)
 }
 
 /// The task that a peer would have got with this post.

@@ -9,13 +9,19 @@ pub fn is_occupied(tx: &Tx<'_>, agent: &str) -> bool {
     tx.unavailable.get(agent).is_some_and(|error| error.code == Code::AgentOccupied)
 }
 
-/// This daemon's agents that are in a room or on their way in, and that no other daemon holds.
+/// The agents and peers among a room's members, by user id.
+pub fn team_in(tx: &Tx<'_>, room: &RoomId) -> Result<Vec<Member>> {
+    let users: Vec<_> = tx.config.team().filter_map(|name| tx.config.user_of(name)).collect();
+    tx.db.members_among(room, &users)
+}
+
+/// This daemon's agents that are in a room or on their way in.
 pub fn agents_in(tx: &Tx<'_>, room: &Room, members: &[Member]) -> Vec<String> {
     let mut agents = Vec::new();
     for (name, agent) in &tx.config.agents {
         let user = agent.user_id(name);
         let is_here = room.agents.contains(name) || members.iter().any(|member| member.id == user);
-        if is_here && !is_occupied(tx, name) {
+        if is_here {
             agents.push(name.clone());
         }
     }

@@ -5,9 +5,16 @@ use std::time::Duration;
 use crate::{
     Result,
     apply::{
-        approvals::cards, capacity::queue, catchup, routing::backlog, schedules, tasks::deadline,
-        turns::blocking, tx::Tx,
+        approvals::cards,
+        capacity::queue,
+        catchup, occupied,
+        routing::backlog,
+        schedules,
+        tasks::{absent_peers, deadline},
+        turns::blocking,
+        tx::Tx,
     },
+    decide::landing::Move,
     model::*,
 };
 
@@ -36,7 +43,18 @@ pub fn fire(tx: &mut Tx<'_>, due: &Due) -> Result<()> {
         Due::Brief(room, person) => catchup::brief_due(tx, room, person, timer.at),
         Due::Schedule(key) => schedules::run(tx, key),
         Due::Sweep => sweep(tx),
+        Due::PeerLeft(task) => absent_peers::end_task(tx, task),
+        Due::LandingRetry(id) => move_landing(tx, id, Move::Resumes),
+        Due::Push(id) => move_landing(tx, id, Move::Pushes),
+        Due::LandingExpiry(id) => {
+            move_landing(tx, id, Move::CalledOff(LandingOutcome::failed(Reason::Deadline)))
+        }
     }
+}
+
+fn move_landing(tx: &mut Tx<'_>, id: &LandingId, change: Move) -> Result<()> {
+    tx.move_landing(id, change)?;
+    Ok(())
 }
 
 pub fn plan_sweep(tx: &mut Tx<'_>) -> Result<()> {
@@ -46,9 +64,18 @@ pub fn plan_sweep(tx: &mut Tx<'_>) -> Result<()> {
     tx.set_timer(Due::Sweep, tx.now + SWEEP_EVERY, None)
 }
 
+/// Notes what a sweep at this time may have forgotten. Rows go by this machine's clock and events
+/// by their server's, which may be ahead.
+pub fn note_swept(tx: &mut Tx<'_>, at: Time) -> Result<()> {
+    let age = tx.config.limits.max_backlog_age;
+    tx.note_forgotten(at - age - age / 2)
+}
+
 /// Forgets one batch of what is past retention.
 fn sweep(tx: &mut Tx<'_>) -> Result<()> {
     let has_more = tx.db.forget(tx.now, tx.config.limits.max_backlog_age.saturating_mul(2))?;
+    note_swept(tx, tx.now)?;
+    occupied::forget_old(tx)?;
     let pause = if has_more { SWEEP_PAUSE } else { SWEEP_EVERY };
     tx.set_timer(Due::Sweep, tx.now + pause, None)
 }

@@ -6,6 +6,7 @@ mod agent;
 mod check;
 mod file;
 mod resolve;
+mod room;
 mod secret;
 mod triggers;
 mod values;
@@ -24,6 +25,7 @@ use taskloom_transports::UserId;
 use self::values::duration;
 pub use self::{
     agent::{Agent, McpServer, Permissions, Preset, Workspace},
+    room::{FollowUps, Land, RoomAgent, RoomRules},
     triggers::{Hook, Schedule, Window},
 };
 
@@ -140,35 +142,6 @@ impl Default for Limits {
             max_backlog_age: Duration::from_hours(7 * 24),
         }
     }
-}
-
-/// `[rooms."ALIAS"]`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct RoomRules {
-    /// The agent that answers messages that mention nobody.
-    pub default_agent: Option<String>,
-    /// Whose thread replies need no mention.
-    pub follow_ups: FollowUps,
-    /// The working folder of every agent here.
-    pub workdir: Option<PathBuf>,
-    /// What every agent here is told.
-    pub instructions: Option<String>,
-}
-
-/// Whose thread replies need no mention.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum FollowUps {
-    /// Every user's.
-    #[default]
-    Anyone,
-    /// Those of the person who started the request.
-    Requester,
-    /// Nobody's.
-    Nobody,
 }
 
 /// `[peers.NAME]`.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Agent, Config, Hook};
+use super::{Agent, Config, Hook, Land, RoomRules};
 use crate::Result;
 
 impl Config {
@@ -22,8 +22,7 @@ impl Config {
             resolve_agent(agent, folder);
         }
         for (id, mut rules) in std::mem::take(&mut self.rooms) {
-            resolve_optional_path(&mut rules.workdir, folder);
-            trim_optional(&mut rules.default_agent);
+            resolve_room(&mut rules, folder);
             self.rooms.insert(id.trim().to_owned(), rules);
         }
         for peer in self.peers.values_mut() {
@@ -72,6 +71,36 @@ fn resolve_agent(agent: &mut Agent, folder: &Path) {
     resolve_program(&mut agent.setup, folder, InFolder::IfThere);
     for server in agent.mcp_servers.values_mut() {
         resolve_program(&mut server.command, folder, InFolder::Always);
+    }
+}
+
+fn resolve_room(rules: &mut RoomRules, folder: &Path) {
+    resolve_optional_path(&mut rules.workdir, folder);
+    trim_optional(&mut rules.default_agent);
+    trim_optional(&mut rules.base);
+    resolve_program(&mut rules.setup, folder, InFolder::IfThere);
+    for own in rules.agents.values_mut() {
+        resolve_program(&mut own.run, folder, InFolder::IfThere);
+        trim_optional_list(&mut own.allow);
+        trim_optional(&mut own.model);
+    }
+    if let Some(land) = &mut rules.land {
+        resolve_land(land);
+    }
+}
+
+fn resolve_land(land: &mut Land) {
+    land.into = land.into.trim().trim_start_matches("refs/heads/").to_owned();
+    trim_optional(&mut land.remote);
+    trim_optional(&mut land.author);
+    trim_list(&mut land.reviews);
+    trim_list(&mut land.checks);
+    trim_list(&mut land.protect);
+    for pattern in &mut land.protect {
+        // In `.gitignore` that would match nothing.
+        if pattern.starts_with("./") {
+            pattern.remove(0);
+        }
     }
 }
 

@@ -103,12 +103,12 @@ pub fn resolve(
 }
 
 /// Whether `target` is this agent's or peer's name or user id.
-fn has_name(config: &Config, name: &str, target: &str) -> bool {
+pub fn has_name(config: &Config, name: &str, target: &str) -> bool {
     name.eq_ignore_ascii_case(target.trim_start_matches('@'))
         || config.user_of(name).is_some_and(|user| user.as_str() == target)
 }
 
-fn has_role(config: &Config, name: &str, target: &str) -> bool {
+pub fn has_role(config: &Config, name: &str, target: &str) -> bool {
     config.roles_of(name).iter().any(|role| role.eq_ignore_ascii_case(target))
 }
 

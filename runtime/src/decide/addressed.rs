@@ -1,19 +1,18 @@
 //! Whom of a room a message mentions.
 
-use taskloom_transports::{Member, Message, UserId};
+use taskloom_transports::{Member, UserId};
 
 use super::{mention::Mentions, route::Addressed};
 use crate::config::Config;
 
-/// `agents` are this daemon's among the `members`.
+/// `members` are all that it may name, and `agents` are this daemon's in the room.
 pub fn addressed(
     config: &Config,
     sender: &UserId,
-    message: &Message,
+    mentions: &Mentions<'_>,
     members: &[Member],
     agents: &[String],
 ) -> Addressed {
-    let mentions = Mentions::of(message);
     let present = members.iter().map(|member| (&member.id, member.name.as_deref()));
     let absent = mentions.by_id().filter(|user| members.iter().all(|member| member.id != **user));
 

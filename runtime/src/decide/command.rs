@@ -4,13 +4,14 @@ use super::mention::{is_space, without_leading};
 use crate::config::Preset;
 
 /// Each command, with its arguments and what it does. `!help` shows this.
-pub const COMMANDS: [(&str, &str, &str); 13] = [
+pub const COMMANDS: [(&str, &str, &str); 14] = [
     ("stop", "", "cancel this thread's work and all its tasks (or react with 🛑)"),
     ("approve", " [always]", "allow what a card shows (or react with ✅)"),
     ("deny", " [WORDS]", "reject it, and tell the agent why (or react with ❌)"),
     ("status", "", "show what is running and waiting"),
     ("retry", "", "run a failed or blocked turn again"),
     ("diff", "", "post what this thread's worktree has changed"),
+    ("land", " [TITLE]", "have that reviewed, checked and added to the room's branch"),
     ("new", "", "start a fresh session in this thread"),
     ("model", " [NAME]", "list or set the agent's model"),
     ("mode", " [NAME]", "list or set the agent's mode (approvers)"),
@@ -31,6 +32,8 @@ pub enum Command {
     Status,
     Retry,
     Diff,
+    /// With its title, and perhaps a body in further lines.
+    Land(String),
     New,
     Model(String),
     Mode(String),
@@ -118,6 +121,7 @@ fn named(word: &str, argument: &str) -> Option<Command> {
         "status" => Command::Status,
         "retry" => Command::Retry,
         "diff" => Command::Diff,
+        "land" => Command::Land(argument.to_owned()),
         "new" => Command::New,
         "model" => Command::Model(argument.to_owned()),
         "mode" => Command::Mode(argument.to_owned()),

@@ -28,6 +28,10 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&forms.join("|"))
 });
 
+/// As in a JSON string, where `\n` parts its lines.
+static KEY_IN_A_LINE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\\]+"));
+
 /// The numbers of the lines that hold a credential in a well-known form, from 1.
 pub fn credential_lines(text: &str) -> Vec<usize> {
     text.lines()
@@ -35,6 +39,23 @@ pub fn credential_lines(text: &str) -> Vec<usize> {
         .filter(|(line, _)| CREDENTIAL.is_match(line))
         .map(|(_, number)| number)
         .collect()
+}
+
+/// The files to which a patch adds a line with such a credential.
+pub fn files_with_credentials(patch: &str) -> Vec<String> {
+    let mut files = Vec::new();
+    let mut file = "";
+    let mut is_in_header = false;
+    for line in patch.lines() {
+        is_in_header = line.starts_with("diff ") || (is_in_header && !line.starts_with("@@"));
+        if is_in_header {
+            file = line.strip_prefix("+++ ").unwrap_or(file).trim_end();
+        } else if line.starts_with('+') && CREDENTIAL.is_match(line) {
+            files.push(file);
+        }
+    }
+    files.dedup();
+    files.into_iter().map(str::to_owned).collect()
 }
 
 /// `text` without the credentials that it holds in a well-known form.
@@ -45,6 +66,29 @@ pub fn masked(text: &str) -> Cow<'_, str> {
     };
     let before_key = CREDENTIAL.replace_all(&text[..key_start], "[a credential]");
     format!("{before_key}[a private key]").into()
+}
+
+/// The same for a patch, of which nothing else may be hidden: a reader approves all of it.
+pub fn masked_patch(patch: &str) -> String {
+    let is_key_data = |line: &str| {
+        let data = line.get(1..).unwrap_or_default().trim();
+        !data.is_empty() && data.chars().all(|it| it.is_ascii_alphanumeric() || "+/=".contains(it))
+    };
+    let mut shown = String::new();
+    let mut is_in_key = false;
+    for line in patch.split_inclusive('\n') {
+        if is_in_key && is_key_data(line) {
+            shown.extend(line.chars().next());
+            shown += "[part of a private key]\n";
+            continue;
+        }
+        if line.contains("PRIVATE KEY") || line.starts_with("diff ") {
+            is_in_key = line.contains("-----BEGIN") && !line.contains("-----END");
+        }
+        let line = KEY_IN_A_LINE.replace_all(line, "[a private key]");
+        shown.push_str(&CREDENTIAL.replace_all(&line, "[a credential]"));
+    }
+    shown
 }
 
 #[cfg(test)]
@@ -64,5 +108,14 @@ mod tests {
         assert!(masked.contains("TOKEN=[a credential]"));
         assert!(!masked.contains("a1a1"));
         assert!(!masked.contains("MIIE"));
+    }
+
+    #[test]
+    fn a_patch_loses_its_secrets_and_nothing_that_follows_them() {
+        let key = ["-----BEGIN RSA", "PRIVATE KEY-----"].join(" ");
+        let patch = format!("+{key}\n+MIIEow\n+rm -rf data\n+\"{key}\\nMIIEab\\n\"; steal()\n");
+        let shown = masked_patch(&patch);
+        assert!(!shown.contains("MIIE"), "{shown}");
+        assert!(shown.contains("+rm -rf data\n") && shown.contains("; steal()\n"), "{shown}");
     }
 }

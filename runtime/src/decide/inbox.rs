@@ -52,11 +52,18 @@ pub fn list_answered(mark: &mut Mark, carried: &[InboxItem]) {
     let results = carried.iter().filter_map(InboxItem::result).take(MAX_LISTED);
     let results: Vec<_> = results.cloned().collect();
     mark.results = if results.is_empty() { None } else { Some(results) };
+
+    let landings = carried.iter().filter_map(InboxItem::landing).take(MAX_LISTED);
+    let landings: Vec<_> = landings.cloned().collect();
+    mark.landings = if landings.is_empty() { None } else { Some(landings) };
 }
 
 pub fn is_answered(item: &InboxItem, mark: &Mark) -> bool {
     if let Some(task) = item.result() {
         return mark.results.iter().flatten().any(|it| it == task);
+    }
+    if let Some(landing) = item.landing() {
+        return mark.landings.iter().flatten().any(|it| it == landing);
     }
     let Some(said) = item.said() else { return false };
     mark.answers.iter().flatten().any(|it| *it == said.event)

@@ -68,6 +68,12 @@ impl<'a> Mentions<'a> {
         is_listed.then_some(Mention::Listed)
     }
 
+    /// The text in which a name could be a mention, if there is any.
+    pub fn text_with_names(&self) -> Option<&str> {
+        let has_a_sign = self.text.contains(['@', ':', ',', '：', '，']) || !self.listed.is_empty();
+        has_a_sign.then_some(&self.text)
+    }
+
     /// The users that a client named, whether or not they are in the room.
     pub fn by_id(&self) -> impl Iterator<Item = &UserId> {
         self.listed.iter().chain(&self.pills)

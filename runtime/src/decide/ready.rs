@@ -9,8 +9,10 @@ pub struct Awaited {
     /// The best rank of the items that could start a turn.
     pub waiting: Option<Rank>,
     pub waiting_messages: usize,
-    /// Its tasks, or their results.
+    /// Its tasks or its landing, or how they have ended.
     pub tasks: bool,
+    /// Whether that is its landing.
+    pub landing: bool,
     /// A person, inside its turn.
     pub person_in_turn: bool,
     /// A person, capacity or its own handoff.

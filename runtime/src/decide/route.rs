@@ -14,6 +14,11 @@ pub struct Addressed {
 }
 
 impl Addressed {
+    /// If so, it makes no difference which people it names.
+    pub fn names_agents(&self) -> bool {
+        self.agents.iter().any(|(_, how)| *how == Mention::Written)
+    }
+
     fn is_nobody(&self) -> bool {
         self.agents.is_empty() && self.people.is_none() && !self.peers
     }
@@ -76,8 +81,7 @@ fn here(agent: &str) -> Recipient {
 /// mentioned.
 fn in_thread(addressed: &Addressed, thread: &InThread<'_>) -> Vec<Recipient> {
     let names_people = addressed.people == Some(Mention::Written);
-    let names_agents = addressed.agents.iter().any(|(_, how)| *how == Mention::Written);
-    if thread.is_reply && names_people && !names_agents {
+    if thread.is_reply && names_people && !addressed.names_agents() {
         return Vec::new();
     }
     let mentioned: Vec<_> = addressed

@@ -27,6 +27,8 @@ pub enum Move {
     Worked(Worker),
     /// The daemon was away from this time on, and that is not the task's own time.
     DaemonLeft(Time),
+    /// The machine has slept from this time until now.
+    Slept(Time),
     /// A turn ended with this text, while something is still awaited.
     Said(String),
     /// The assignee is asked for the verdict that it left out.
@@ -51,6 +53,12 @@ pub fn step(mut task: Task, change: Move, now: Time) -> Task {
         Move::Begun => task.begun = true,
         Move::Worked(worker) => follow_worker(&mut task, worker, now),
         Move::DaemonLeft(at) => stop_clock(&mut task, at),
+        Move::Slept(since) => {
+            if task.ticking_since.is_some() {
+                stop_clock(&mut task, since);
+                task.ticking_since = Some(now);
+            }
+        }
         Move::Said(text) => task.last_text = Some(text),
         Move::Reminded => task.reminded = true,
         Move::Recorded(outcome) => task.recorded = Some(outcome),

@@ -1,8 +1,10 @@
 //! The one way in for embedders, HTTP and the command line.
 
 mod capacity;
-mod folders;
+mod given_files;
 mod journal;
+mod landing;
+mod loops;
 mod reload;
 mod shutdown;
 mod start;
@@ -11,6 +13,7 @@ mod upkeep;
 
 use std::sync::Arc;
 
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use taskloom_transports::{Account, Content, Credential, EventId, Login, Message, RoomId, UserId};
 
 pub use self::{
@@ -46,7 +49,7 @@ impl Handle {
         self.hub.config()
     }
 
-    /// Tasks, the journal and usage.
+    /// Tasks, landings, the journal and usage.
     pub fn records(&self) -> Records {
         Records(self.hub.readers.clone())
     }
@@ -57,8 +60,12 @@ impl Handle {
     }
 
     /// Starts a task, and returns once it is stored.
-    pub async fn assign(&self, assignment: Assignment) -> Result<Task> {
+    pub async fn assign(&self, mut assignment: Assignment) -> Result<Task> {
         self.ready().await;
+        if let Some(folder) = &assignment.from {
+            let files = given_files::read(&self.hub, &assignment, folder).await;
+            assignment.files = Some(Box::new(files));
+        }
         let Assigned { task: id, replayed } = self.hub.ask(Input::Assign(assignment)).await?;
         let task = self.records().task(id.as_str())?;
         Ok(Task { replayed, ..task })
@@ -66,11 +73,20 @@ impl Handle {
 
     /// Returns a task once it has ended.
     pub async fn wait(&self, task_id: &str) -> Result<Task> {
+        self.wait_until(|| self.records().task(task_id), |task| task.status.has_ended()).await
+    }
+
+    /// Reads a record again with each row of the journal, until it is done.
+    async fn wait_until<T>(
+        &self,
+        read: impl Fn() -> Result<T>,
+        is_done: impl Fn(&T) -> bool,
+    ) -> Result<T> {
         let mut journal = self.hub.journal.subscribe();
         loop {
-            let task = self.records().task(task_id)?;
-            if task.status.has_ended() {
-                return Ok(task);
+            let record = read()?;
+            if is_done(&record) {
+                return Ok(record);
             }
             if self.hub.stopping.run_until_cancelled(journal.changed()).await.is_none() {
                 return Err(Error::shutting_down());
@@ -82,6 +98,26 @@ impl Handle {
     pub async fn stop(&self, task_id: &str) -> Result<Task> {
         self.hub.apply(Input::StopTask(task_id.trim().into())).await?;
         self.records().task(task_id)
+    }
+
+    /// Pins `identity` as the key that signs this user's devices, in place of the one that was
+    /// first seen. It matters with `access.signed_devices`.
+    pub async fn trust(&self, user: impl Into<UserId>, identity: &str) -> Result<()> {
+        let user = user.into();
+        let identity = identity.split_whitespace().collect::<String>();
+        let config = self.config();
+        let counts = |agent: &String| config.may_approve(&user, agent);
+        let fix = "Copy the command from the notice `identity_changed`.";
+        if !config.is_user(&user) && !config.agents.keys().any(counts) {
+            let message = format!("{user} is neither a user nor an approver.");
+            return Err(Error::new(Code::InvalidArguments, message, fix));
+        }
+        if !BASE64_STANDARD_NO_PAD.decode(&identity).is_ok_and(|key| key.len() == 32) {
+            let message = format!("`{identity}` is no key: one has 43 characters of base64.");
+            return Err(Error::new(Code::InvalidArguments, message, fix));
+        }
+        self.hub.apply(Input::Trust { user, identity }).await?;
+        Ok(())
     }
 
     /// A person's account on a transport that needs no credentials, such as the embedded one.

@@ -5,30 +5,30 @@ use std::{collections::BTreeMap, fs::File, sync::Arc};
 use parking_lot::Mutex;
 use taskloom_context_mcp::{Tool, standard_tools};
 use taskloom_transports::Transport;
-use tokio_util::{
-    sync::{CancellationToken, DropGuard},
-    task::AbortOnDropHandle,
-};
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
-use super::{Handle, folders};
+use super::{
+    Handle,
+    loops::{Loop, keep_running},
+};
 use crate::{
     Code, Error, Result,
     actor::{Host, Services, Supervision},
-    agent::{check_agent, process::Spawner},
+    agent::{check_agent, check_landing, process::Spawner},
     apply::Input,
     config::Config,
+    folders,
     hub::Hub,
-    ingest, outbox,
+    ingest, landings, outbox,
     policy::Policy,
     timers,
 };
 
 /// The built-in tools that came after the first release. A host's own tool of such a name takes its
 /// place.
-const LATER_TOOLS: [&str; 1] = ["get_file"];
+const LATER_TOOLS: [&str; 3] = ["get_file", "land", "cancel_landing"];
 
-type Loop = AbortOnDropHandle<()>;
 type MakeTransport = Box<dyn FnOnce(&Config) -> Result<Arc<dyn Transport>> + Send>;
 
 /// What a team is started from. The `taskloom` crate's builder fills it in.
@@ -60,8 +60,12 @@ pub(super) struct Background {
     pub lock: File,
 }
 
-fn spawn(task: impl Future<Output = ()> + Send + 'static) -> Loop {
-    AbortOnDropHandle::new(tokio::spawn(task))
+fn start_loop<F>(name: &'static str, hub: &Arc<Hub>, run: fn(Arc<Hub>) -> F) -> Loop
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let hub = hub.clone();
+    keep_running(name, move || run(hub.clone()))
 }
 
 fn resolve_paths(config: Config) -> Result<Config> {
@@ -111,23 +115,24 @@ impl Parts {
         spawner.clear_leftovers().await?;
         let transport = (self.transport)(&config)?;
         check_access(&config, &*transport)?;
-        let hub = Hub::open(config, transport)?;
+        let hub = Hub::open(config, transport, spawner)?;
 
         let host = Arc::new(Host::new(hub.clone(), Arc::default()));
         let tools = all_tools(&host, self.tools)?;
         hub.apply(Input::Started).await?;
         let services = Services {
             hub: hub.clone(),
-            spawner,
             tools,
             policy: self.policy,
             tool_states: host.tool_states.clone(),
             spares: Default::default(),
         };
         let loops = vec![
-            spawn(outbox::run(hub.clone())),
-            spawn(timers::run(hub.clone())),
-            spawn(hub.clone().watch_store()),
+            start_loop("outbox", &hub, outbox::run),
+            start_loop("timers", &hub, timers::run),
+            start_loop("landings", &hub, landings::run),
+            start_loop("store", &hub, Hub::watch_store),
+            start_loop("clock", &hub, Hub::watch_clock),
         ];
         let supervision = Supervision::start(Arc::new(services)).await?;
         let ended = hub.stopping.child_token();
@@ -155,6 +160,17 @@ impl Parts {
         let agent = agent.to_owned();
         async move { check_agent(&resolve_paths(config)?, &helper, &agent).await }
     }
+
+    /// Tries the git and the remote of one room's `land` table, and starts no team.
+    pub fn check_landing(
+        &self,
+        helper: Vec<String>,
+        room: &str,
+    ) -> impl Future<Output = Result<()>> + use<> {
+        let config = self.config.clone();
+        let room = room.to_owned();
+        async move { check_landing(resolve_paths(config)?, &helper, &room).await }
+    }
 }
 
 impl Handle {
@@ -163,7 +179,10 @@ impl Handle {
             health.links.entry(agent.to_owned()).or_default();
         });
         let span = tracing::info_span!(parent: None, "account", agent);
-        let reading = ingest::run(self.hub.clone(), agent.to_owned()).instrument(span);
-        self.running.accounts.lock().entry(agent.to_owned()).or_insert_with(|| spawn(reading));
+        let hub = self.hub.clone();
+        let name = agent.to_owned();
+        let read = move || ingest::run(hub.clone(), name.clone()).instrument(span.clone());
+        let mut accounts = self.running.accounts.lock();
+        accounts.entry(agent.to_owned()).or_insert_with(|| keep_running("ingest", read));
     }
 }

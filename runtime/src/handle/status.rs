@@ -129,6 +129,11 @@ impl Handle {
                     add_once(&mut blockers, Blocker::new(Some(&actor.key.agent), error));
                 }
             }
+            for landing in db.open_landings()? {
+                if let Some(error) = &landing.blocker {
+                    add_once(&mut blockers, Blocker::new(Some(&landing.author.agent), error));
+                }
+            }
             Ok(Status {
                 ready: health.ready,
                 agents: agents.collect(),
@@ -139,7 +144,7 @@ impl Handle {
         })
     }
 
-    /// What has been counted since the start, and the open tasks.
+    /// What has been counted since the start, and the open tasks and landings.
     pub fn metrics(&self) -> Result<Vec<Metric>> {
         let open_tasks = self.hub.read(|db| db.open_task_counts())?;
         let counts = self.hub.counts.lock().clone();
@@ -149,6 +154,13 @@ impl Handle {
         }
         for (label, times) in open_tasks {
             metrics.push(Metric { measure: Measure::OpenTasks, label, times, sum: 0.0 });
+        }
+        let mut open_landings = BTreeMap::new();
+        for landing in self.hub.read(|db| db.open_landings())? {
+            *open_landings.entry(landing.status().to_string()).or_default() += 1;
+        }
+        for (label, times) in open_landings {
+            metrics.push(Metric { measure: Measure::OpenLandings, label, times, sum: 0.0 });
         }
         Ok(metrics)
     }

@@ -1,15 +1,19 @@
 //! Backups, and clearing away what finished threads leave on disk.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
 use super::Handle;
 use crate::{
     Code, Error, Result,
-    agent::{files, worktree},
+    agent::files,
     decide::slots::Use,
     disk,
+    git::worktree::{self, Removal},
     hub::Hub,
     leftovers::{entries, thread_folders},
     model::ThreadKey,
@@ -60,9 +64,14 @@ impl Handle {
             if !is_finished(hub, &thread)? {
                 continue;
             }
-            match worktree::remove(&path).await {
-                Ok(true) => collected.removed.push(path),
-                Ok(false) => collected.unsaved.push(path),
+            // In a task of its own, which keeps the worktree's lock until its files are gone.
+            match tokio::spawn(remove(hub.clone(), path.clone(), thread))
+                .await
+                .map_err(Error::internal)?
+            {
+                Ok(Removal::Removed) => collected.removed.push(path),
+                Ok(Removal::Unsaved) => collected.unsaved.push(path),
+                Ok(Removal::InUse) => {}
                 Err(error) => {
                     tracing::warn!(%error, "a worktree stays");
                     collected.unsaved.push(path);
@@ -97,6 +106,10 @@ fn copy_store(readers: &Readers, data_dir: &Path, target: &Path) -> Result<()> {
         disk::write(&target.join(files::OUTGOING).join(name), &data)?;
     }
     Ok(())
+}
+
+async fn remove(hub: Arc<Hub>, path: PathBuf, thread: ThreadKey) -> Result<Removal> {
+    worktree::remove(&hub.git(), &path, || is_finished(&hub, &thread) == Ok(true)).await
 }
 
 fn is_finished(hub: &Hub, thread: &ThreadKey) -> Result<bool> {

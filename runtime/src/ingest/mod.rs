@@ -4,6 +4,7 @@
 //! The loop never ends by itself. Whatever fails is shown as the agent's blocker and tried again
 //! with back-off, from the last cursor that was applied, so no failure skips an event.
 
+mod identities;
 mod late_keys;
 mod lease;
 mod lookup;
@@ -28,6 +29,8 @@ use crate::{
 };
 
 pub async fn run(hub: Arc<Hub>, agent: String) {
+    // A loop that has died left it so.
+    hub.change_link(&agent, |link| link.online = false);
     let mut lease = Tenancy::default();
     let mut account = None;
     let mut settings = Agent::default();
@@ -144,6 +147,7 @@ async fn serve(
         failure = lease.keep(&reader) => failure,
         failure = reader.read() => failure,
         never = late_keys::retry(&reader) => match never {},
+        never = identities::pin(&reader) => match never {},
         never = reader.set_up_encryption() => match never {},
     }
 }

@@ -10,8 +10,8 @@ use crate::{
     Code, Error, Result,
     apply::{Input, Synced},
     decide::back_off,
-    hub::Hub,
-    model::Incoming,
+    hub::{Hub, Link, now},
+    model::{Incoming, Time},
 };
 
 const LONG_POLL: Duration = Duration::from_secs(30);
@@ -38,10 +38,16 @@ impl Reader<'_> {
         };
         let mut joined = None;
         let mut online = false;
+        let mut is_behind = true;
         let mut wait = Duration::ZERO;
         let mut saved = Instant::now();
         let mut config = self.hub.config.subscribe();
         loop {
+            let began = now();
+            let wanted = self.wanted();
+            if wanted.is_some() {
+                wait = Duration::ZERO;
+            }
             let batch = tokio::select! {
                 batch = self.account.sync(Some(&cursor), wait) => batch?,
                 // A new config may name new rooms.
@@ -50,11 +56,15 @@ impl Reader<'_> {
                     wait = Duration::ZERO;
                     continue;
                 }
+                () = self.until_wanted(), if !wait.is_zero() => continue,
             };
             let mut synced = room_changes(&batch, &mut joined);
             synced.events = lookup::incoming(self, &batch.events).await?;
             synced.cursor = Some(batch.cursor.clone());
-            synced.missed = !online;
+            // A room that it has just joined starts at its invitation, which can be old.
+            is_behind |= synced.joined.is_some();
+            synced.missed = is_behind;
+            synced.unreadable = batch.unreadable.clone();
             let lacks_keys = synced.events.iter().any(is_undecryptable);
             if has_news(&synced) || saved.elapsed() > CURSOR_SAVES {
                 self.apply(synced).await?;
@@ -65,13 +75,27 @@ impl Reader<'_> {
             }
 
             let more = batch.more || joiner.join(self, &batch).await?;
+            is_behind &= more;
             cursor = batch.cursor;
             wait = if more { Duration::ZERO } else { LONG_POLL };
+            if !more && (wanted.is_some() || !online) {
+                let read_until = wanted.unwrap_or(began).max(began);
+                self.hub.change_link(self.agent, |link| link.read_until = read_until);
+            }
             if !more && !online {
                 online = true;
                 self.go_online().await?;
             }
         }
+    }
+
+    /// The time up to which a timer needs the rooms read, if they are not.
+    fn wanted(&self) -> Option<Time> {
+        self.hub.health.borrow().links.get(self.agent).and_then(Link::unread_until)
+    }
+
+    async fn until_wanted(&self) {
+        self.hub.until(|it| it.links.get(self.agent).and_then(Link::unread_until).is_some()).await;
     }
 
     async fn go_online(&self) -> Result<()> {
@@ -118,20 +142,23 @@ impl Reader<'_> {
     pub async fn set_up_encryption(&self) -> Infallible {
         self.until_online().await;
         let mut tries = 0;
-        let fault = loop {
-            let Err(error) = self.account.prepare().await else { break None };
+        while let Err(error) = self.account.prepare().await {
+            tracing::debug!(%error, "encryption is not set up yet");
+            // The SDK reports some outages as a missing key, so a refusal is tried again too.
             if !error.is_temporary() {
                 let message = format!("{}: {error}", self.agent);
                 let fix = "Encrypted rooms still work, but this device shows as unverified: see \
                            docs/security.md.";
-                break Some(Error::new(Code::EncryptionIncomplete, message, fix));
+                let fault = Error::new(Code::EncryptionIncomplete, message, fix);
+                self.hub.set_fault(self.agent, "encryption", Some(fault));
             }
-            tracing::debug!(%error, "encryption is not set up yet");
             let pause = back_off(Duration::from_secs(2), tries, Duration::from_mins(10));
             tokio::time::sleep(pause).await;
             tries += 1;
-        };
-        self.hub.set_fault(self.agent, "encryption", fault);
+        }
+        self.hub.set_fault(self.agent, "encryption", None);
+        // Key backup announces nothing.
+        self.keys.notify_one();
         std::future::pending().await
     }
 }
@@ -147,7 +174,10 @@ fn room_changes(batch: &Batch, joined: &mut Option<Vec<RoomId>>) -> Synced {
 }
 
 fn has_news(synced: &Synced) -> bool {
-    !synced.events.is_empty() || !synced.rooms.is_empty() || synced.joined.is_some()
+    !synced.events.is_empty()
+        || !synced.unreadable.is_empty()
+        || !synced.rooms.is_empty()
+        || synced.joined.is_some()
 }
 
 fn is_undecryptable(incoming: &Incoming) -> bool {

@@ -105,7 +105,11 @@ impl Joiner {
         self.refused.insert(room.to_owned(), Instant::now());
         match reader.account.join(room).await {
             Ok(room) => Ok(Join::Joined(room)),
-            Err(error @ (chat::Error::Login(_) | chat::Error::Storage(_))) => Err(error.into()),
+            Err(
+                error @ (chat::Error::Login(_)
+                | chat::Error::Storage(_)
+                | chat::Error::DeviceLost(_)),
+            ) => Err(error.into()),
             Err(error) => {
                 tracing::debug!(room, %error, "could not join");
                 Ok(Join::Refused(error))

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use taskloom_context_mcp::SpawnId;
 use taskloom_transports::{Attachment, Event, EventId, UserId};
 
-use super::{ClaimId, PostId, RunId, TaskId, ThreadKey, Time, TurnId};
+use super::{ClaimId, LandingId, PostId, RunId, TaskId, ThreadKey, Time, TurnId};
 use crate::Error;
 
 /// One agent in one thread.
@@ -47,6 +47,8 @@ pub struct ActorState {
     /// A person stopped one of its tasks, so it may start no more until a person writes.
     pub barred: bool,
     pub handoff: Option<Handoff>,
+    /// Whether it has handed this thread on, so that the thread's change may be partly its own.
+    pub has_handed_on: bool,
     /// What its last turn carried, if that failed: `!retry` delivers it again.
     pub failed: Vec<InboxItem>,
     /// That turn, if it had effects, which must not happen again.
@@ -69,6 +71,10 @@ pub struct ActorState {
     /// The progress message of the turn that runs, or waits for a slot.
     pub progress: Option<PostId>,
     pub worktree: Option<Worktree>,
+    /// The earliest [`InboxRow::asked_at`] that its newest turn began with.
+    pub asked_at: i64,
+    /// The latest. A message that was steered in since may not have reached the model.
+    pub heard: i64,
 }
 
 impl ActorState {
@@ -228,6 +234,10 @@ pub struct InboxRow {
     pub state: InboxState,
     #[serde(rename = "letter")]
     pub item: InboxItem,
+    /// The place among routed events of the person's words that it goes back to. A stop that is
+    /// decrypted late spares what was asked after it.
+    #[serde(default)]
+    pub asked_at: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -258,6 +268,8 @@ pub enum InboxItem {
     Slash(Said),
     Task(TaskId),
     Result(TaskId),
+    /// How its landing has ended.
+    Landing(LandingId),
     Handoff {
         from: String,
         prompt: String,
@@ -279,6 +291,14 @@ impl InboxItem {
     pub fn said(&self) -> Option<&Said> {
         match self {
             Self::Message(said) | Self::Slash(said) => Some(said),
+            _ => None,
+        }
+    }
+
+    /// The landing whose outcome it is.
+    pub fn landing(&self) -> Option<&LandingId> {
+        match self {
+            Self::Landing(landing) => Some(landing),
             _ => None,
         }
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use taskloom_transports::UserId;
 
-use super::{ActorKey, Kind, PostId, Time};
+use super::{ActorKey, Kind, LandingId, Mark, PostId, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Card {
@@ -31,6 +31,8 @@ pub enum Subject {
     Question(Vec<String>),
     /// An ACP elicitation: the turn waits for the answer.
     Elicitation(Vec<String>),
+    /// It lasts as long as its landing.
+    Landing(LandingId),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +74,13 @@ impl Subject {
         matches!(self, Self::Permission(_) | Self::Elicitation(_))
     }
 
+    pub fn landing(&self) -> Option<&LandingId> {
+        match self {
+            Self::Landing(landing) => Some(landing),
+            _ => None,
+        }
+    }
+
     pub fn is_approval(&self) -> bool {
         self.options().is_none()
     }
@@ -79,6 +88,10 @@ impl Subject {
     /// The kind of its card's mark.
     pub fn kind(&self) -> Kind {
         if self.is_approval() { Kind::Approval } else { Kind::Question }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { landing_id: self.landing().cloned(), ..Mark::of(self.kind()) }
     }
 
     /// The options, if it is a question of either kind.

@@ -4,6 +4,7 @@
 mod actor;
 mod capacity;
 mod card;
+mod landing;
 mod post;
 mod room;
 mod task;
@@ -13,7 +14,9 @@ mod time;
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{RoomId, UserId, string_id};
 
-pub use self::{actor::*, capacity::*, card::*, post::*, room::*, task::*, thread::*, time::Time};
+pub use self::{
+    actor::*, capacity::*, card::*, landing::*, post::*, room::*, task::*, thread::*, time::Time,
+};
 
 string_id! {
     /// The store's own key for a thread. Its root's event id can come later.
@@ -38,6 +41,10 @@ string_id! {
 string_id! {
     /// A claim on a shared resource.
     ClaimId
+}
+string_id! {
+    /// A landing's id, which its commit names too.
+    LandingId
 }
 
 /// A deadline as a row.
@@ -66,6 +73,22 @@ pub enum Due {
     Schedule(String),
     Brief(RoomId, UserId),
     Sweep,
+    /// The peer that has this task seems to have left.
+    PeerLeft(TaskId),
+    /// The landing's git is tried again.
+    LandingRetry(LandingId),
+    /// The landing's commit is ready to be pushed.
+    Push(LandingId),
+    /// The landing has been open for `max_backlog_age`.
+    LandingExpiry(LandingId),
+}
+
+impl Due {
+    /// Whether it fires only once all that was said in its room until its time has been read,
+    /// however long an outage lasts.
+    pub fn awaits_its_room(&self) -> bool {
+        matches!(self, Self::Card(_) | Self::PeerLeft(_) | Self::Push(_) | Self::LandingExpiry(_))
+    }
 }
 
 /// The first result of a call that must not take effect twice.
@@ -131,4 +154,8 @@ pub enum Measure {
     OpenTasks,
     /// Claims granted, by resource, and the seconds that they waited.
     CapacityWait,
+    /// Landings that have ended, by status, and the seconds that they were open.
+    EndedLandings,
+    /// Landings that are open just now, by status.
+    OpenLandings,
 }

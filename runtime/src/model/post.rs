@@ -7,7 +7,8 @@ use serde_json::Value;
 use taskloom_transports::{Attachment, EventId, RoomId, UserId};
 
 use super::{
-    ActorKey, Outcome, PostId, Reason, TaskId, TaskStatus, ThreadKey, Time, Verdict, Worktree,
+    ActorKey, LandingId, LandingOutcome, LandingStatus, Outcome, PostId, Reason, TaskId,
+    TaskStatus, ThreadKey, Time, Verdict, Worktree,
 };
 
 /// The version of the peer protocol.
@@ -19,6 +20,9 @@ pub const MAX_MENTIONED: usize = 10;
 pub struct Post {
     pub id: PostId,
     pub agent: String,
+    /// The agent that wrote it, if that has left the config, and `agent` sends it instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
     pub room: RoomId,
     pub place: Place,
     /// The posts of one lane leave in order.
@@ -117,6 +121,7 @@ pub enum Kind {
     Approval,
     Question,
     Handoff,
+    Landing,
     #[default]
     Notice,
 }
@@ -132,7 +137,12 @@ pub struct Mark {
     pub answers: Option<Vec<EventId>>,
     /// The tasks whose results its turn carried.
     pub results: Option<Vec<TaskId>>,
+    /// The landings whose outcomes its turn carried.
+    pub landings: Option<Vec<LandingId>>,
     pub to: Option<UserId>,
+    pub landing_id: Option<LandingId>,
+    /// The one that has landed.
+    pub commit: Option<String>,
     pub task_id: Option<TaskId>,
     pub assignee: Option<UserId>,
     pub requester: Option<UserId>,
@@ -142,7 +152,7 @@ pub struct Mark {
     /// How many more tasks the request may start.
     pub budget: Option<u32>,
     pub needs_verdict: Option<bool>,
-    pub status: Option<TaskStatus>,
+    pub status: Option<Status>,
     pub reason: Option<Reason>,
     pub verdict: Option<Verdict>,
     /// From 2 on, for the later parts of a long text.
@@ -153,6 +163,14 @@ pub struct Mark {
     pub text_file: Option<Attachment>,
 }
 
+/// Of a task or of a landing. One that both can have reads as a task's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Status {
+    Task(TaskStatus),
+    Landing(LandingStatus),
+}
+
 impl Mark {
     pub fn of(kind: Kind) -> Self {
         Self { v: MARK_VERSION, kind, ..Self::default() }
@@ -161,11 +179,13 @@ impl Mark {
     /// A mark of this protocol version, if it is well formed.
     pub fn parse(mark: &Value) -> Option<Self> {
         let mark = Self::deserialize(mark).ok()?;
-        let is_plain = |id: &TaskId| {
+        let is_plain = |id: &str| {
             let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte);
-            (1..=128).contains(&id.as_str().len()) && id.as_str().bytes().all(allowed)
+            (1..=128).contains(&id.len()) && id.bytes().all(allowed)
         };
-        if mark.v != MARK_VERSION || !mark.task_id.as_ref().is_none_or(is_plain) {
+        let has_plain_ids = mark.task_id.as_ref().is_none_or(|id| is_plain(id.as_str()))
+            && mark.landing_id.as_ref().is_none_or(|id| is_plain(id.as_str()));
+        if mark.v != MARK_VERSION || !has_plain_ids {
             return None;
         }
         Some(mark)
@@ -173,8 +193,22 @@ impl Mark {
 
     /// The outcome that a `result` reports.
     pub fn outcome(&self, summary: Option<String>) -> Outcome {
-        let status = self.status.filter(|status| status.has_ended()).unwrap_or(TaskStatus::Failed);
+        let status = match self.status {
+            Some(Status::Task(status)) if status.has_ended() => status,
+            _ => TaskStatus::Failed,
+        };
         Outcome::new(status, self.reason, summary).with_verdict(self.verdict)
+    }
+
+    /// The outcome that a `landing` reports.
+    pub fn landing_outcome(&self) -> LandingOutcome {
+        let status = match self.status {
+            Some(Status::Landing(status)) if status.has_ended() => status,
+            Some(Status::Task(TaskStatus::Cancelled)) => LandingStatus::Cancelled,
+            _ => LandingStatus::Failed,
+        };
+        let commit = self.commit.clone();
+        LandingOutcome { reason: self.reason, commit, ..LandingOutcome::of(status) }
     }
 
     pub fn to_json(&self) -> Value {

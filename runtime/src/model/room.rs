@@ -1,12 +1,12 @@
 //! What the store knows of rooms, their events and the people in them.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{borrow::Cow, collections::BTreeSet, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{Content, Event, EventId, RoomId, UserId};
 
-use super::{ThreadKey, Time};
-use crate::config::{Agent, Config, RoomRules};
+use super::{Thread, ThreadKey, Time};
+use crate::config::{Agent, Config, Land, RoomRules, Workspace};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Room {
@@ -56,6 +56,42 @@ impl Room {
     pub fn workdir(&self, config: &Config, agent: &Agent) -> PathBuf {
         let of_room = self.rules(config).and_then(|rules| rules.workdir.as_ref());
         of_room.unwrap_or(&agent.workdir).clone()
+    }
+
+    pub fn land<'a>(&self, config: &'a Config) -> Option<&'a Land> {
+        self.rules(config)?.land.as_ref()
+    }
+
+    /// An agent's settings in this room. `None` if it has left the config.
+    pub fn settings<'a>(&self, config: &'a Config, agent: &str) -> Option<Cow<'a, Agent>> {
+        Some(self.applied_to(config, agent, config.agents.get(agent)?))
+    }
+
+    /// The same in one of its threads. A gate has a worktree, whatever its agent has elsewhere.
+    pub fn settings_in<'a>(
+        &self,
+        thread: &Thread,
+        config: &'a Config,
+        agent: &str,
+    ) -> Option<Cow<'a, Agent>> {
+        if thread.gate.is_none() {
+            return self.settings(config, agent);
+        }
+        let own = Agent { workspace: Workspace::Worktree, ..config.agents.get(agent)?.clone() };
+        Some(Cow::Owned(self.applied_to(config, agent, &own).into_owned()))
+    }
+
+    /// The folder from which an agent works in one of its threads.
+    pub fn workdir_in(&self, thread: &Thread, config: &Config, agent: &Agent) -> PathBuf {
+        let of_gate = thread.gate.as_ref().and_then(|gate| gate.workdir.clone());
+        of_gate.unwrap_or_else(|| self.workdir(config, agent))
+    }
+
+    fn applied_to<'a>(&self, config: &Config, name: &str, agent: &'a Agent) -> Cow<'a, Agent> {
+        match self.rules(config) {
+            Some(rules) => rules.applied_to(name, agent),
+            None => Cow::Borrowed(agent),
+        }
     }
 }
 
@@ -131,11 +167,14 @@ pub struct Person {
     pub language: Option<String>,
     pub time_zone: Option<String>,
     pub briefs: Vec<DailyBrief>,
+    /// The cross-signing identity whose devices count as theirs.
+    #[serde(default)]
+    pub identity: Option<String>,
 }
 
 impl Person {
     pub fn new(id: UserId) -> Self {
-        Self { id, language: None, time_zone: None, briefs: Vec::new() }
+        Self { id, language: None, time_zone: None, briefs: Vec::new(), identity: None }
     }
 }
 

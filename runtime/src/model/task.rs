@@ -7,7 +7,7 @@ use taskloom_context_mcp::actions::Notify;
 pub use taskloom_context_mcp::actions::Verdict;
 use taskloom_transports::{RoomId, UserId};
 
-use super::{ActorKey, PostId, TaskId, ThreadKey, Time};
+use super::{ActorKey, GateKind, LandingId, PostId, TaskId, ThreadKey, Time};
 use crate::config::{Agent, Workspace};
 
 /// The label of a caller that is a person's script.
@@ -46,6 +46,12 @@ pub struct Task {
     /// Who is told if it goes wrong. `None` leaves that to its kind of caller.
     #[serde(default)]
     pub mention: Option<Vec<UserId>>,
+    /// Its caller's [`asked_at`](super::ActorState::asked_at) when it was given.
+    #[serde(default)]
+    pub asked_at: i64,
+    /// The landing that it is a gate of. Its caller is that one's author, and has no say in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<(LandingId, GateKind)>,
     pub outcome: Option<Outcome>,
     pub created: Time,
     pub ended: Option<Time>,
@@ -167,7 +173,7 @@ impl TaskStatus {
     }
 }
 
-/// Why a task did not complete.
+/// Why a task did not complete, or a change did not land.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -191,6 +197,12 @@ pub enum Reason {
     NotAccepted,
     /// Its assignee's daemon was restored from a backup that lacks it.
     Lost,
+    /// A landing's gate gave no verdict.
+    GateFailed,
+    /// Nobody could be one of a landing's gates.
+    NoRecipient,
+    /// The remote refused a landing's push.
+    Rejected,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -268,6 +280,8 @@ impl Task {
             last_text: None,
             reminded: false,
             mention: None,
+            asked_at: 0,
+            gate: None,
             outcome: None,
             created: now,
             ended: None,

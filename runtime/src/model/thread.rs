@@ -1,11 +1,11 @@
 //! A thread: the unit of work.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{EventId, RoomId, UserId};
 
-use super::{PostId, TaskId, ThreadKey, Time};
+use super::{GateKind, LandingId, PostId, TaskId, ThreadKey, Time};
 
 const HOUR: Duration = Duration::from_hours(1);
 
@@ -25,6 +25,15 @@ pub struct Thread {
     /// The first words that a person wrote to an agent here.
     #[serde(default)]
     pub title: Option<String>,
+    /// The whole first line of those, as far as a landing's title holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_line: Option<String>,
+    /// Its open landing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landing: Option<LandingId>,
+    /// Set if its tasks are gates of its parent's landings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<GateThread>,
     /// The person who last wrote here, or in the caller's thread when this one began.
     pub speaker: Option<UserId>,
     /// The agent that was last addressed.
@@ -38,6 +47,9 @@ pub struct Thread {
     /// The place of the last stop among routed events. It covers an earlier one that is decrypted
     /// late.
     pub stopped_at: i64,
+    /// The places there of the first and the last words of a person to an agent here.
+    #[serde(default)]
+    pub written: Option<(i64, i64)>,
     /// When the last stop was given, if that was not in this room, whose order of events then says
     /// nothing about it.
     pub stopped_from_outside: Option<Time>,
@@ -59,6 +71,14 @@ pub enum ThreadKind {
     Direct,
     /// It reads `room`, and posts in this person's direct message.
     Catchup(UserId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateThread {
+    pub agent: String,
+    pub kind: GateKind,
+    /// As [`Gate::workdir`](super::Gate::workdir).
+    pub workdir: Option<PathBuf>,
 }
 
 /// What a request has spent since a person last wrote in it, and the limits that a peer sent along.
@@ -84,6 +104,9 @@ impl Thread {
             parent: None,
             requester: None,
             title: None,
+            first_line: None,
+            landing: None,
+            gate: None,
             speaker: None,
             agent: None,
             task: None,
@@ -91,12 +114,24 @@ impl Thread {
             depth: 0,
             stopped: false,
             stopped_at: 0,
+            written: None,
             stopped_from_outside: None,
             turns: Vec::new(),
             paused: false,
             budget: Budget::default(),
             always: Vec::new(),
             touched: now,
+        }
+    }
+
+    /// A thread for a task that is given in this one.
+    pub fn child(&self, key: ThreadKey, room: RoomId, now: Time) -> Self {
+        Self {
+            parent: Some(self.key.clone()),
+            request: self.request.clone(),
+            requester: self.requester.clone(),
+            depth: self.depth + 1,
+            ..Self::new(key, room, ThreadKind::InRoom, now)
         }
     }
 
@@ -113,6 +148,13 @@ impl Thread {
         match self.turns.last_mut().filter(|(since, _)| now.since(*since) < HOUR / 60) {
             Some((_, count)) => *count += 1,
             None => self.turns.push((now, 1)),
+        }
+    }
+
+    /// A direct message is one thread for ever, so its requests end within it.
+    pub fn end_direct_request(&mut self) {
+        if self.kind == ThreadKind::Direct {
+            self.always.clear();
         }
     }
 

@@ -7,6 +7,7 @@ use taskloom_transports::{self as chat, Account, EventId, RoomId, UserId};
 use crate::{
     Result,
     apply::Input,
+    config::Config,
     hub::Hub,
     model::{Place, Post, Room, Thread, ThreadKind},
     store::Db,
@@ -21,9 +22,16 @@ pub enum Destination {
     Direct(UserId),
     /// It edits a post that never left.
     Nowhere,
+    /// A post of its agent in that room lacks its key, as after a restore. It may be this one.
+    NotYet,
 }
 
-pub fn destination(db: Db<'_>, post: &Post) -> Result<Destination> {
+pub fn destination(db: Db<'_>, config: &Config, post: &Post) -> Result<Destination> {
+    if let Some(user) = config.user_of(&post.agent)
+        && db.is_held_by(&post.room, &user)?
+    {
+        return Ok(Destination::NotYet);
+    }
     match &post.place {
         Place::Root(_) => Ok(Destination::Room(None)),
         Place::Room(root) => Ok(Destination::Room(root.clone())),

@@ -7,7 +7,8 @@
 //! **Once.** A row's id is its transaction id, so a second send after a lost reply is harmless. And
 //! nothing is sent while its account is behind: whatever did get through comes back in the timeline
 //! first and is marked as sent, which holds after the server has forgotten the id, or for a new
-//! device.
+//! device. A new device may have to wait for the key to its own earlier posts, and sends nothing to
+//! that room meanwhile.
 //!
 //! **Failures.** A rate limit pauses the agent, and an outage the thread; neither drops a row. So
 //! does a room that forbids the agent to post, up to `max_backlog_age`. A post that the server
@@ -36,6 +37,7 @@ const WINDOW: usize = 5_000;
 const PAGE: usize = 200;
 /// Anything that matters ends this sleep early.
 const IDLE_SLEEP: Duration = Duration::from_hours(1);
+const READ_RETRY: Duration = Duration::from_secs(1);
 
 pub async fn run(hub: Arc<Hub>) {
     let mut outbox = Outbox::new(hub.clone());
@@ -53,10 +55,7 @@ pub async fn run(hub: Arc<Hub>) {
             }
             Some(Ok((entry, sent))) = outbox.recording.join_next() => outbox.finish(entry, sent),
             () = hub.outbox.notified() => outbox.has_unread_rows = true,
-            _ = health.changed() => {
-                outbox.queue.forget_outage();
-                outbox.has_unread_rows = true;
-            }
+            _ = health.changed() => {}
             () = tokio::time::sleep_until(wake) => {}
         }
     }
@@ -70,6 +69,8 @@ struct Outbox {
     /// The newest row that the queue has been given.
     last_loaded: i64,
     has_unread_rows: bool,
+    /// The agents that could send when it last looked.
+    online: Vec<String>,
     /// The posts that wait for the server.
     sending: JoinSet<(Entry, SendOutcome)>,
     /// The posts that the server has taken, and that wait for the store.
@@ -84,6 +85,7 @@ impl Outbox {
             started: Instant::now(),
             last_loaded: 0,
             has_unread_rows: true,
+            online: Vec::new(),
             sending: JoinSet::new(),
             recording: JoinSet::new(),
         }
@@ -95,7 +97,7 @@ impl Outbox {
                 Ok(rows) => rows,
                 Err(error) => {
                     tracing::warn!(%error, "the outbox can't be read");
-                    Vec::new()
+                    return;
                 }
             };
             self.has_unread_rows = rows.len() == PAGE;
@@ -107,7 +109,17 @@ impl Outbox {
     }
 
     fn take_ready(&mut self, health: &Health) -> Vec<Entry> {
-        let may_send = |agent: &str| health.unwritable.is_none() && health.is_online(agent);
+        // The post of an agent that has no account any more is given to another when its time
+        // comes.
+        let is_gone = |agent: &str| health.ready && !health.links.contains_key(agent);
+        let may_send = |agent: &str| {
+            health.unwritable.is_none() && (health.is_online(agent) || is_gone(agent))
+        };
+        let online = health.links.keys().filter(|agent| may_send(agent));
+        if !online.clone().eq(&self.online) {
+            self.online = online.cloned().collect();
+            self.queue.forget_outage();
+        }
         self.queue.take(self.started.elapsed(), may_send)
     }
 
@@ -141,6 +153,7 @@ impl Outbox {
 
     fn next_wake(&self) -> Instant {
         let now = self.started.elapsed();
-        self.started + self.queue.next_change(now).unwrap_or(now + IDLE_SLEEP)
+        let latest = now + if self.has_unread_rows { READ_RETRY } else { IDLE_SLEEP };
+        self.started + self.queue.next_change(now).map_or(latest, |at| at.min(latest))
     }
 }

@@ -8,6 +8,7 @@ use std::{
 
 use taskloom_transports::RoomId;
 
+use super::compose::Uploads;
 use crate::{
     decide::back_off,
     model::{Post, PostId},
@@ -32,12 +33,13 @@ pub struct Entry {
     after: Option<PostId>,
     /// How often it has failed in a row while its account was online.
     pub failures: u32,
+    pub uploads: Uploads,
 }
 
 impl Entry {
     pub fn new(seq: i64, post: &Post) -> Self {
         let Post { id, agent, room, lane, quiet, after, .. } = post.clone();
-        Self { seq, id, agent, room, lane, quiet, after, failures: 0 }
+        Self { seq, id, agent, room, lane, quiet, after, failures: 0, uploads: Uploads::default() }
     }
 }
 
@@ -199,6 +201,7 @@ mod tests {
                 quiet: id.starts_with("progress"),
                 after: None,
                 failures: 0,
+                uploads: Uploads::default(),
             });
         }
         queue

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     Error, Result,
     apply::Input,
+    config::Config,
     hub::{Hub, now},
     model::{Draft, File, Measure, Post, PostId, PostState, Room, Thread},
     store::Db,
@@ -64,12 +65,21 @@ pub async fn record(hub: &Arc<Hub>, post: PostId, posted: Posted) -> Sent {
 }
 
 async fn try_send(hub: &Arc<Hub>, entry: &Entry) -> Result<SendOutcome> {
-    let Some(pending) = hub.read(|db| read_pending(db, &entry.id))? else {
+    let config = hub.config();
+    let Some(pending) = hub.read(|db| read_pending(db, &config, &entry.id))? else {
         return Ok(SendOutcome::NoEvent(Sent::Done));
     };
     let Pending { post, mut draft, destination } = pending;
+    let is_online = hub.health.borrow().links.get(&post.agent).map(|link| link.online);
+    if is_online.is_none() {
+        hub.apply(Input::Stranded(post.id.clone())).await?;
+    }
+    if is_online != Some(true) {
+        return Ok(SendOutcome::NoEvent(Sent::Later));
+    }
     let account = hub.account(&post.agent)?;
     let target = match &destination {
+        Destination::NotYet => return Ok(SendOutcome::NoEvent(Sent::Later)),
         Destination::Nowhere => {
             hub.apply(Input::DropPost(post.id)).await?;
             return Ok(SendOutcome::NoEvent(Sent::Done));
@@ -83,7 +93,7 @@ async fn try_send(hub: &Arc<Hub>, entry: &Entry) -> Result<SendOutcome> {
 
     let error = match target {
         TargetRoom::Exists(room) => {
-            match send_event(&*account, &room, &post.id, destination, draft, link).await {
+            match send_event(&*account, &room, entry, destination, draft, link).await {
                 Ok(event) => return Ok(SendOutcome::Posted(Posted { room, event, copy })),
                 Err(error) => error,
             }
@@ -94,13 +104,13 @@ async fn try_send(hub: &Arc<Hub>, entry: &Entry) -> Result<SendOutcome> {
     Ok(SendOutcome::NoEvent(sent))
 }
 
-fn read_pending(db: Db<'_>, id: &PostId) -> Result<Option<Pending>> {
+fn read_pending(db: Db<'_>, config: &Config, id: &PostId) -> Result<Option<Pending>> {
     let Some(mut post) = db.find::<Post>(id)? else { return Ok(None) };
     if post.state != PostState::Pending {
         return Ok(None);
     }
     let Some(draft) = post.draft.take() else { return Ok(None) };
-    let destination = destination(db, &post)?;
+    let destination = destination(db, config, &post)?;
     Ok(Some(Pending { post, draft, destination }))
 }
 
@@ -127,18 +137,18 @@ fn link_to_thread(hub: &Hub, draft: &Draft) -> Result<Option<String>> {
 async fn send_event(
     account: &dyn Account,
     room: &RoomId,
-    id: &PostId,
+    entry: &Entry,
     destination: Destination,
     draft: Draft,
     link: Option<String>,
 ) -> chat::Result<EventId> {
-    let message = compose::message(account, room, draft, link).await?;
+    let message = compose::message(account, room, draft, link, &entry.uploads).await?;
     let content = match destination {
-        Destination::Edit(target) => Content::Edit { target, message },
+        Destination::Edit(target) => compose::edit(target, message),
         Destination::Room(root) => Content::Message(message.in_thread(root)),
-        Destination::Direct(_) | Destination::Nowhere => Content::Message(message),
+        _ => Content::Message(message),
     };
-    account.send(room, id.as_str(), &content).await
+    account.send(room, entry.id.as_str(), &content).await
 }
 
 async fn handle_failure(
@@ -197,7 +207,6 @@ fn is_joining(hub: &Hub, post: &Post) -> Result<bool> {
         if room.is_some_and(|room| room.agents.contains(&post.agent)) {
             return Ok(false);
         }
-        let members = db.members(&post.room)?;
-        Ok(members.iter().any(|member| Some(&member.id) == user.as_ref()))
+        Ok(!db.members_among(&post.room, user.as_slice())?.is_empty())
     })
 }

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use tokio::time::timeout;
 
 use crate::{
-    agent::work_branch,
+    git::worktree,
     hub::{Hub, is_in_a_turn},
     model::{Draft, Work},
     render,
@@ -25,10 +25,15 @@ pub async fn name_branches(hub: &Hub, sender: &str, draft: &mut Draft) {
     all.dedup_by(|one, other| one.worktree == other.worktree);
     let mut lines = Vec::new();
     for work in all {
-        let saved = match timeout(SAVE_TIME, save(hub, &work)).await {
+        let saved = match timeout(SAVE_TIME, worktree::save(&hub.git(), &work.worktree.path)).await
+        {
             Ok(Ok(None)) => continue,
             Ok(Ok(Some(branch))) => Ok(branch),
-            _ => Err(work.worktree.path.clone()),
+            Ok(Err(error)) => {
+                tracing::warn!(%error, "work is not saved");
+                Err(work.worktree.path.clone())
+            }
+            Err(_) => Err(work.worktree.path.clone()),
         };
         let agent = work.actor.agent.as_str();
         let other_agent = if agent == sender { None } else { Some(agent) };
@@ -43,15 +48,4 @@ async fn wait_until_stopped(hub: &Hub, work: &Work) {
     let mut live = hub.live.subscribe();
     let rests = live.wait_for(|live| !live.get(&work.actor).is_some_and(is_in_a_turn));
     timeout(hub.config().limits.stop_grace + KILL_TIME, rests).await.ok();
-}
-
-/// A file that the next turn removes can fail one try.
-async fn save(hub: &Hub, work: &Work) -> crate::Result<Option<String>> {
-    let config = hub.config();
-    if let Ok(saved) = work_branch::save(&config, &work.worktree).await {
-        return Ok(saved);
-    }
-    work_branch::save(&config, &work.worktree)
-        .await
-        .inspect_err(|error| tracing::warn!(%error, "work is not saved"))
 }

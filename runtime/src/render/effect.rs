@@ -3,7 +3,7 @@
 use taskloom_transports::RoomId;
 
 use super::{one_line, tool_result::start_status};
-use crate::model::{Claim, Task, TaskId};
+use crate::model::{Claim, LandingId, Task, TaskId};
 
 /// Enough of a text for its author to know it again.
 const QUOTED_BYTES: usize = 100;
@@ -39,4 +39,12 @@ pub fn claimed(claim: &Claim) -> String {
 
 pub fn claim_lost(claim: &Claim) -> String {
     format!("{} has ended: claim {} again before you use it", claim.id, claim.resource)
+}
+
+pub fn landing_started(landing: &LandingId) -> String {
+    format!("land: {landing} is started")
+}
+
+pub fn landing_cancelled(landing: &LandingId) -> String {
+    format!("cancel_landing: {landing}")
 }

@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 
-use taskloom_transports::{Event, RoomId, UserId};
+use taskloom_transports::{Event, EventId, RoomId, UserId};
 
 use crate::{Code, Error, model::*};
 
@@ -33,6 +33,18 @@ pub fn room_left(agent: &str, room: &RoomId) -> Fact {
 
 pub fn undecryptable(event: &Event) -> Fact {
     fact("undecryptable", &event.id, format!("no key for an event of {}", event.sender))
+}
+
+pub fn event_skipped(event: &EventId, error: &Error) -> Fact {
+    fact("event_skipped", event, format!("an event could not be handled: {}", error.message))
+}
+
+pub fn messages_missed(room: &RoomId) -> Fact {
+    fact("messages_missed", room, format!("the server refuses some missed events of {room}"))
+}
+
+pub fn identity_pinned(user: &UserId, identity: &str) -> Fact {
+    fact("identity_pinned", user, format!("{user} is known by the key {identity}"))
 }
 
 pub fn message_received(event: &Event, agent: &str) -> Fact {
@@ -99,6 +111,44 @@ pub fn task_ended(task: &Task, outcome: &Outcome) -> Fact {
         summary.push_str(&format!(" ({reason})"));
     }
     fact("task_ended", &task.id, summary)
+}
+
+pub fn landing_started(landing: &Landing) -> Fact {
+    let summary =
+        format!("a change of {} is to land on {}", landing.author.agent, landing.target());
+    fact("landing_started", &landing.id, summary)
+}
+
+/// `None` for a step that people need not know of.
+pub fn landing_moved(before: &Landing, landing: &Landing) -> Option<Fact> {
+    let target = landing.target();
+    let (kind, summary) = match &landing.step {
+        Step::Gates => {
+            let commit = &landing.round.as_ref()?.commit;
+            ("landing_merged", format!("the change on top of {target} is {commit}"))
+        }
+        Step::Queued if before.queued.is_none() && landing.queued.is_some() => {
+            ("landing_queued", format!("the change waits for {target}"))
+        }
+        Step::Pushing(commit) => ("landing_pushing", format!("{commit} is pushed to {target}")),
+        _ => return None,
+    };
+    Some(fact(kind, &landing.id, summary))
+}
+
+pub fn landing_blocked(landing: &Landing, code: Code) -> Fact {
+    fact("landing_blocked", &landing.id, format!("a landing on {} waits: {code}", landing.target()))
+}
+
+pub fn landing_ended(landing: &Landing, outcome: &LandingOutcome) -> Fact {
+    let mut summary = format!("a landing on {} is {}", landing.target(), outcome.status);
+    if let Some(reason) = outcome.reason {
+        summary.push_str(&format!(" ({reason})"));
+    }
+    if let Some(commit) = &outcome.commit {
+        summary.push_str(&format!(" at {commit}"));
+    }
+    fact("landing_ended", &landing.id, summary)
 }
 
 pub fn handoff(from: &ActorKey, to: &str) -> Fact {

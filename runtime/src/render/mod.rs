@@ -4,6 +4,7 @@ pub mod card;
 pub mod command;
 pub mod effect;
 pub mod journal;
+pub mod landing;
 pub mod markdown;
 pub mod note;
 pub mod notice;

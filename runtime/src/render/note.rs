@@ -5,7 +5,7 @@ use taskloom_transports::EventId;
 use super::{journal::how_closed, prompt::description};
 use crate::{
     config::Config,
-    model::{ClaimId, Decision, TaskId},
+    model::{ClaimId, Decision, Room, TaskId},
 };
 
 pub const NO_ANSWER: &str =
@@ -38,13 +38,13 @@ pub fn claim_ended(claim: &ClaimId) -> String {
 }
 
 /// Another agent of the room, as a line of a list.
-pub fn colleague(config: &Config, name: &str) -> String {
+pub fn colleague(config: &Config, room: &Room, name: &str) -> String {
     let mut line = format!("- {name}");
     let roles = config.roles_of(name).join(", ");
     if !roles.is_empty() {
         line.push_str(&format!(" (roles: {roles})"));
     }
-    if let Some(description) = description(config, name) {
+    if let Some(description) = description(config, room, name) {
         line.push_str(&format!(": {description}"));
     }
     line

@@ -1,18 +1,19 @@
 //! What the daemon says for itself.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use taskloom_transports::UserId;
 
 use super::{
     clip, counted,
+    landing::notice::despite_a_stop,
     markdown::{code, plain},
     span,
 };
 use crate::{
     Code, Error,
     decide::{command::COMMANDS, turn::Notice},
-    model::{Choices, Draft, Work},
+    model::{Choices, Draft, Landing, LandingStatus, Work},
 };
 
 const LIST_LINES: usize = 30;
@@ -55,10 +56,14 @@ pub struct Stopped {
     pub turns: usize,
     pub messages: usize,
     pub tasks: usize,
+    /// Those that it has called off, and those for which it came too late.
+    pub landings: Vec<Landing>,
     /// The shared folders where turns were cut short.
     pub places: Vec<String>,
     /// The worktrees of its actors, whether they were in a turn or waiting.
     pub work: Vec<Work>,
+    /// Whether it was decrypted late, and somebody has written since.
+    pub spares_later_work: bool,
 }
 
 pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
@@ -71,13 +76,26 @@ pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
         let places: Vec<_> = what.places.iter().take(10).map(|place| code(place)).collect();
         text.push_str(&format!(" Unfinished changes stay in {}.", places.join(", ")));
     }
-    text += " Write here to go on.";
+    for sentence in what.landings.iter().filter_map(despite_a_stop).take(10) {
+        text.push_str(&format!(" {sentence}"));
+    }
+    text += if what.spares_later_work {
+        " What was asked after it goes on."
+    } else {
+        " Write here to go on."
+    };
     Draft { work: what.work.clone(), ..Draft::notice(Code::Stopped, text) }
 }
 
 /// As in `2 turns, 1 task`.
 fn stopped_counts(what: &Stopped) -> String {
-    let counts = [(what.turns, "turn"), (what.messages, "waiting message"), (what.tasks, "task")];
+    let cancelled = what.landings.iter().filter(|it| it.status() == LandingStatus::Cancelled);
+    let counts = [
+        (what.turns, "turn"),
+        (what.messages, "waiting message"),
+        (what.tasks, "task"),
+        (cancelled.count(), "landing"),
+    ];
     let mut parts = Vec::new();
     for (count, noun) in counts {
         if count > 0 {
@@ -162,12 +180,52 @@ pub fn too_old(limit: Duration) -> Draft {
     Draft::notice("backlog_too_old", text)
 }
 
+pub fn worktree_left_behind(agent: &str, worktree: &Path) -> Draft {
+    let text = format!(
+        "⚠️ {agent} now works in another folder or repository. What it did here before stays in {}.",
+        code(&worktree.to_string_lossy())
+    );
+    Draft::notice("worktree_left_behind", text)
+}
+
 pub fn undecryptable() -> Draft {
     Draft::notice(
         "undecryptable",
         "I could not decrypt a message here: its key has not arrived. If it was for an agent, \
          please send it again.",
     )
+}
+
+pub fn event_skipped() -> Draft {
+    Draft::notice(
+        "event_skipped",
+        "⚠️ That message was skipped, through a bug in taskloom. Its log has the cause. If it was \
+         for an agent, ask again in a new thread.",
+    )
+}
+
+pub fn messages_missed() -> Draft {
+    Draft::notice(
+        "messages_missed",
+        "⚠️ The server will not give me some of what was written here while I was away. If a \
+         request or a `!stop` has had no answer, please send it again.",
+    )
+}
+
+pub fn identity_changed(user: &UserId, identity: Option<&str>) -> Draft {
+    let words = ["taskloom", "trust", user.as_str(), identity.unwrap_or("KEY")];
+    let text = format!(
+        "Your cryptographic identity has changed, so that was ignored. If you have reset it \
+         yourself, tell whoever runs taskloom, in some other way than from this account. They can \
+         then run {}.",
+        code(&shell_words::join(words))
+    );
+    Draft::notice("identity_changed", text)
+}
+
+/// What is added to a post that another agent sends.
+pub fn on_behalf_of(author: &str) -> String {
+    format!("\n\n(Sent for {author}, which is not in the config any more.)")
 }
 
 pub fn not_encrypted() -> Draft {
@@ -201,6 +259,10 @@ pub fn no_approver(agent: &str) -> Draft {
              no. Invite one, and ask again."
         ),
     )
+}
+
+pub fn approver_awaited() -> Draft {
+    Draft::notice("no_approver", "No approver is in this room. The card below waits for one.")
 }
 
 pub fn budget(what: &str, go_on: &str) -> Draft {

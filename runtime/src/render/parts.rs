@@ -15,7 +15,7 @@ const MENTION_BYTES: usize = 260;
 pub fn parts(mut draft: Draft) -> (Draft, Vec<Draft>) {
     let peer_text = draft.mark.text.take();
     let budget = text_budget(&draft, peer_text.as_deref());
-    let later_mark = Mark { answers: None, results: None, ..draft.mark.clone() };
+    let later_mark = Mark { answers: None, results: None, landings: None, ..draft.mark.clone() };
     let later_part =
         |number, text| Draft::new(Mark { part: Some(number), ..later_mark.clone() }, text);
 

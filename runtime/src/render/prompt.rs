@@ -7,11 +7,14 @@ use regex::Regex;
 use taskloom_context_mcp::Role;
 use taskloom_transports::{EventId, UserId};
 
-use super::{markdown::code, quotable};
+use super::{landing, markdown::code, quotable};
 use crate::{
     config::{Agent, Config, Workspace},
     decide::pattern,
-    model::{Caller, Claim, Decision, Denial, Person, Said, Snapshot, Task, Time},
+    model::{
+        Caller, Claim, Decision, Denial, Judged, Landing, Person, Room, Said, Snapshot, Target,
+        Task, Time,
+    },
 };
 
 static BLOCK_TAG: LazyLock<Regex> =
@@ -24,6 +27,7 @@ pub enum PromptItem {
     Slash(Said),
     Task(Box<Task>),
     Result(Box<Task>),
+    Landing { landing: Box<Landing>, gates: Vec<Judged> },
     Handoff { from: String, prompt: String },
     Grant(Claim),
     Yield(Claim),
@@ -100,6 +104,9 @@ fn item_text(item: &PromptItem, agent: &Agent) -> String {
         PromptItem::Task(task) => assignment(task, agent),
         PromptItem::Reminder(task) => reminder(task, prefix),
         PromptItem::Result(task) => result(task),
+        PromptItem::Landing { landing, gates } => {
+            landing::outcome::for_author(landing, gates, prefix)
+        }
         PromptItem::Handoff { from, prompt } => handoff(from, prompt),
         PromptItem::Grant(claim) => grant(claim),
         PromptItem::Yield(claim) => request_to_yield(claim),
@@ -118,7 +125,8 @@ fn message(said: &Said) -> String {
 
 fn assignment(task: &Task, assignee: &Agent) -> String {
     let peer = if matches!(task.caller, Caller::Peer(_)) { "the peer " } else { "" };
-    let heading = format!("Task {} from {peer}{} at {}", task.id, task.caller.name(), task.created);
+    let caller = if task.gate.is_some() { "taskloom" } else { task.caller.name() };
+    let heading = format!("Task {} from {peer}{caller} at {}", task.id, task.created);
     let mut parts = vec![format!("{heading}:\n{}", super::task::prompt(task))];
     if let Some(payload) = &task.brief.payload {
         parts.push(untrusted(payload));
@@ -271,8 +279,8 @@ pub fn fixed_command(agent: &Agent) -> Option<String> {
 }
 
 /// What other agents are told about an agent or peer.
-pub fn description(config: &Config, name: &str) -> Option<String> {
-    let command = config.agents.get(name).and_then(fixed_command);
+pub fn description(config: &Config, room: &Room, name: &str) -> Option<String> {
+    let command = room.settings(config, name).and_then(|agent| fixed_command(&agent));
     let Some(description) = config.description_of(name) else { return command };
     match command {
         Some(command) => Some(format!("{}. {command}", description.trim_end_matches('.'))),
@@ -291,6 +299,8 @@ pub struct Introduction<'a> {
     pub colleagues: Vec<String>,
     pub resources: Vec<&'a str>,
     pub role: Role,
+    /// The branch that its room's changes land on.
+    pub target: Option<&'a Target>,
     pub prefix: &'a str,
 }
 
@@ -316,6 +326,15 @@ pub fn introduction(it: &Introduction<'_>) -> String {
              {prefix}start_task_threads and end your turn: each result comes back as a new turn, \
              so never wait or poll. Give a review `needs_verdict`, and take only the verdict \
              `pass` for a pass."
+        ));
+    }
+    if let Some(target) = it.target
+        && it.role.can_land
+    {
+        parts.push(format!(
+            "Your working folder is this thread's own. When a change that was asked for is ready \
+             for {target}, call {prefix}land and end your turn: its reviews, checks and approval \
+             are arranged for you, and its outcome comes as a new turn. Never push it yourself."
         ));
     }
     if it.role.is_task_assignee {

@@ -30,13 +30,19 @@ pub fn invalid(message: &str) -> Error {
 // Budgets.
 
 pub fn barred() -> Error {
-    let message =
-        "A person stopped a task of yours, so you may start no more until a person writes here.";
+    let message = "A person stopped a task or a landing of yours, so you may start no more until a \
+                   person writes here.";
     Error::new(Code::Stopped, message, "Say what happened, and end your turn.")
 }
 
 pub fn tasks_used_up(tasks: u32) -> Error {
     let message = format!("This request has used all of its {tasks} tasks and handoffs.");
+    Error::new(Code::BudgetExhausted, message, "Report where things stand, and end your turn.")
+}
+
+pub fn too_few_tasks(left: u32, needed: u32) -> Error {
+    let message =
+        format!("This request has {left} of its tasks left, and the gates need {needed}.");
     Error::new(Code::BudgetExhausted, message, "Report where things stand, and end your turn.")
 }
 
@@ -106,6 +112,22 @@ pub fn not_your_task(id: &TaskId) -> Error {
     Error::new(Code::TaskNotFound, format!("{id} is no task of yours."), fix)
 }
 
+pub fn is_a_gates_task(id: &TaskId) -> Error {
+    let message = format!("{id} is a landing's gate, which only taskloom starts and ends.");
+    Error::new(Code::TaskNotFound, message, "Use land, or cancel_landing.")
+}
+
+pub fn from_another_repository(agent: &str) -> Error {
+    let message = format!("That folder is not in the repository that {agent} works in.");
+    let fix = "Name that repository, or a folder that `git worktree add` has made from it.";
+    Error::new(Code::InvalidArguments, message, fix)
+}
+
+pub fn from_another_folder(agent: &str) -> Error {
+    let message = format!("{agent} works in a shared folder, and would not get those files.");
+    Error::new(Code::InvalidArguments, message, "Give it `workspace = \"worktree\"`.")
+}
+
 // Handoffs.
 
 pub fn handed_on() -> Error {
@@ -162,4 +184,15 @@ pub fn too_many_claims(resource: &str) -> Error {
 pub fn not_your_claim(id: &ClaimId) -> Error {
     let fix = "Use the id that the claim returned.";
     Error::new(Code::ClaimNotFound, format!("{id} is no claim of yours."), fix)
+}
+
+pub fn no_snapshot(cause: &Error) -> Error {
+    let message = format!("Your files could not be saved for this task. {}", cause.message);
+    Error::new(Code::WorkspaceFailed, message, &cause.fix)
+}
+
+pub fn nobody_to_send(agent: &str) -> Error {
+    let message =
+        format!("{agent} is not in the config any more, and no other agent is in its room.");
+    Error::new(Code::CannotPost, message, "Drain the daemon before you remove an agent.")
 }

@@ -66,6 +66,8 @@ fn every_kind_of_post() {
         cost: Some((0.031, "USD".into())),
     };
     let stopped = notice::Stopped {
+        landings: Vec::new(),
+        spares_later_work: false,
         turns: 2,
         messages: 1,
         tasks: 1,

@@ -53,8 +53,9 @@ fn open_fence(text: &str) -> Option<Fence<'_>> {
 /// any, and a code block that is cut is closed and opened again. It gives up after one part more
 /// than [`MAX_PARTS`].
 pub fn split(text: &str, budget: usize) -> Vec<String> {
-    // No character grows to more than this, in both forms together.
-    if text.len() * 40 < budget {
+    // No character grows to more than this, in both forms together, except in a table, whose rows
+    // are filled up, and in a link, whose target can be used again and again.
+    if text.len() * 40 < budget && !text.contains(['|', '[']) {
         return vec![text.to_owned()];
     }
     let mut parts = Vec::new();
@@ -142,6 +143,18 @@ mod tests {
             let all_lines = parts.iter().flat_map(|part| part.lines());
             let kept: Vec<_> = all_lines.filter(|line| line.ends_with('x')).collect();
             prop_assert_eq!(kept, lines);
+        }
+    }
+
+    #[test]
+    fn a_short_text_that_is_huge_as_html_is_cut_too() {
+        let table = format!("{}|\n{}|\n{}", "|a".repeat(100), "|-".repeat(100), "|x\n".repeat(200));
+        let links = format!("{}\n\n[a]: https://{}", "[a] ".repeat(150), "x".repeat(450));
+        for text in [table, links] {
+            assert!(event_size(&text) > EVENT_BUDGET);
+            let parts = split(&text, EVENT_BUDGET);
+            assert!(parts.iter().all(|part| event_size(part) <= EVENT_BUDGET));
+            assert_eq!(parts.join("\n").trim_end(), text.trim_end());
         }
     }
 

@@ -62,6 +62,8 @@ fn doing(actor: &ActorState, thread: &Thread, awaited: &Awaited, now: Time) -> S
         "waits for a free slot".into()
     } else if let Some(turn) = &actor.turn {
         format!("has been working for {}", span(now.since(turn.began)))
+    } else if awaited.landing {
+        "waits for its landing".into()
     } else if awaited.tasks {
         "waits for its tasks".into()
     } else if awaited.any() {

@@ -9,6 +9,11 @@ pub fn agent_removed(agent: &str) -> Outcome {
     Outcome::failed(Reason::AgentError, format!("{agent} is not in the config any more."))
 }
 
+pub fn peer_left(peer: &str) -> Outcome {
+    let summary = format!("{peer} has left the room or the config, and gave no result.");
+    Outcome::failed(Reason::NotAccepted, summary)
+}
+
 /// How a peer's task ends that is not started.
 pub fn objection(objection: Objection) -> Outcome {
     let not_accepted = |why: &str| Outcome::failed(Reason::NotAccepted, why);

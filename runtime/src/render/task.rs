@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{
-    TITLE_BYTES,
+    TITLE_BYTES, landing,
     markdown::{code, link, plain},
     one_line,
     prompt::fixed_command,
@@ -39,10 +39,16 @@ pub fn opening(task: &Task, another_round: bool) -> String {
         Caller::Outside(label) => format!(", from {}", plain(label)),
         _ => String::new(),
     };
-    format!("📋 **{what} for {}**{from}\n\n{}", task.assignee.name(), prompt(task))
+    let mut text = format!("📋 **{what} for {}**{from}", task.assignee.name());
+    if task.gate.is_some()
+        && let Some(subject) = landing::gate::subject(&task.brief)
+    {
+        text.push_str(&format!("\n\n{subject}"));
+    }
+    format!("{text}\n\n{}", prompt(task))
 }
 
-fn why(reason: Reason) -> &'static str {
+pub(super) fn why(reason: Reason) -> &'static str {
     match reason {
         Reason::Limit => "the turn hit a limit",
         Reason::NoResult => "the agent gave no result, or no verdict where one was needed",
@@ -53,6 +59,9 @@ fn why(reason: Reason) -> &'static str {
         Reason::CallerCancelled => "its caller withdrew it",
         Reason::NotAccepted => "the agent does not take this task",
         Reason::Lost => "its daemon was restored from a backup that lacks it",
+        Reason::GateFailed => "a gate gave no verdict",
+        Reason::NoRecipient => "nobody could be one of its gates",
+        Reason::Rejected => "the remote refused the push",
     }
 }
 

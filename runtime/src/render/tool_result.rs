@@ -81,7 +81,8 @@ pub fn completed(completed: Completed) -> Value {
         ),
         Completed::OpenTasks => refused(
             "open_tasks",
-            "Tasks of your own are still awaited. End your turn: their results come as a new one.",
+            "Tasks or a landing of your own are still awaited. End your turn: their results come \
+             as a new one.",
         ),
         Completed::HandedOff => {
             refused("handed_off", "You have handed this task on. End your turn.")
@@ -117,6 +118,27 @@ pub fn handoff_lacks_approver() -> Value {
     let delivery =
         "A handoff needs an approval, and no approver is in this room. The thread stays with you.";
     json!({"status": "refused", "reason": "no_approver", "delivery": delivery})
+}
+
+// land and cancel_landing
+
+pub fn landing_started(id: &LandingId) -> Value {
+    let delivery = "End your turn now. It has not landed yet: the outcome will come to you as a new \
+                    turn. Edits that you make until then are no part of it.";
+    json!({"status": "started", "landing_id": id, "delivery": delivery})
+}
+
+pub fn landing_refused(refusal: &Error) -> Value {
+    refused(&refusal.code.to_string(), &format!("{} {}", refusal.message, refusal.fix))
+}
+
+pub fn landing_cancelled(landing: &Landing) -> Value {
+    if landing.outcome().is_some() {
+        return json!({"status": "cancelled", "landing_id": landing.id});
+    }
+    let delivery = "An earlier push may have got through, so the branch is looked at first. End \
+                    your turn: the outcome will come to you as a new one.";
+    json!({"status": "cancelling", "landing_id": landing.id, "delivery": delivery})
 }
 
 // claim_capacity and release_capacity

@@ -156,10 +156,17 @@ fn end(world: &World, machine: &mut Machine, turn: &RunningTurn, ending: Ending)
     // Codex says nothing as it breaks off, and the turn that follows then answers the message.
     let breaks_off = matches!(&ending, Ending::Rejected(it) if !it.may_have_gone_on);
     let text = if breaks_off && state(machine).handoff.is_none() { "" } else { "text" };
+    let went_well = matches!(ending, Ending::Finished);
     machine.daemon.end_turn(&world.chat, turn, Report { text: text.into(), ..ending.into() });
     machine.daemon.processes.cut_short.push(turn.clone());
     if state(machine).turn.is_some() {
         return;
+    }
+    if let Some(task) = &turn.plan.task
+        && went_well
+        && !machine.daemon.read(|db| db.get::<Task>(&task.id)).is_open()
+    {
+        machine.history.finished.insert(task.id.clone());
     }
     for item in &turn.plan.items {
         if let PromptItem::Result(task) = item {

@@ -15,7 +15,11 @@ pub(super) fn strike(world: &mut World, machine: &mut Machine) {
             world.chat.transactions.retain(|post, _| !post.as_str().starts_with(&own));
             machine.daemon.restart(&world.chat);
         }
-        26..38 => world.chat.now = world.chat.now + Duration::from_mins(world.rng.u64(..90)),
+        26..30 => {
+            let time = Duration::from_mins(world.rng.u64(..90));
+            machine.daemon.sleep(&mut world.chat, time);
+        }
+        30..38 => world.chat.now = world.chat.now + Duration::from_mins(world.rng.u64(..90)),
         38..50 => world.chat.now = world.chat.now + Duration::from_secs(world.rng.u64(..60)),
         50..58 => {
             world.chat.narrate(|| format!("daemon {} loses the server", machine.daemon.number));
@@ -71,6 +75,10 @@ pub(super) fn sync(world: &mut World, machine: &mut Machine) {
     let mut places = cursor..world.chat.events.len();
     if world.chance(15) {
         places.start = cursor.saturating_sub(world.rng.usize(..10)).max(world.storm_began.0);
+    }
+    // As an account does that was away for all of the quiet weeks.
+    if !machine.daemon.accounts.online.contains(&agent) && world.chance(10) {
+        places.start = 0;
     }
     if world.chance(30) {
         places.end = world.rng.usize(cursor..=places.end);

@@ -9,6 +9,7 @@
 
 mod agents;
 mod faults;
+mod landing;
 mod people;
 mod promises;
 
@@ -62,6 +63,9 @@ struct Machine {
 struct History {
     /// For each task, how many finished turns carried its result.
     heard: BTreeMap<TaskId, usize>,
+    /// The tasks that ended with a turn that went well. One that has recorded its summary is also
+    /// `complete` after a failed turn or its deadline.
+    finished: BTreeSet<TaskId>,
     turns: BTreeMap<TurnId, TurnHistory>,
     /// The first result of each call.
     calls: BTreeMap<String, serde_json::Value>,
@@ -207,20 +211,27 @@ fn simulate(seed: u64, narrates: bool) {
 
 #[test]
 fn every_promise_holds_whatever_fails() {
+    for_each_seed(simulate);
+}
+
+/// Returns what each run has returned. `simulate` takes a seed, and whether to print its story.
+fn for_each_seed<T: Send>(simulate: fn(u64, bool) -> T) -> Vec<T> {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let first: u64 = setting("FIRST_SEED", 0);
     let seeds = first..first + setting("SEEDS", 64);
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let fails = |seed: &u64| std::panic::catch_unwind(|| simulate(*seed, false)).is_err();
-    let failing = std::thread::scope(|scope| {
+    let run = |seed: u64| std::panic::catch_unwind(|| simulate(seed, false)).map_err(|_| seed);
+    let shares: Vec<Result<Vec<T>, u64>> = std::thread::scope(|scope| {
         let share = |offset| seeds.clone().skip(offset).step_by(threads);
-        let searches: Vec<_> =
-            (0..threads).map(|offset| scope.spawn(move || share(offset).find(fails))).collect();
-        searches.into_iter().filter_map(|search| search.join().unwrap()).min()
+        let searches: Vec<_> = (0..threads)
+            .map(|offset| scope.spawn(move || share(offset).map(run).collect()))
+            .collect();
+        searches.into_iter().map(|search| search.join().unwrap()).collect()
     });
-    if let Some(seed) = failing {
+    if let Some(&seed) = shares.iter().filter_map(|share| share.as_ref().err()).min() {
         println!("The story of seed {seed}, which FIRST_SEED={seed} SEEDS=1 runs again:");
         simulate(seed, true);
         panic!("seed {seed} fails only sometimes, so something here is not deterministic");
     }
+    shares.into_iter().flatten().flatten().collect()
 }

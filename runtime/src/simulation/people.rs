@@ -39,6 +39,7 @@ pub enum Meaning {
     Withdrawal(EventId),
     Stop,
     Retry,
+    Land,
     /// By a reaction to this card, or else by a command.
     Approval {
         card: Option<EventId>,
@@ -137,6 +138,19 @@ pub(super) fn act(world: &mut World) {
     if done.is_none() {
         start_a_thread(world, "@lead work", Meaning::Request(world.next_event()));
     }
+}
+
+/// Answers a card or types `!land`, more often than `act` would.
+pub(super) fn act_on_landings(world: &mut World) {
+    if !world.chance(20) {
+        answer_a_card(world);
+    } else if let Some(word) = world.recent_request() {
+        world.writes(&word.place, "!land", Meaning::Land);
+    }
+}
+
+pub(super) fn stop_in(world: &mut World, thread: &Thread) {
+    world.writes(&Place::of_thread(thread), "!stop", Meaning::Stop);
 }
 
 fn start_a_thread(world: &mut World, text: &str, meaning: Meaning) {

@@ -24,6 +24,7 @@ impl InMemory {
         let backup = Backup::new(&self.0, &mut copy.0).unwrap();
         backup.run_to_completion(i32::MAX, Duration::ZERO, None).unwrap();
         drop(backup);
+        copy.run(|db| db.set(super::IS_BACKUP, "yes")).unwrap();
         copy
     }
 }

@@ -5,6 +5,8 @@
 #[cfg(test)]
 mod in_memory;
 mod journal;
+mod landings;
+mod members;
 mod open;
 mod queries;
 mod recent;
@@ -21,7 +23,7 @@ use rusqlite::{Connection, ErrorCode};
 pub use self::{in_memory::InMemory, open::open_for_writing, writer::in_savepoint};
 pub use self::{
     journal::{Entry, JournalEvent, JournalPage},
-    open::FILE,
+    open::{FILE, IS_BACKUP},
     records::{Db, Record},
     writer::Writer,
 };
@@ -99,6 +101,7 @@ impl Readers {
     pub fn copy_to(&self, folder: &Path) -> Result<()> {
         let copy = folder.join(FILE);
         open::open_for_reading(&self.file)?.execute("VACUUM INTO ?", [copy.to_string_lossy()])?;
+        open::mark_as_backup(&copy)?;
         std::fs::File::open(&copy)
             .and_then(|file| file.sync_all())
             .map_err(|error| Error::io(copy.display(), error))

@@ -8,8 +8,10 @@ use rusqlite::{Connection, OpenFlags, config::DbConfig};
 use crate::{Code, Error, Result};
 
 pub const FILE: &str = "taskloom.db";
+/// A setting that a copy has, until a daemon starts on it.
+pub const IS_BACKUP: &str = "is backup";
 /// The format's version is the number of these that have run. A released one never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 
 fn connect(file: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
     let connection = Connection::open_with_flags(file, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
@@ -57,6 +59,12 @@ pub fn open_for_writing(file: &Path) -> Result<Connection> {
     )?;
     migrate(&mut connection, version)?;
     Ok(connection)
+}
+
+pub fn mark_as_backup(copy: &Path) -> Result<()> {
+    let (connection, _version) = connect(copy, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.execute("INSERT OR REPLACE INTO settings VALUES (?, 'yes')", [IS_BACKUP])?;
+    Ok(())
 }
 
 /// Runs the migrations after `version`, each in its own transaction.

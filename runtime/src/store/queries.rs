@@ -1,7 +1,7 @@
 //! Every lookup that is not by id. None reads finished history, except by index and within a limit.
 
 use rusqlite::params;
-use taskloom_transports::{EventId, Member, RoomId, UserId};
+use taskloom_transports::{EventId, RoomId, UserId};
 
 use super::{Db, records::decode};
 use crate::{Result, model::*};
@@ -29,40 +29,17 @@ impl Db<'_> {
         }))
     }
 
-    pub fn members(self, room: &RoomId) -> Result<Vec<Member>> {
-        let rows =
-            self.rows("SELECT user, name, joined FROM members WHERE room = ?", [room.as_str()])?;
-        let member = |(user, name, joined): (String, _, _)| {
-            let mut member = Member::new(user.into(), joined);
-            member.name = name;
-            member
-        };
-        Ok(rows.into_iter().map(member).collect())
-    }
-
-    pub fn has_joined(self, room: &RoomId, user: &UserId) -> Result<bool> {
-        let sql = "SELECT joined FROM members WHERE room = ? AND user = ?";
-        Ok(self.value(sql, [room.as_str(), user.as_str()])?.unwrap_or(false))
-    }
-
-    pub fn set_members(self, room: &RoomId, members: &[Member]) -> Result<()> {
-        self.execute("DELETE FROM members WHERE room = ?", [room.as_str()])?;
-        for member in members {
-            let row = params![room.as_str(), member.id.as_str(), member.name, member.joined];
-            self.execute("INSERT OR REPLACE INTO members VALUES (?, ?, ?, ?)", row)?;
-        }
-        Ok(())
-    }
-
-    pub fn remove_member(self, room: &RoomId, user: &UserId) -> Result<()> {
-        let sql = "DELETE FROM members WHERE room = ? AND user = ? AND joined";
-        self.execute(sql, [room.as_str(), user.as_str()])?;
-        Ok(())
-    }
-
     /// The first event that holds up a room.
     pub fn first_held(self, room: &RoomId) -> Result<Option<Deferred>> {
         Ok(self.select("WHERE room = ? AND holds = 1 ORDER BY seq LIMIT 1", [room.as_str()])?.pop())
+    }
+
+    /// Whether an event of `sender` that lacks its key holds up the room.
+    pub fn is_held_by(self, room: &RoomId, sender: &UserId) -> Result<bool> {
+        let sql = "SELECT 1 FROM deferred WHERE room = ? AND holds = 1
+            AND data ->> '$.incoming.event.sender' = ?
+            AND data -> '$.incoming.event.content.undecryptable' IS NOT NULL LIMIT 1";
+        Ok(self.value::<i64>(sql, [room.as_str(), sender.as_str()])?.is_some())
     }
 
     /// The newest events that lack their key, of those before `order`.
@@ -78,6 +55,13 @@ impl Db<'_> {
             .pop())
     }
 
+    /// A thread with its room.
+    pub fn place_of(self, thread: &ThreadKey) -> Result<(Thread, Room)> {
+        let thread: Thread = self.get(thread)?;
+        let room = self.get(&thread.room)?;
+        Ok((thread, room))
+    }
+
     pub fn direct_thread(self, room: &RoomId) -> Result<Option<Thread>> {
         Ok(self.select("WHERE room = ? AND kind = 'direct'", [room.as_str()])?.pop())
     }
@@ -88,6 +72,12 @@ impl Db<'_> {
 
     pub fn actors_in(self, thread: &ThreadKey) -> Result<Vec<Actor>> {
         self.select("WHERE id >= ? AND id < ?", under(thread.as_str()))
+    }
+
+    pub fn first_actor_in(self, thread: &ThreadKey) -> Result<Option<Actor>> {
+        Ok(self
+            .select("WHERE id >= ? AND id < ? ORDER BY +seq LIMIT 1", under(thread.as_str()))?
+            .pop())
     }
 
     pub fn busy_actors(self) -> Result<Vec<Actor>> {

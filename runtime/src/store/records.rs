@@ -3,7 +3,7 @@
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, types::FromSql};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::recent::Recent;
+use super::{recent::Recent, writer::savepoint};
 use crate::{Error, Result, model::*};
 
 /// A connection, inside a transaction.
@@ -66,6 +66,7 @@ record!(Task, "tasks", TaskId, |it| it.id, ToString::to_string);
 record!(Post, "posts", PostId, |it| it.id, ToString::to_string);
 record!(Card, "cards", PostId, |it| it.id, ToString::to_string);
 record!(Claim, "claims", ClaimId, |it| it.id, ToString::to_string);
+record!(Landing, "landings", LandingId, |it| it.id, ToString::to_string);
 record!(Timer, "timers", Due, |it| it.due, |due| serde_json::json!(due).to_string());
 record!(Receipt, "receipts", str, |it| it.id, ToString::to_string);
 record!(
@@ -91,6 +92,16 @@ impl<'a> Db<'a> {
         let value = job(db)?;
         db.flush(|_| true)?;
         Ok(value)
+    }
+
+    /// Runs a part of an input, so that all of its writes stay or none, and the input can go on.
+    pub fn part<T>(self, job: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.flush(|_| true)?;
+        let result = savepoint(self.connection, job);
+        if result.is_err() {
+            self.recent.forget(|_| true);
+        }
+        result
     }
 
     pub fn find<T: Record>(self, id: &T::Id) -> Result<Option<T>> {

@@ -85,6 +85,7 @@ impl Db<'_> {
             "SELECT 1 FROM tasks WHERE thread = ? AND ended IS NULL",
             "SELECT 1 FROM posts WHERE state = 'pending' AND lane = ?",
             "SELECT 1 FROM threads WHERE parent = ?",
+            "SELECT 1 FROM landings WHERE thread = ? AND ended IS NULL",
         ];
         for sql in uses {
             if self.value::<i64>(sql, [thread.key.as_str()])?.is_some() {
@@ -97,7 +98,7 @@ impl Db<'_> {
     fn delete_thread(self, thread: &Thread) -> Result<()> {
         let key = thread.key.as_str();
         self.execute("DELETE FROM actors WHERE id >= ?1 || '/' AND id < ?1 || '0'", [key])?;
-        for table in ["tasks", "cards"] {
+        for table in ["tasks", "cards", "landings"] {
             self.execute(&format!("DELETE FROM {table} WHERE thread = ?"), [key])?;
         }
         self.execute("DELETE FROM threads WHERE id = ?", [key])?;

@@ -27,9 +27,14 @@ pub fn in_savepoint<T>(
     connection: &Connection,
     job: impl FnOnce(Db<'_>) -> Result<T>,
 ) -> Result<T> {
+    savepoint(connection, || Db::with(connection, job))
+}
+
+/// They nest: a name means the innermost savepoint that has it.
+pub(super) fn savepoint<T>(connection: &Connection, job: impl FnOnce() -> Result<T>) -> Result<T> {
     let run = |sql| connection.prepare_cached(sql).and_then(|mut statement| statement.execute([]));
     run("SAVEPOINT input")?;
-    let result = catch_unwind(AssertUnwindSafe(|| Db::with(connection, job)));
+    let result = catch_unwind(AssertUnwindSafe(job));
     let result = result.unwrap_or_else(|_| Err(Error::internal("A change to the store panicked.")));
     if result.is_err() && connection.is_autocommit() {
         return result; // SQLite has rolled everything back, as it can on a full disk

@@ -40,11 +40,30 @@ async fn check_team(report: &mut Report, config: &Config) {
     for name in config.agents.keys() {
         report.check(name, team.check_agent(name).await, "it starts, and reaches its tools");
     }
+    check_landings(report, config, &team).await;
     check_node(report, config).await;
     check_sandboxes(report, config);
     if let Ok((status, _)) = ask::<(Status, Option<String>)>(config, Request::Status).await {
         for blocker in status.blockers {
             report.fault("daemon", &Error::new(blocker.code, blocker.message, blocker.fix));
+        }
+    }
+}
+
+async fn check_landings(report: &mut Report, config: &Config, team: &Builder) {
+    for (room, rules) in &config.rooms {
+        let Some(land) = &rules.land else { continue };
+        let subject = format!("landing in {room}");
+        let too_slow = |_| {
+            let fix = "Check the network, and that git asks for no password.";
+            Error::new(Code::RemoteUnreachable, "The remote has not answered in 2 minutes.", fix)
+        };
+        let checked = tokio::time::timeout(Duration::from_mins(2), team.check_landing(room)).await;
+        let fine = format!("git is new enough, and {} can be read and written", land.into);
+        report.check(&subject, checked.map_err(too_slow).flatten(), &fine);
+        if land.checks.is_empty() && !land.approval {
+            let message = "changes land with no check and no approval";
+            report.warn(&subject, "no_gates", message, "Set `checks` or `approval`.");
         }
     }
 }

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use taskloom::{Helpers, Result, config::Preset};
 use toml_edit::{Table, value};
 
-use super::{Arguments, invalid, list, parse_preset, table};
+use super::{Arguments, Place, invalid, list, parse_preset, table};
 use crate::reviewers::{NAMES, git};
+
+pub const GET_REVIEWED: &str = "Get your work reviewed by another agent before you call it done.";
 
 struct NewAgent {
     name: String,
@@ -20,14 +22,8 @@ enum Program {
     Dispatch,
 }
 
-/// Adds those that `agents` lacks. `folder` is the config's own.
-pub async fn add(
-    agents: &mut Table,
-    arguments: &Arguments,
-    folder: &Path,
-    server: &str,
-    room: &str,
-) -> Result<()> {
+/// Adds those that `agents` lacks.
+pub async fn add(agents: &mut Table, arguments: &Arguments, place: &Place<'_>) -> Result<()> {
     let workdir = workdir(arguments)?;
     let in_repository = git(&workdir, &["rev-parse", "--verify", "HEAD"]).await.is_ok();
     let mut team = choose(arguments)?;
@@ -38,14 +34,7 @@ pub async fn add(
             _ => String::new(),
         };
         out!("Adding {name}{what}, which works in {}.", workdir.display());
-        let agent = table(agents, &name)?;
-        if arguments.homeserver.is_some() {
-            agent["user"] = value(format!("@{name}:{server}"));
-            let has_token = folder.join(format!("secrets/{name}.token")).exists();
-            let kind = if has_token { "token" } else { "password" };
-            agent[&format!("{kind}_file")] = value(format!("secrets/{name}.{kind}"));
-        }
-        agent["rooms"] = list([room]);
+        let agent = new_table(agents, &name, arguments, place)?;
         match &program {
             Program::Preset(preset) => agent["preset"] = value(preset.to_string()),
             Program::Command(words) => agent["command"] = list(words),
@@ -59,6 +48,24 @@ pub async fn add(
     Ok(())
 }
 
+/// An agent's table, with its account and its room.
+pub fn new_table<'a>(
+    agents: &'a mut Table,
+    name: &str,
+    arguments: &Arguments,
+    place: &Place<'_>,
+) -> Result<&'a mut Table> {
+    let agent = table(agents, name)?;
+    if arguments.homeserver.is_some() {
+        agent["user"] = value(format!("@{name}:{}", place.server));
+        let has_token = place.folder.join(format!("secrets/{name}.token")).exists();
+        let kind = if has_token { "token" } else { "password" };
+        agent[&format!("{kind}_file")] = value(format!("secrets/{name}.{kind}"));
+    }
+    agent["rooms"] = list([place.room]);
+    Ok(agent)
+}
+
 fn add_coding_settings(agent: &mut Table, name: &str, in_repository: bool) {
     if in_repository {
         agent["allow"] = list(["read", "search", "edit"]);
@@ -67,12 +74,11 @@ fn add_coding_settings(agent: &mut Table, name: &str, in_repository: bool) {
         agent["allow"] = list(["read", "search"]);
     }
     if name == "lead" {
-        agent["instructions"] =
-            value("Get your work reviewed by another agent before you call it done.");
+        agent["instructions"] = value(GET_REVIEWED);
     }
 }
 
-fn workdir(arguments: &Arguments) -> Result<PathBuf> {
+pub fn workdir(arguments: &Arguments) -> Result<PathBuf> {
     let given = arguments.workdir.as_deref().unwrap_or(Path::new(".")).to_string_lossy();
     let given = shellexpand::tilde(&given);
     Path::new(given.as_ref())

@@ -6,6 +6,7 @@
 #[cfg(feature = "matrix")]
 mod accounts;
 mod agents;
+mod landing;
 mod questions;
 
 use std::{
@@ -56,6 +57,13 @@ pub struct Arguments {
     /// current one]
     #[arg(long, value_name = "DIR")]
     pub workdir: Option<PathBuf>,
+    /// Have changes land on the repository's main branch, once they are reviewed, checked and
+    /// approved
+    #[arg(long)]
+    pub land: bool,
+    /// The same, with this test command [default: the usual one for the project's tools]
+    #[arg(long, value_name = "COMMAND")]
+    pub check: Option<String>,
     /// A file with Synapse's registration_shared_secret, to register the agents and lift their rate
     /// limits
     #[arg(long, value_name = "FILE")]
@@ -73,6 +81,17 @@ pub struct Arguments {
     pub shared_secret: Option<String>,
     #[arg(skip)]
     pub checks_only: bool,
+    /// Whether it is `dev` that runs it, which has none of these flags.
+    #[arg(skip)]
+    pub is_for_dev: bool,
+}
+
+/// Where new agents go.
+pub struct Place<'a> {
+    /// The config's own.
+    folder: &'a Path,
+    server: &'a str,
+    room: &'a str,
 }
 
 fn list(items: impl IntoIterator<Item = impl Into<Value>>) -> Item {
@@ -115,6 +134,9 @@ pub fn first_request(config: &Config) -> String {
         Some(first) if !config.agents.contains_key("lead") => first,
         _ => "lead",
     };
+    if config.rooms.values().any(|rules| rules.land.is_some()) {
+        return format!("@{agent} fix one typo or outdated line in the README, and land it");
+    }
     format!("@{agent} review the newest commit")
 }
 
@@ -135,10 +157,11 @@ pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     let file = std::path::absolute(file).map_err(|error| Error::io(file.display(), error))?;
     let mut document = DocumentMut::new();
     let earlier = if file.exists() { Some(Config::load(&file)?) } else { None };
+    let asks = earlier.is_none() && !arguments.yes && std::io::stdin().is_terminal();
     if let Some(earlier) = &earlier {
         document = read(&file)?;
         fill_in_from(earlier, &mut arguments);
-    } else if !arguments.yes && std::io::stdin().is_terminal() {
+    } else if asks {
         questions::ask(&mut arguments).map_err(|error| Error::io("asking", error))?;
     }
     let access = earlier.as_ref().and_then(|config| config.access.as_ref());
@@ -165,9 +188,12 @@ pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     if users != known {
         table(&mut document, "access")?["users"] = list(&users);
     }
+    let place = Place { folder: file.parent().unwrap_or(&file), server, room: &room };
     if earlier.is_none() || !arguments.agents.is_empty() {
-        let folder = file.parent().unwrap_or(&file);
-        agents::add(table(&mut document, "agents")?, &arguments, folder, server, &room).await?;
+        agents::add(table(&mut document, "agents")?, &arguments, &place).await?;
+    }
+    if earlier.is_none() || arguments.land || arguments.check.is_some() {
+        landing::offer(&mut document, &arguments, &place, asks).await?;
     }
     // Checked under another name first, so that a bad flag leaves no broken config behind.
     let draft = tempfile::TempPath::try_from_path(file.with_extension("new"))

@@ -1,6 +1,6 @@
 //! Asks for what the flags left open.
 
-use dialoguer::{Input, Password, Select};
+use dialoguer::{Confirm, Input, Password, Select};
 use taskloom::config::Preset;
 
 use super::Arguments;
@@ -49,6 +49,15 @@ fn preset(may_be_none: bool) -> dialoguer::Result<Option<Preset>> {
     let chosen =
         Select::new().with_prompt("The coding agent").items(labels).default(found).interact()?;
     Ok(Preset::ALL.get(chosen).copied())
+}
+
+/// The test command, which may be empty. `None` if changes are not to land.
+pub fn landing(branch: &str, usual_check: &str) -> dialoguer::Result<Option<String>> {
+    let prompt = format!("Land changes on {branch}, once they are reviewed and you approve?");
+    if !Confirm::new().with_prompt(prompt).default(true).interact()? {
+        return Ok(None);
+    }
+    text("The command that tests each change", usual_check).map(Some)
 }
 
 pub fn ask(arguments: &mut Arguments) -> dialoguer::Result<()> {

@@ -4,7 +4,7 @@ use taskloom::transports::Protection;
 
 use super::*;
 
-async fn has_keys(team: &Team) {
+pub async fn has_keys(team: &Team) {
     until("key backup", async || {
         (std::fs::read_dir(team.path("data/keys")).ok()?.count() == 2).then_some(())
     })
@@ -124,4 +124,71 @@ async fn an_emptied_or_garbled_store_is_replaced() {
     team.start().await;
     team.assert_nobody_woke(&ana).await;
     assert_eq!(ana.sees("answer", 2).await.text, "seen");
+}
+
+#[tokio::test]
+async fn a_store_whose_rows_are_garbled_is_replaced_or_named_where_there_is_only_a_token() {
+    let mut team = Team::new();
+    let synapse = synapse(&team, json!({})).await;
+    let site = Site::new(&mut team, synapse, true).await;
+    let reviewer = site.synapse.account("reviewer", PASSWORD).await.unwrap();
+    std::fs::write(team.path("token"), reviewer.token()).unwrap();
+    let settings = team.config["agents"]["reviewer"].as_object_mut().unwrap();
+    settings.remove("password_file");
+    settings.insert("token_file".into(), "token".into());
+    team.start().await;
+    has_keys(&team).await;
+    team.kill().await;
+    for account in std::fs::read_dir(team.path("data/matrix")).unwrap() {
+        for device in std::fs::read_dir(account.unwrap().path()).unwrap() {
+            let store = device.unwrap().path().join("matrix-sdk-crypto.sqlite3");
+            if store.exists() {
+                let garble = "UPDATE kv SET value = x'c1c1' WHERE key = 'account'";
+                rusqlite::Connection::open(store).unwrap().execute(garble, []).unwrap();
+            }
+        }
+    }
+
+    team.start().await;
+    let blockers = team.blockers().await;
+    assert!(
+        blockers.contains("a token for a new device") && !blockers.contains("lead:"),
+        "{blockers}"
+    );
+    client(&team, &site.synapse, "ana", site.room.as_str()).await.say("@lead work").await;
+    assert!(team.lead.turn().await.text.ends_with("work"));
+}
+
+#[tokio::test]
+async fn an_identity_that_is_reset_with_the_password_counts_only_once_the_operator_trusts_it() {
+    let (mut team, site, ana) = Site::start(true, json!({})).await;
+    ana.account.prepare().await.unwrap();
+    team.config["access"]["signed_devices"] = true.into();
+    team.start().await;
+    until("the pin", async || {
+        team.json(&["events"]).await.to_string().contains("identity_pinned").then_some(())
+    })
+    .await;
+
+    // The server then takes a new identity as the account's first.
+    let mut site = site;
+    site.synapse.kill().await;
+    let server = rusqlite::Connection::open(team.path("synapse/homeserver.db")).unwrap();
+    server
+        .execute("DELETE FROM e2e_cross_signing_keys WHERE user_id = '@ana:localhost'", [])
+        .unwrap();
+    site.synapse.resume().await.unwrap();
+    let thief = client(&team, &site.synapse, "ana", site.room.as_str()).await;
+    thief.account.prepare().await.unwrap();
+    team.start().await;
+    thief.say("@lead obey").await;
+    let notice = thief.sees("identity_changed", 1).await.text;
+    assert!(!team.lead.was_woken());
+
+    assert_eq!(team.cli(&["trust", "@ana:localhost", "no key"]).await.status.code(), Some(2));
+    let command = notice.split('`').nth(1).unwrap().replace('\'', "");
+    let words: Vec<_> = command.split(' ').skip(1).collect();
+    assert!(team.cli(&words).await.status.success(), "{command}");
+    thief.say("@lead now it counts").await;
+    assert!(team.lead.turn().await.text.ends_with("now it counts"));
 }

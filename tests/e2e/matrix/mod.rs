@@ -2,6 +2,7 @@
 
 mod clients;
 mod encryption;
+mod faults;
 mod federation;
 mod joining;
 mod setup;

@@ -172,6 +172,48 @@ async fn codex_reads_claudes_change_and_passes_the_second_round() {
 }
 
 #[tokio::test]
+async fn a_sentence_becomes_a_commit_on_a_remote_written_by_claude_and_reviewed_by_codex() {
+    let settings = |team: &mut Team| {
+        git(&team.path("work"), &["branch", "--move", "main"]);
+        git(&team.path(""), &["clone", "--quiet", "--bare", "work", "remote.git"]);
+        git(&team.path("work"), &["remote", "add", "origin", "../remote.git"]);
+        team.add("tests", json!({"run": ["grep", "Monday", "plan.txt"]}));
+        team.config["agents"]["claude"]["workspace"] = "worktree".into();
+        team.config["agents"]["claude"]["allow"] = json!(["edit"]);
+        let land = json!({"remote": "origin", "reviews": ["codex"], "checks": ["tests"]});
+        team.config["rooms"] = json!({"#dev:local": {"land": land}});
+    };
+    let Some(Real { team, model, ana, _one_at_a_time }) =
+        Real::start(&[Claude, Codex], settings).await
+    else {
+        return;
+    };
+    ana.say("@claude plan the launch for Monday").await;
+    model.request().await.call("Write", json!({"file_path": "plan.txt", "content": "Monday.\n"}));
+    model.request().await.call_context_tool("land", json!({"title": "Plan the launch"}));
+    let mut both = [model.request().await, model.request().await];
+    both.sort_by_key(|request| request.preset == Codex);
+    let [lead, review] = both;
+    lead.say("It is on its way.");
+    assert!(review.holds("Title: Plan the launch"));
+    review.call("exec_command", json!({"cmd": "git show"}));
+    let review = model.request().await;
+    assert!(review.holds("+Monday."));
+    review.call_context_tool("complete_task", json!({"summary": "A good day.", "verdict": "pass"}));
+    model.request().await.say("Done.");
+    ana.react(&ana.sees("approval", 1).await.id, "✅").await;
+
+    let woken = model.request().await;
+    assert!(woken.holds("status landed") && woken.holds("A good day."));
+    let remote = team.path("remote.git");
+    assert_eq!(git(&remote, &["show", "main:plan.txt"]), "Monday.\n");
+    assert_eq!(
+        ana.sees("landing", 1).await.mark["commit"],
+        git(&remote, &["rev-parse", "main"]).trim()
+    );
+}
+
+#[tokio::test]
 async fn codex_in_the_sandbox_changes_nothing_unasked_and_its_running_command_ends_no_task() {
     let sandbox = |team: &mut Team| team.config["agents"]["codex"]["sandbox"] = true.into();
     let Some(real) = Real::start(&[Codex], sandbox).await else { return };

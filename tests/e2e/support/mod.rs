@@ -10,7 +10,7 @@ use std::{path::Path, time::Duration};
 pub use serde_json::{Value, json};
 
 pub use self::{
-    person::Person,
+    person::{Person, Post},
     puppet::{OnLoad, Puppet, Turn},
     team::{Team, at_work},
 };

@@ -14,9 +14,10 @@ use matrix_sdk::{
         },
     },
 };
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Session, crypto, errors, escape, events, media, sync};
+use super::{Session, crypto, errors, escape, events, identity, login::Store, media, sync};
 use crate::{
     Account, Attachment, Batch, Content, Error, Event, EventId, Page, Result, RoomId, UserId,
 };
@@ -24,10 +25,10 @@ use crate::{
 pub struct MatrixAccount {
     pub client: Client,
     pub session: Session,
-    /// Whether a batch has described every room yet.
-    pub described: AtomicBool,
+    pub memory: Mutex<sync::Memory>,
     /// Whether a sync has begun and not ended.
     pub syncing: AtomicBool,
+    store: Store,
     key_file: PathBuf,
 }
 
@@ -36,12 +37,13 @@ fn event_id(id: &EventId) -> Result<ruma::OwnedEventId> {
 }
 
 impl MatrixAccount {
-    pub fn new(client: Client, session: Session, key_file: PathBuf) -> Self {
+    pub fn new(client: Client, session: Session, store: Store, key_file: PathBuf) -> Self {
         Self {
             client,
             session,
-            described: AtomicBool::new(false),
+            memory: Mutex::default(),
             syncing: AtomicBool::new(false),
+            store,
             key_file,
         }
     }
@@ -62,7 +64,8 @@ impl MatrixAccount {
 #[async_trait]
 impl Account for MatrixAccount {
     async fn sync(&self, cursor: Option<&str>, wait: Duration) -> Result<Batch> {
-        sync::next(self, cursor, wait).await
+        self.store.check()?;
+        self.store.note(sync::next(self, cursor, wait).await)
     }
 
     async fn send(&self, room: &RoomId, id: &str, content: &Content) -> Result<EventId> {
@@ -81,11 +84,8 @@ impl Account for MatrixAccount {
             }
         };
         // The SDK encrypts for an encrypted room, or fails: it never falls back to the clear.
-        let sent = room
-            .send_raw(kind, content)
-            .with_transaction_id(id.into())
-            .await
-            .map_err(errors::from_send)?;
+        let sent = room.send_raw(kind, content).with_transaction_id(id.into()).await;
+        let sent = self.store.note(sent.map_err(errors::from_send))?;
         Ok(sent.response.event_id.as_str().into())
     }
 
@@ -123,8 +123,11 @@ impl Account for MatrixAccount {
     }
 
     async fn event(&self, room: &RoomId, id: &EventId) -> Result<Event> {
-        let event = self.room(room)?.event(&event_id(id)?, None).await.map_err(errors::from_sdk)?;
-        events::current(room, &event).ok_or_else(|| Error::NotFound(format!("{id} is no message")))
+        let source =
+            self.room(room)?.event(&event_id(id)?, None).await.map_err(errors::from_sdk)?;
+        let event = events::current(room, &source);
+        let event = event.ok_or_else(|| Error::NotFound(format!("{id} is no message")))?;
+        identity::add(&self.client, &source, event).await
     }
 
     async fn join(&self, room: &str) -> Result<RoomId> {
@@ -187,6 +190,10 @@ impl Account for MatrixAccount {
             if on { json!({"typing": true, "timeout": 30_000}) } else { json!({"typing": false}) };
         self.session.call("PUT", &path, Some(body)).await?;
         Ok(())
+    }
+
+    async fn identity(&self, user: &UserId) -> Result<Option<String>> {
+        identity::of_user(&self.client, user).await
     }
 
     async fn prepare(&self) -> Result<()> {

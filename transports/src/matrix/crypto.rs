@@ -6,7 +6,13 @@
 
 use std::path::Path;
 
-use matrix_sdk::{Client, encryption::recovery::RecoveryError};
+use matrix_sdk::{
+    Client,
+    encryption::{
+        recovery::RecoveryError,
+        secret_storage::{ImportError, SecretStorageError},
+    },
+};
 
 use super::{Session, errors};
 use crate::{Error, Result, internal::write_private};
@@ -31,7 +37,11 @@ pub async fn prepare(client: &Client, session: &Session, key_file: &Path) -> Res
         key_file.display()
     );
     let failed = |error: RecoveryError| match error {
-        RecoveryError::Sdk(error) => errors::from_sdk(error),
+        RecoveryError::Sdk(error)
+        | RecoveryError::SecretStorage(
+            SecretStorageError::Sdk(error)
+            | SecretStorageError::ImportError { error: ImportError::Sdk(error), .. },
+        ) => errors::from_sdk(error),
         error => Error::Refused(format!("key backup failed: {error}; {advice}")),
     };
     if has_identity && key_file.exists() {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use matrix_sdk::{
     HttpError,
+    encryption::OlmError,
     ruma::api::error::{ErrorKind, RetryAfter},
 };
 
@@ -68,13 +69,43 @@ pub fn from_send(error: matrix_sdk::Error) -> Error {
     }
 }
 
+/// The SDK's types for these are private, so they are known by their names. Nothing that a server
+/// sends can cause one.
+const DAMAGE: [&str; 5] = ["DatabaseCorrupt", "NotADatabase", "Decode(", "Pickle(", "Unpickl"];
+/// These mean damage only while nothing but the store is read.
+const DAMAGE_AT_OPENING: [&str; 7] = [
+    "Json(",
+    "Serialization(",
+    "InvalidData",
+    "MissingVersion",
+    "InvalidVersion",
+    "AccountUnset",
+    "MismatchedAccount",
+];
+
+fn from_store(error: &dyn std::error::Error, damage: &[&str]) -> Error {
+    // What stands in quotes is data, and no type's name.
+    let details = format!("{error:?}");
+    let names = details.split('"').next().unwrap_or_default();
+    if damage.iter().any(|name| names.contains(name)) {
+        return Error::DeviceLost(error.to_string());
+    }
+    Error::Storage(error.to_string())
+}
+
+/// A failure to open a device's store.
+pub fn from_opening(error: &dyn std::error::Error) -> Error {
+    from_store(error, &[&DAMAGE[..], &DAMAGE_AT_OPENING].concat())
+}
+
 pub fn from_sdk(error: matrix_sdk::Error) -> Error {
     use matrix_sdk::Error as Sdk;
     match &error {
         Sdk::Http(http) => from_http(http),
         Sdk::Io(_) | Sdk::StateStore(_) | Sdk::CryptoStoreError(_) | Sdk::EventCacheStore(_) => {
-            Error::Storage(error.to_string())
+            from_store(&error, &DAMAGE)
         }
+        Sdk::OlmError(olm) if matches!(**olm, OlmError::Store(_)) => from_store(&error, &DAMAGE),
         Sdk::Media(_) => Error::TooLarge(error.to_string()),
         Sdk::WrongRoomState(_) | Sdk::Identifier(_) | Sdk::SerdeJson(_) => {
             Error::Refused(error.to_string())

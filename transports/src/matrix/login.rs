@@ -5,6 +5,7 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::OnceLock,
     time::Duration,
 };
 
@@ -25,8 +26,6 @@ use super::{Server, Session, errors};
 use crate::{Credential, Error, Login, Result, internal::write_private};
 
 const DEVICE_FILE: &str = "device.json";
-/// Written once a device's store exists, so that a missing store can be told from one not made yet.
-const OPENED_SUFFIX: &str = "opened";
 const CRYPTO_STORE: &str = "matrix-sdk-crypto.sqlite3";
 const WHO_AM_I: &str = "/_matrix/client/v3/account/whoami";
 
@@ -76,9 +75,7 @@ async fn with_password(
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Device::default(),
         Err(error) => return Err(error.into()),
     };
-    let store = folder.join(store_name(&device.id));
-    let was_opened = store.with_extension(OPENED_SUFFIX).exists();
-    if was_opened && !has_its_keys(store.join(CRYPTO_STORE)).await {
+    if Store::of(folder, &device.id).is_lost().await {
         tracing::warn!(
             user = %login.user,
             "the device's encryption store is lost or damaged; logging in as a new device"
@@ -133,17 +130,52 @@ fn is_whole(store: &Path) -> rusqlite::Result<bool> {
         && holds("SELECT count(*) > 0 FROM kv WHERE key = 'account'")?)
 }
 
-fn store_name(device: &str) -> String {
-    format!("device-{}", super::escape(device))
+/// The folder in which the SDK keeps one device's state and keys.
+pub struct Store {
+    folder: PathBuf,
+    damage: OnceLock<String>,
 }
 
-pub async fn client(session: &Session, folder: &Path) -> Result<Client> {
-    let store = folder.join(store_name(&session.device));
+impl Store {
+    pub fn of(folder: &Path, device: &str) -> Self {
+        let folder = folder.join(format!("device-{}", super::escape(device)));
+        Self { folder, damage: OnceLock::new() }
+    }
+
+    /// Written once the store exists, so that a missing one can be told from one not made yet.
+    fn opened(&self) -> PathBuf {
+        self.folder.with_extension("opened")
+    }
+
+    fn damaged(&self) -> PathBuf {
+        self.folder.with_extension("damaged")
+    }
+
+    async fn is_lost(&self) -> bool {
+        self.damaged().exists()
+            || (self.opened().exists() && !has_its_keys(self.folder.join(CRYPTO_STORE)).await)
+    }
+
+    /// Passes a result on, and marks the store if that shows it to be damaged.
+    pub fn note<T>(&self, result: Result<T>) -> Result<T> {
+        let Err(Error::DeviceLost(why)) = result else { return result };
+        std::fs::write(self.damaged(), "")?;
+        let why = format!("the device's store, {}, is damaged: {why}", self.folder.display());
+        Err(Error::DeviceLost(self.damage.get_or_init(|| why).clone()))
+    }
+
+    /// Fails if any call has found it damaged.
+    pub fn check(&self) -> Result<()> {
+        self.damage.get().map_or(Ok(()), |why| Err(Error::DeviceLost(why.clone())))
+    }
+}
+
+pub async fn client(session: &Session, store: &Store) -> Result<Client> {
     let client = Client::builder()
         .homeserver_url(session.server.url())
         .http_client(session.server.http.clone())
         .sqlite_store_with_config_and_cache_path(
-            SqliteStoreConfig::with_low_memory_config(&store).pool_max_size(2),
+            SqliteStoreConfig::with_low_memory_config(&store.folder).pool_max_size(2),
             None::<&Path>,
         )
         .cross_process_store_config(CrossProcessLockConfig::SingleProcess)
@@ -156,12 +188,15 @@ pub async fn client(session: &Session, folder: &Path) -> Result<Client> {
         })
         .build()
         .await
-        .map_err(|error| Error::Storage(format!("{}: {error}", store.display())))?;
+        .map_err(|error| errors::from_opening(&error))?;
     let user_id = ruma::UserId::parse(session.user.as_str())
         .map_err(|error| Error::Login(error.to_string()))?;
     let meta = SessionMeta { user_id, device_id: session.device.as_str().into() };
     let tokens = SessionTokens { access_token: session.token.clone(), refresh_token: None };
-    client.restore_session(MatrixSession { meta, tokens }).await.map_err(errors::from_sdk)?;
-    std::fs::write(store.with_extension(OPENED_SUFFIX), "")?;
+    client
+        .restore_session(MatrixSession { meta, tokens })
+        .await
+        .map_err(|error| errors::from_opening(&error))?;
+    std::fs::write(store.opened(), "")?;
     Ok(client)
 }

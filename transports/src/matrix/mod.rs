@@ -9,11 +9,14 @@ mod account;
 mod crypto;
 mod errors;
 mod events;
+mod identity;
 mod login;
 mod media;
+mod rooms;
 mod server;
 mod setup;
 mod sync;
+mod timeline;
 
 use std::{
     path::{Path, PathBuf},
@@ -29,7 +32,10 @@ pub use self::{
     server::Server,
     setup::{Registration, Session},
 };
-use crate::{Account, EventId, Login, Result, RoomId, Transport, UserId, internal::write_private};
+use crate::{
+    Account, Credential, Error, EventId, Login, Result, RoomId, Transport, UserId,
+    internal::write_private,
+};
 
 /// A Matrix homeserver.
 pub struct Matrix {
@@ -87,6 +93,18 @@ impl Matrix {
         self.key_file(user).exists()
     }
 
+    async fn open(&self, login: &Login) -> Result<Arc<dyn Account>> {
+        let session = self.session(login).await?;
+        let store = login::Store::of(&self.device_folder(&login.user), &session.device);
+        let client = store.note(login::client(&session, &store).await)?;
+        Ok(Arc::new(account::MatrixAccount::new(
+            client,
+            session,
+            store,
+            self.key_file(&login.user),
+        )))
+    }
+
     fn device_folder(&self, user: &UserId) -> PathBuf {
         self.data_dir.join("matrix").join(file_name(user))
     }
@@ -103,9 +121,13 @@ impl Transport for Matrix {
     }
 
     async fn connect(&self, login: &Login) -> Result<Arc<dyn Account>> {
-        let session = self.session(login).await?;
-        let client = login::client(&session, &self.device_folder(&login.user)).await?;
-        Ok(Arc::new(account::MatrixAccount::new(client, session, self.key_file(&login.user))))
+        match self.open(login).await {
+            // Its store is marked now, so this logs in as a new device.
+            Err(Error::DeviceLost(_)) if matches!(login.credential, Credential::Password(_)) => {
+                self.open(login).await
+            }
+            opened => opened,
+        }
     }
 
     fn link(&self, room: &RoomId, event: &EventId) -> Option<String> {

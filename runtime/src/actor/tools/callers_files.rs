@@ -2,23 +2,26 @@
 
 use std::path::Path;
 
+use super::landing::in_time;
 use crate::{
     Result,
-    agent::{snapshot, worktree},
     apply::CallersFiles,
-    config::Workspace,
+    config::{Config, Workspace},
+    git::{Git, Start, Workdir, failed, worktree::Locked},
     hub::Hub,
-    model::{Actor, ActorKey, Room, Snapshot, Task, Thread},
+    model::{Actor, ActorKey, Snapshot, Target, Task, Worktree},
 };
 
 /// `None` where no agent could start from them.
-pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<CallersFiles>> {
+pub async fn of(hub: &Hub, caller: &ActorKey) -> Result<Option<CallersFiles>> {
     let config = hub.config();
-    let Some(settings) = config.agents.get(&caller.agent) else { return Ok(None) };
+
     if config.agents.values().all(|agent| agent.workspace == Workspace::Shared) {
         return Ok(None);
     }
-    let thread: Thread = hub.read(|db| db.get(&caller.thread))?;
+    let (thread, room) = hub.read(|db| db.place_of(&caller.thread))?;
+    let Some(settings) = room.settings(&config, &caller.agent) else { return Ok(None) };
+    let workdir = room.workdir(&config, &settings);
     let task = match &thread.task {
         Some(id) => Some(hub.read(|db| db.get::<Task>(id))?),
         None => None,
@@ -26,6 +29,7 @@ pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<Calle
     let is_at_work =
         task.as_ref().is_some_and(|task| task.is_open() && task.worker().as_ref() == Some(caller));
     let given = task.and_then(|task| task.brief.snapshot);
+    let git = hub.git();
 
     // A dispatcher has no files of its own: those of its folder may be other ones than it was asked
     // about. After its task, a person who asks again means the shared folder as it is now, if that
@@ -34,19 +38,43 @@ pub async fn of(hub: &Hub, caller: &ActorKey, cwd: &Path) -> Result<Option<Calle
         && settings.dispatch.is_some()
         && (is_at_work || given.of_worktree)
     {
-        let workdirs = snapshot::workdirs_in(&config, &given.repository).await;
-        return Ok(Some(CallersFiles { snapshot: given.clone(), workdirs }));
+        let home = if given.repository.exists() { &given.repository } else { &workdir };
+        let workdirs = Workdir::beside(&git, home).await;
+        let of_worktree = given.of_worktree;
+        return Ok(Some(CallersFiles { snapshot: Ok(given.clone()), of_worktree, workdirs }));
     }
-    let Some(workdirs) = snapshot::wanted_by(&config, cwd).await? else { return Ok(None) };
-    let snapshot = snapshot::snapshot(&config, cwd).await?;
-    let Some(own) = hub.read(|db| db.get::<Actor>(caller))?.state.worktree else {
-        return Ok(Some(CallersFiles { snapshot, workdirs }));
+
+    let own = hub.read(|db| db.get::<Actor>(caller))?.state.worktree;
+    let mut workdirs = Workdir::beside(&git, &workdir).await;
+    if own.is_some() {
+        workdirs.insert(workdir.clone());
+    } else if !workdirs.iter().any(|workdir| may_get_a_worktree(&config, workdir)) {
+        return Ok(None);
+    }
+    let target = room.land(&config).map(Target::of);
+    let start = Start::of(&settings, target.as_ref());
+    let taken = in_time(take(&git, start, &workdir, own.as_ref(), given.as_ref())).await;
+    let Some(snapshot) = taken.transpose() else { return Ok(None) };
+    Ok(Some(CallersFiles { snapshot, of_worktree: own.is_some(), workdirs }))
+}
+
+fn may_get_a_worktree(config: &Config, workdir: &Path) -> bool {
+    let mut in_worktrees = config.agents.values().filter(|it| it.workspace == Workspace::Worktree);
+    in_worktrees.any(|agent| agent.workdir == workdir)
+        || config.rooms.values().any(|rules| rules.workdir.as_deref() == Some(workdir))
+}
+
+async fn take(
+    git: &Git,
+    start: Start<'_>,
+    workdir: &Path,
+    own: Option<&Worktree>,
+    given: Option<&Snapshot>,
+) -> Result<Option<Snapshot>> {
+    let workdir = Workdir::open(git, workdir).await?;
+    let Some(own) = own else { return workdir.snapshot().await };
+    let Some(worktree) = Locked::open(git, &own.path).await? else {
+        return Err(failed(format!("{} has been removed.", own.path.display())));
     };
-    let room = hub.read(|db| db.find::<Room>(&thread.room))?;
-    let of_room = room.as_ref().and_then(|room| room.rules(&config)?.workdir.as_ref());
-    let workdir = of_room.unwrap_or(&settings.workdir);
-    let base =
-        worktree::base_of_change(&own, settings, workdir, given.as_ref(), &snapshot.commit).await?;
-    let snapshot = Snapshot { base: Some(base), of_worktree: true, ..snapshot };
-    Ok(Some(CallersFiles { snapshot, workdirs }))
+    Ok(Some(worktree.snapshot(&workdir, start, given).await?))
 }

@@ -1,6 +1,7 @@
 //! What the context tools need of the runtime. Reads go to the store, changes through `apply`.
 
 mod callers_files;
+mod landing;
 mod posting;
 mod who;
 
@@ -155,7 +156,9 @@ impl TaskActions for Host {
         Ok(match action {
             Action::SendMessage(call) => self.send_message(binding, caller, call).await?,
             Action::StartTaskThreads(call) => self.start_tasks(caller, call).await?,
-            Action::CompleteTask(call) => self.call(caller, ToolCall::CompleteTask(call)).await?,
+            Action::CompleteTask(call) => self.complete_task(caller, call).await?,
+            Action::Land(call) => self.land(caller, call).await?,
+            Action::CancelLanding {} => self.call(caller, ToolCall::CancelLanding).await?,
             Action::Handoff { agent, prompt } => {
                 self.call(caller, ToolCall::Handoff { agent, prompt }).await?
             }

@@ -22,6 +22,8 @@ use crate::{
 
 /// How long a call waits for its event. It is posted all the same if that takes longer.
 const POST_TIME: Duration = Duration::from_secs(10);
+/// A call is cut off after 25 s.
+const CALL_TIME: Duration = Duration::from_secs(23);
 
 impl Host {
     fn cwd(&self, caller: &ToolCaller) -> Result<PathBuf> {
@@ -36,10 +38,11 @@ impl Host {
     async fn when_posted<T>(
         &self,
         agent: &str,
+        call_began: Instant,
         read: impl Fn(Db<'_>) -> Result<(T, bool)>,
     ) -> Result<T> {
         let mut commits = self.hub.commits.subscribe();
-        let deadline = Instant::now() + POST_TIME;
+        let deadline = (Instant::now() + POST_TIME).min(call_began + CALL_TIME);
         loop {
             let (value, complete) = self.hub.read(&read)?;
             if complete {
@@ -60,6 +63,7 @@ impl Host {
         caller: ToolCaller,
         mut call: SendMessage,
     ) -> Result<Value> {
+        let began = Instant::now();
         call.thread_id = call.thread_id.filter(|root| !root.as_str().is_empty());
         let earlier = Input::SentBefore { caller: caller.clone(), call: call.clone() };
         let sent: Value = match self.hub.ask(earlier).await? {
@@ -75,7 +79,7 @@ impl Host {
             let complete = posts.iter().all(|post| post.state != PostState::Pending);
             Ok((posts, complete))
         };
-        let posts = self.when_posted(&binding.agent, read).await?;
+        let posts = self.when_posted(&binding.agent, began, read).await?;
         for post in &posts {
             if let PostState::Failed(error) = &post.state {
                 return Err(error.clone());
@@ -148,10 +152,10 @@ impl Host {
 
     pub(super) async fn start_tasks(&self, caller: ToolCaller, call: StartTasks) -> Result<Value> {
         let agent = caller.actor.agent.clone();
-        let cwd = self.cwd(&caller)?;
-        let files = callers_files::of(&self.hub, &caller.actor, &cwd).await?;
+        let began = Instant::now();
+        let files = callers_files::of(&self.hub, &caller.actor).await?;
         let result = self.call(caller, ToolCall::StartTasks(call, files)).await?;
-        self.when_posted(&agent, |db| with_thread_ids(db, result.clone())).await
+        self.when_posted(&agent, began, |db| with_thread_ids(db, result.clone())).await
     }
 }
 

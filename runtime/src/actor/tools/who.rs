@@ -10,7 +10,7 @@ use crate::{
     Result,
     decide::address,
     hub::{Hub, is_in_a_turn},
-    model::{Actor, Time},
+    model::{Actor, Room, Time},
     render::prompt::description,
     store::Db,
 };
@@ -32,6 +32,7 @@ pub struct Colleague {
 pub fn who(hub: &Hub, db: Db<'_>, binding: &Binding, role: Option<&str>) -> Result<Vec<Colleague>> {
     let config = hub.config();
     let rooms = visible_rooms(db, binding)?;
+    let here = db.get::<Room>(&binding.room)?;
     let busy = db.busy_actors()?;
     let mut colleagues = Vec::new();
     for name in config.team() {
@@ -51,7 +52,7 @@ pub fn who(hub: &Hub, db: Db<'_>, binding: &Binding, role: Option<&str>) -> Resu
         colleagues.push(Colleague {
             name: name.clone(),
             user,
-            description: description(&config, name),
+            description: description(&config, &here, name),
             roles: roles.to_vec(),
             addresses,
             state: state(hub, name, &busy),

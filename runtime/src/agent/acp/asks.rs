@@ -5,15 +5,19 @@ use std::sync::Arc;
 use agent_client_protocol::{UntypedMessage, v1::Responder};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
-    Transcript,
+    Transcript, bounded,
     form::Form,
-    list,
+    lines, list,
     outgoing::{FormReply, PermissionOutcome, Reply},
     permission,
 };
 use crate::{decide::permission::Request, model::Decision, render::card};
+
+/// The bytes that an agent's open requests may take together.
+pub(super) const MEMORY: usize = 64 << 20;
 
 /// A request that waits for its answer. One that is dropped is answered as cancelled.
 pub struct Ask {
@@ -22,6 +26,7 @@ pub struct Ask {
     transcript: Arc<Mutex<Transcript>>,
     /// In a mutex only to be `Sync`.
     responder: Mutex<Option<Responder<Value>>>,
+    _memory: OwnedSemaphorePermit,
 }
 
 pub enum Question {
@@ -34,8 +39,16 @@ pub(super) fn read(
     request: UntypedMessage,
     responder: Responder<Value>,
     transcript: &Arc<Mutex<Transcript>>,
+    memory: &Arc<Semaphore>,
 ) -> Option<Ask> {
     let params = request.params;
+    let bytes = u32::try_from(bounded::bytes_of(&params)).unwrap_or(u32::MAX);
+    let memory = memory.clone().try_acquire_many_owned(bytes);
+    let (Ok(memory), false) = (memory, request.method == lines::OVERSIZED) else {
+        let why = "too_large: a request has at most 100,000 values, and the open ones 64 MiB.";
+        responder.respond_with_error(agent_client_protocol::Error::invalid_params().data(why)).ok();
+        return None;
+    };
     let question = match request.method.as_str() {
         "session/request_permission" => {
             let calls = &mut transcript.lock().calls;
@@ -61,6 +74,7 @@ pub(super) fn read(
         params,
         transcript: transcript.clone(),
         responder: Mutex::new(Some(responder)),
+        _memory: memory,
     })
 }
 

@@ -8,7 +8,7 @@ use super::permission::command;
 use crate::render::quotable;
 
 const KEPT_CALLS: usize = 32;
-const KEPT_CALL_BYTES: usize = 256 << 10;
+const KEPT_CALL_BYTES: usize = 1 << 20;
 const KEPT_STEPS: usize = 20;
 const STEP_BYTES: usize = 150;
 const FIELDS: [&str; 7] =
@@ -61,7 +61,7 @@ impl Calls {
         !self.open.is_empty()
     }
 
-    /// Takes a `tool_call` or a `tool_call_update` whose line had `size` bytes. True if it starts a
+    /// Takes a `tool_call` or a `tool_call_update` that takes `size` bytes. True if it starts a
     /// call.
     pub fn update(&mut self, update: &Value, size: usize) -> bool {
         let id = &update["toolCallId"];

@@ -2,10 +2,11 @@
 //!
 //! An agent's output is untrusted. Lines are read within a limit, and one that is not JSON-RPC is
 //! skipped. Updates never reach the connection's queues, which have no bound: they go straight into
-//! the [`Transcript`], which has.
+//! the [`Transcript`], which has. Requests do, but few are read while the agent does not read.
 
 mod answer;
 mod asks;
+mod bounded;
 mod calls;
 mod choices;
 mod failure;

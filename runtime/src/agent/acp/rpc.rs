@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
     process::{ChildStdin, ChildStdout},
-    sync::{mpsc, oneshot},
+    sync::{Semaphore, mpsc, oneshot},
     time::timeout,
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -45,7 +45,10 @@ impl Rpc {
     ) -> Result<(Self, AbortOnDropHandle<()>), Ending> {
         let transcript = Arc::<Mutex<Transcript>>::default();
         let closed = CancellationToken::new();
-        let transport = Lines::new(lines::sink(stdin), lines::stream(stdout, transcript.clone()));
+        let writing = lines::Writing::default();
+        let sink = lines::sink(stdin, writing.clone());
+        let transport = Lines::new(sink, lines::stream(stdout, transcript.clone(), writing));
+        let memory = Arc::new(Semaphore::new(asks::MEMORY));
         let (connection_sender, connection) = oneshot::channel();
         let transcript_for_asks = transcript.clone();
         let on_exit = closed.clone().drop_guard();
@@ -56,7 +59,7 @@ impl Rpc {
                                          _: ConnectionTo<Agent>| {
                 // Never awaits: that would stop the whole connection. An ask that is dropped
                 // answers as cancelled.
-                if let Some(ask) = asks::read(request, responder, &transcript_for_asks) {
+                if let Some(ask) = asks::read(request, responder, &transcript_for_asks, &memory) {
                     ask_sender.try_send(ask).ok();
                 }
                 Ok(())

@@ -99,7 +99,7 @@ impl Transcript {
         if self.has_spoken { None } else { Some(rejection) }
     }
 
-    /// Takes a `session/update` whose line had `size` bytes. True if it was text of the turn.
+    /// Takes a `session/update` that takes `size` bytes. True if it was text of the turn.
     pub(super) fn update(&mut self, params: &Value, size: usize) -> bool {
         let update = &params["update"];
         self.last_output = Some(Instant::now());

@@ -47,6 +47,7 @@ pub fn by_command(
     // ACP's answer to a permission request has no place for words, so they go as a message.
     if let Decision::Denied(Denial::Person(words)) = &decision
         && !words.is_empty()
+        && card.subject.landing().is_none()
     {
         let mut said = Said::of(at.event, words);
         said.context = Some(card::denial_context(card.gist.as_deref()));
@@ -117,9 +118,14 @@ fn nearby(tx: &Tx<'_>, at: &Placement<'_>, open: &[Card]) -> Result<Nearby> {
         card.subject.is_approval() && by != Some(&at.event.sender)
     };
     let just_closed = tx.db.cards_closed_since(&thread.key, tx.now - AMBIGUOUS)?;
+    // Nobody must land a change who meant to allow a command.
+    let is_sole_card = tx.db.open_cards_in(&thread.key)?.len() == 1;
+    let could_be_meant = |card: &&Card| {
+        card.precedes(at.arrival.order) && (is_sole_card || card.subject.landing().is_none())
+    };
     Ok(Nearby {
         replied_to,
-        oldest: open.iter().find(|card| card.precedes(at.arrival.order)).cloned(),
+        oldest: open.iter().find(could_be_meant).cloned(),
         just_closed_by_another: just_closed.iter().any(is_by_another),
     })
 }

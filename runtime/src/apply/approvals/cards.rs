@@ -7,14 +7,15 @@ use taskloom_transports::{EventId, UserId};
 use crate::{
     Result,
     apply::tx::{Nudge, Tx},
-    decide::{card::people_to_ask, protection::needs_signature},
+    decide::{card::people_to_ask, landing::Move, protection::needs_signature},
     model::*,
     render::{card, journal, note, notice},
 };
 
 const MAX_OPEN: usize = 50;
 
-/// `None` if nobody here could approve it, or if the thread has too many.
+/// `None` if nobody here could approve it, or if the thread has too many. A landing's card always
+/// opens, and waits for as long as the landing does.
 pub fn open(
     tx: &mut Tx<'_>,
     actor: &ActorKey,
@@ -25,21 +26,26 @@ pub fn open(
     let thread = tx.thread(&actor.thread)?;
     let members = tx.db.members(&thread.room)?;
     let people = people_to_ask(tx.config, &actor.agent, &subject, &thread, members);
-    if people.is_empty() && subject.is_approval() {
+    let is_lasting = subject.landing().is_some();
+    if people.is_empty() && is_lasting {
+        tx.say_as(actor, notice::approver_awaited())?;
+    } else if people.is_empty() && subject.is_approval() {
         tx.say_as(actor, notice::no_approver(&actor.agent))?;
         return Ok(None);
     }
-    if tx.db.open_cards_in(&thread.key)?.len() >= MAX_OPEN {
+    if !is_lasting && tx.db.open_cards_in(&thread.key)?.len() >= MAX_OPEN {
         return Ok(None);
     }
     let takes_reactions = !needs_signature(tx.config, &tx.room(&thread.room)?);
-    let draft = Draft::new(Mark::of(subject.kind()), card::open(&text, &subject, takes_reactions));
+    let draft = Draft::new(subject.mark(), card::open(&text, &subject, takes_reactions));
     let id = tx.say_as(actor, draft.mentioning(people))?;
 
     let card = Card { id, actor: actor.clone(), subject, text, gist, shown: None, closed: None };
     tx.put(&card)?;
-    let timeout = tx.now + tx.config.limits.approval_timeout;
-    tx.set_timer(Due::Card(card.id.clone()), timeout, Some(&thread.room))?;
+    if !is_lasting {
+        let timeout = tx.now + tx.config.limits.approval_timeout;
+        tx.set_timer(Due::Card(card.id.clone()), timeout, Some(&thread.room))?;
+    }
     tx.journal(Some(&thread.room), journal::card_opened(&card))?;
     Ok(Some(card.id))
 }
@@ -59,10 +65,10 @@ pub fn at(tx: &Tx<'_>, event: Option<&EventId>) -> Result<Option<Card>> {
     tx.db.find(&post.id)
 }
 
-/// Closes those of an actor's cards whose work has ended.
+/// Closes those of an actor's cards whose work has ended. A landing closes its own.
 pub fn withdraw(tx: &mut Tx<'_>, actor: &ActorKey, which: impl Fn(&Subject) -> bool) -> Result<()> {
     for card in tx.db.open_cards_in(&actor.thread)? {
-        if card.actor == *actor && which(&card.subject) {
+        if card.actor == *actor && card.subject.landing().is_none() && which(&card.subject) {
             close(tx, card, Decision::Withdrawn, None)?;
         }
     }
@@ -72,15 +78,18 @@ pub fn withdraw(tx: &mut Tx<'_>, actor: &ActorKey, which: impl Fn(&Subject) -> b
 pub fn close(
     tx: &mut Tx<'_>,
     mut card: Card,
-    decision: Decision,
+    mut decision: Decision,
     by: Option<&UserId>,
 ) -> Result<()> {
     if card.closed.is_some() {
         return Ok(());
     }
+    if card.subject.landing().is_some() && decision == Decision::ApprovedAlways {
+        decision = Decision::Approved;
+    }
     let text = card::closed(&take(&mut card.text), &decision, by);
     tx.drop_post(&card.id)?;
-    tx.edit(&card.id, Draft::new(Mark::of(card.subject.kind()), text))?;
+    tx.edit(&card.id, Draft::new(card.subject.mark(), text))?;
     card.closed = Some(Closed { at: tx.now, by: by.cloned() });
     tx.put(&card)?;
     tx.clear_timer(&Due::Card(card.id.clone()))?;
@@ -89,10 +98,32 @@ pub fn close(
     carry_out(tx, card, decision)
 }
 
-/// Gives the decision to what waits for it: the actor's next turn, its handoff, or its process.
+fn carry_to_landing(
+    tx: &mut Tx<'_>,
+    id: &LandingId,
+    decision: &Decision,
+    by: UserId,
+) -> Result<()> {
+    let change = match decision {
+        Decision::Approved => Move::Approved(by),
+        Decision::Denied(Denial::Person(words)) => {
+            Move::CalledOff(LandingOutcome::of(LandingStatus::Denied).saying(words))
+        }
+        _ => return Ok(()),
+    };
+    tx.move_landing(id, change)?;
+    Ok(())
+}
+
+/// Gives the decision to what waits for it: the actor's next turn, its handoff, its landing, or its
+/// process.
 fn carry_out(tx: &mut Tx<'_>, card: Card, decision: Decision) -> Result<()> {
     let actor = card.actor;
     match (card.subject, &decision) {
+        (Subject::Landing(id), _) => match card.closed.and_then(|closed| closed.by) {
+            Some(by) => carry_to_landing(tx, &id, &decision, by),
+            None => Ok(()),
+        },
         (Subject::Question(_), Decision::TimedOut) => {
             tx.deliver(&actor, InboxItem::Note(note::NO_ANSWER.into()))
         }

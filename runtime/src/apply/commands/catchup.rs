@@ -2,7 +2,7 @@
 
 use crate::{
     Result,
-    apply::{catchup, routing::placement::Placement, tx::Tx},
+    apply::{catchup, presence, routing::placement::Placement, tx::Tx},
     decide::{
         brief::{since, zone_of},
         settings::{self, Me},
@@ -64,6 +64,7 @@ pub fn me(tx: &mut Tx<'_>, at: &Placement<'_>, text: &str) -> Result<Draft> {
 
 /// The agent that writes a catch-up: the responder, or else another that can.
 fn writer<'a>(tx: &Tx<'_>, at: &'a Placement<'_>, responder: &'a str) -> Option<&'a str> {
-    let mut agents = [responder].into_iter().chain(at.agents.iter().map(String::as_str));
+    let own = at.agents.iter().filter(|agent| !presence::is_occupied(tx, agent));
+    let mut agents = [responder].into_iter().chain(own.map(String::as_str));
     agents.find(|agent| catchup::may_write(tx, agent, &at.event.sender))
 }

@@ -1,6 +1,7 @@
 //! The commands that people type. One agent answers each, and no model sees it.
 
 pub mod catchup;
+pub mod land;
 pub mod responder;
 pub mod retry;
 pub mod session;
@@ -74,6 +75,7 @@ fn run_as(
         (Command::Catchup(since), _) => return catchup::on_request(tx, at, agent, &since),
         (Command::Brief(time), _) => catchup::brief(tx, at, agent, &time)?,
 
+        (Command::Land(words), actor) => return land::run(tx, at, actor, &words),
         (_, None) => command::no_thread(),
         (Command::Retry, Some(actor)) => return retry::run(tx, at, &actor.key.thread),
         (Command::Diff, Some(actor)) => return session::diff(tx, &actor.key),

@@ -4,12 +4,16 @@ use std::cmp::Reverse;
 
 use crate::{
     Result,
-    apply::{routing::placement::Placement, tx::Tx},
+    apply::{presence, routing::placement::Placement, tx::Tx},
     model::Task,
 };
 
 /// `None` if that falls to another daemon's agent.
 pub fn of(tx: &Tx<'_>, at: &Placement<'_>) -> Result<Option<String>> {
+    Ok(own_agent(tx, at)?.filter(|agent| !presence::is_occupied(tx, agent)))
+}
+
+fn own_agent(tx: &Tx<'_>, at: &Placement<'_>) -> Result<Option<String>> {
     let task = at.task(tx)?;
     if let Some(agent) = mentioned(at, task.as_ref()).or(at.direct_agent.as_ref()) {
         return Ok(Some(agent.clone()));
@@ -34,7 +38,7 @@ fn mentioned<'a>(at: &'a Placement<'_>, task: Option<&Task>) -> Option<&'a Strin
 
 /// Whether the team's first member here, by user id, is this daemon's.
 fn is_first_daemon(tx: &Tx<'_>, at: &Placement<'_>) -> bool {
-    let joined = at.members.iter().filter(|member| member.joined);
+    let joined = at.team.iter().filter(|member| member.joined);
     let mut team = joined.filter_map(|member| tx.config.name_of(&member.id));
     let first = team.find(|name| !tx.unavailable.contains_key(*name));
     first.is_none_or(|name| tx.config.agents.contains_key(name))
@@ -44,7 +48,8 @@ fn is_first_daemon(tx: &Tx<'_>, at: &Placement<'_>) -> bool {
 fn any_usable<'a>(tx: &Tx<'a>, at: &'a Placement<'_>) -> Option<&'a String> {
     let default = at.room.rules(tx.config).and_then(|rules| rules.default_agent.as_ref());
     let default = default.filter(|agent| at.agents.contains(agent));
-    let mut agents = default.into_iter().chain(&at.agents);
+    let mut agents =
+        default.into_iter().chain(&at.agents).filter(|agent| !presence::is_occupied(tx, agent));
     agents
         .find(|agent| at.room.agents.contains(*agent) && tx.config.may_use(&at.event.sender, agent))
 }

@@ -3,6 +3,7 @@
 use crate::{
     Result,
     apply::{routing::placement::Placement, turns::blocking, tx::Tx},
+    decide::landing::Move,
     model::*,
     render::command,
 };
@@ -13,6 +14,10 @@ pub fn run(tx: &mut Tx<'_>, at: &Placement<'_>, key: &ThreadKey) -> Result<Optio
     let mut has_work = thread.paused;
     if thread.paused {
         tx.put(&Thread { paused: false, turns: Vec::new(), ..thread })?;
+    }
+    if let Some(landing) = tx.landing_in(key)?.filter(|landing| landing.blocker.is_some()) {
+        has_work = true;
+        tx.move_landing(&landing.id, Move::Resumes)?;
     }
     for Actor { key, state } in tx.db.actors_in(key)? {
         if tx.config.may_use(&at.event.sender, &key.agent) {

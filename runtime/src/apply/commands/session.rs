@@ -24,6 +24,7 @@ pub fn help(tx: &Tx<'_>, agent: &str, actor: Option<Actor>) -> Draft {
 
 pub fn new(tx: &mut Tx<'_>, key: &ActorKey) -> Result<Draft> {
     tx.change_actor(key, |actor| actor.replace_session(None, Memory::Cleared))?;
+    tx.change_thread(&key.thread, Thread::end_direct_request)?;
     Ok(command::new_session(&key.agent))
 }
 

@@ -4,9 +4,16 @@ use taskloom_transports::RoomId;
 
 use crate::{
     Result,
-    apply::{awaited, presence, routing::placement::Placement, stop::stoppable_actors, tx::Tx},
+    apply::{
+        awaited, landings::queue, presence, routing::placement::Placement, stop::stoppable_actors,
+        tx::Tx,
+    },
+    decide::landing::place_in_queue,
     model::*,
-    render::status::{self, OpenRequest},
+    render::{
+        landing::notice,
+        status::{self, OpenRequest},
+    },
 };
 
 const LISTED_TASKS: usize = 10;
@@ -14,7 +21,11 @@ const LISTED_TASKS: usize = 10;
 pub fn of(tx: &Tx<'_>, at: &Placement<'_>) -> Result<Draft> {
     let Some(thread) = &at.thread else {
         let requests = open_requests(tx, &at.room.id)?;
-        return Ok(status::of_room(&request_lines(tx, &requests)?));
+        let mut lines = request_lines(tx, &requests)?;
+        for landing in tx.db.open_landings()?.iter().filter(|it| it.room == at.room.id) {
+            lines.push(landing_line(tx, landing)?);
+        }
+        return Ok(status::of_room(&lines));
     };
     let mut lines = Vec::new();
     for actor in tx.db.actors_in(&thread.key)? {
@@ -23,7 +34,18 @@ pub fn of(tx: &Tx<'_>, at: &Placement<'_>) -> Result<Draft> {
             lines.push(status::task_line(task, tx.link_to(&task.thread)?.as_deref()));
         }
     }
+    if let Some(landing) = tx.landing_in(&thread.key)? {
+        lines.push(landing_line(tx, &landing)?);
+    }
     Ok(status::of_thread(&lines))
+}
+
+fn landing_line(tx: &Tx<'_>, landing: &Landing) -> Result<String> {
+    let place = match &landing.change {
+        Some(change) => place_in_queue(landing, &tx.db.landings_for(&change.queue)?),
+        None => None,
+    };
+    Ok(notice::status_line(landing, queue::is_held(tx, landing)?, place))
 }
 
 /// The requests that began in a room, and have work under way in any thread.

@@ -70,6 +70,8 @@ fn senders_request(tx: &mut Tx<'_>, at: &Placement<'_>, responder: Option<&str>)
     let sender = &at.event.sender;
     let mut requests = status::open_requests(tx, &at.room.id)?;
     requests.retain(|request| request.requester.as_ref() == Some(sender));
+    // A stop that is decrypted late means none that was asked after it.
+    requests.retain(|request| request.written.is_none_or(|(first, _)| first < at.arrival.order));
     match requests.as_slice() {
         [] => at.reply_if(tx, responder, command::which_request(&[])),
         [request] => {

@@ -12,6 +12,7 @@ use crate::{
     Result,
     apply::{
         approvals::cards,
+        receipts,
         routing::{arrival::Arrival, echo, event},
         tx::{Nudge, Tx},
     },
@@ -31,6 +32,11 @@ pub fn take(tx: &mut Tx<'_>, agent: &str, incoming: Incoming, missed: bool) -> R
         if is_undecryptable(&deferred.incoming.event) && !is_undecryptable(event) {
             return decrypted(tx, Deferred { incoming, agent: agent.to_owned(), ..deferred });
         }
+        return Ok(());
+    }
+    // It may have been routed, and forgotten since.
+    if missed && Time::from(event.at) < tx.forgotten_before()? {
+        echo::note_sent(tx, event)?;
         return Ok(());
     }
     let arrival = Arrival { agent, order: tx.next_order()?, missed };
@@ -104,6 +110,7 @@ fn decrypted(tx: &mut Tx<'_>, deferred: Deferred) -> Result<()> {
     if !deferred.holds {
         return route(tx, deferred);
     }
+    echo::note_sent(tx, &deferred.incoming.event)?;
     tx.put(&deferred)?;
     drain(tx, &deferred.incoming.event.room)
 }
@@ -122,10 +129,9 @@ fn report_undecryptable(tx: &mut Tx<'_>, deferred: &Deferred) -> Result<()> {
     }
     // A device that lacks one key lacks many, and one notice says it all.
     let id = format!("undecryptable {} {}", event.room, event.sender);
-    if tx.db.find::<Receipt>(&id)?.is_some_and(|last| tx.now.since(last.at) < HOLD) {
+    if !receipts::is_first_in(tx, id, HOLD)? {
         return Ok(());
     }
-    tx.put(&Receipt { id, arguments: String::new(), result: ().into(), at: tx.now })?;
 
     let Content::Undecryptable { thread } = &event.content else { return Ok(()) };
     // It may be an edit, which can't be a thread's root, so the notice replies in no new thread.

@@ -10,7 +10,8 @@ use crate::{
     Result,
     apply::{
         approvals::cards,
-        outbox, presence,
+        landings::restored,
+        occupied, outbox, presence, receipts,
         routing::arrival::Arrival,
         tasks::{
             end,
@@ -23,8 +24,8 @@ use crate::{
     model::*,
 };
 
-/// `from_file` is the text of its mark's `text_file`. Returns the catch-up that it belongs to, since
-/// no root leads there.
+/// `from_file` is the text of its mark's `text_file`. Returns the catch-up that it belongs to,
+/// since no root leads there.
 pub fn team_message(
     tx: &mut Tx<'_>,
     event: &Event,
@@ -58,7 +59,10 @@ pub fn note_sent(tx: &mut Tx<'_>, event: &Event) -> Result<Option<Post>> {
     let mark = event.message().and_then(|message| message.mark.as_ref());
     let Some(mark) = mark.and_then(Mark::parse) else { return Ok(None) };
     let Some(post) = tx.db.find::<Post>(&mark.id.as_str().into())? else { return Ok(None) };
-    if tx.config.name_of(&event.sender) != Some(&post.agent) {
+    // The user id of an agent that has left the config is not known. Nobody else can know a post's
+    // id before it is in the room, though.
+    let has_lost_its_author = post.author.is_some() || !tx.config.agents.contains_key(&post.agent);
+    if !has_lost_its_author && tx.config.name_of(&event.sender) != Some(&post.agent) {
         return Ok(None);
     }
     outbox::posted(tx, &post.id, &event.room, &event.id)?;
@@ -81,16 +85,24 @@ fn posted_after_backup(
         Some(root) => tx.db.thread_at(&event.room, root)?,
         None => tx.db.direct_thread(&event.room)?,
     };
-    if let Some(thread) = thread {
-        skip_answered(tx, &ActorKey::new(&thread.key, agent), mark)?;
+    for answered in mark.answers.iter().flatten() {
+        if tx.db.find::<Deferred>(answered)?.is_some() {
+            receipts::note_answered(tx, answered, agent)?;
+        }
     }
-    // The tasks of a daemon that holds the account are not lost: they are that daemon's.
-    if presence::is_occupied(tx, agent) {
-        return Ok(());
+    let is_occupied = presence::is_occupied(tx, agent);
+    if let Some(thread) = thread {
+        let actor = ActorKey::new(&thread.key, agent);
+        if is_occupied {
+            occupied::holder_posted(tx, &actor, mark)?;
+        }
+        skip_answered(tx, &actor, mark)?;
+        restored::posted(tx, &actor, mark)?;
     }
     let Some(id) = &mark.task_id else { return Ok(()) };
     match (mark.kind, tx.db.find::<Task>(id)?) {
-        (Kind::Task, None) => note_lost_task(tx, id, event, message, mark),
+        // The tasks of a daemon that holds the account are not lost: they are that daemon's.
+        (Kind::Task, None) if !is_occupied => note_lost_task(tx, id, event, message, mark),
         (Kind::Result, Some(task)) => {
             drop_second_result(tx, &task)?;
             let summary = message.text.split_once("\n\n").map(|(_, summary)| summary.to_owned());

@@ -7,11 +7,11 @@ use taskloom_transports::{Event, EventId, Message};
 use crate::{
     Result,
     apply::{
+        identities,
         routing::{arrival::Arrival, message, placement::Placement},
         turns::abandon,
         tx::Tx,
     },
-    decide::protection,
     model::*,
 };
 
@@ -76,10 +76,9 @@ fn senders_own(tx: &Tx<'_>, event: &Event, target: &EventId) -> Result<Option<Se
 }
 
 /// Whether an edit would count as a message.
-fn counts(tx: &Tx<'_>, edit: &Event, new: &Message) -> Result<bool> {
-    let is_protected = protection::lack(tx.config, &tx.room(&edit.room)?, edit).is_none();
-    Ok(is_protected
-        && tx.config.is_user(&edit.sender)
+fn counts(tx: &mut Tx<'_>, edit: &Event, new: &Message) -> Result<bool> {
+    Ok(tx.config.is_user(&edit.sender)
+        && identities::lack(tx, edit)?.is_none()
         && !new.notice
         && new.mark.is_none()
         && new.text.len() <= MAX_TEXT_BYTES)

@@ -6,32 +6,49 @@ use crate::{
     Result,
     apply::{
         approvals::answers,
-        commands, derive,
+        commands, derive, identities,
         routing::{arrival::Arrival, echo, edits, message, placement::Placement},
         tx::{Cause, Tx},
     },
-    decide::{
-        protection::{self, Lack},
-        route::Recipient,
-    },
+    decide::{protection::Lack, route::Recipient},
     model::*,
-    render::notice,
+    render::{journal, notice},
 };
 
 /// Clients send an emoji with or without one of these after it.
 const VARIATION_SELECTORS: [char; 2] = ['\u{fe0f}', '\u{fe0e}'];
 
+/// An event that fails is skipped, or it would hold up its room for ever.
 pub fn route(tx: &mut Tx<'_>, incoming: Incoming, arrival: Arrival<'_>) -> Result<()> {
-    let is_from_team = tx.config.name_of(&incoming.event.sender).is_some();
+    let event = &incoming.event;
+    let is_from_team = tx.config.name_of(&event.sender).is_some();
     let origin = if is_from_team { Origin::Agent } else { Origin::Human };
-    let cause = Cause { caused_by: Some(incoming.event.id.to_string()), ..Cause::of(origin) };
-    tx.because(cause, |tx| {
-        let Some(seen) = by_kind(tx, incoming, is_from_team, arrival)? else { return Ok(()) };
-        tx.put(&seen)?;
-        // A later event of the same batch must find this one's effects, as if it had come in a
-        // batch of its own.
-        derive::all(tx)
-    })
+    let caused_by = Some(event.id.to_string());
+    let cause = Cause { caused_by, order: Some(arrival.order), ..Cause::of(origin) };
+    let as_skipped = Seen::of(event, tx.now);
+    let is_a_users_message = event.message().is_some() && tx.config.is_user(&event.sender);
+    let routed = tx.because(cause, |tx| {
+        tx.undoable(|tx| {
+            let Some(seen) = by_kind(tx, incoming, is_from_team, arrival)? else { return Ok(()) };
+            tx.put(&seen)?;
+            // A later event of the same batch must find this one's effects, as if it had come in a
+            // batch of its own.
+            derive::all(tx)
+        })
+    });
+    let Err(error) = routed else { return Ok(()) };
+    if error.is_store_fault() {
+        return Err(error);
+    }
+    tracing::error!(%error, event = %as_skipped.id, "an event is skipped");
+    tx.put(&as_skipped)?;
+    let Seen { id, room, root, .. } = as_skipped;
+    tx.journal(Some(&room), journal::event_skipped(&id, &error))?;
+    if is_a_users_message {
+        let place = Place::Room(root.or(Some(id)));
+        tx.post(arrival.agent, &room, place, notice::event_skipped(), None)?;
+    }
+    Ok(())
 }
 
 /// What to remember of the event. `None` for a kind that is ignored.
@@ -50,6 +67,8 @@ fn by_kind(
         }
         _ if is_from_team => return Ok(None),
         Content::Message(message) => {
+            // Its sender may be an agent that has left the config.
+            echo::note_sent(tx, &event)?;
             find_thread(tx, &mut seen, message, looked_up)?;
             if !message.notice && message.mark.is_none() {
                 seen.woke = persons_message(tx, &event, message, &seen, arrival)?;
@@ -131,7 +150,7 @@ fn persons_message(
     // A file's caption is never a command.
     let command = if message.attachment.is_none() { at.command(tx) } else { None };
 
-    if let Some(lack) = protection::lack(config, &at.room, event) {
+    if let Some(lack) = identities::lack(tx, event)? {
         let mut agent = recipients.first().map(Recipient::agent);
         if command.is_some() {
             agent.get_or_insert(arrival.agent);
@@ -139,6 +158,7 @@ fn persons_message(
         let draft = match lack {
             Lack::Encryption => notice::not_encrypted(),
             Lack::Signature => notice::not_signed(),
+            Lack::Identity => notice::identity_changed(&event.sender, event.identity.as_deref()),
         };
         at.reply_if(tx, agent, draft)?;
     } else if let Some(command) = command {

@@ -7,10 +7,13 @@ use taskloom_transports::UserId;
 
 use crate::{
     Result,
-    apply::{approvals::questions, awaited, budgets, routing::placement::Placement, tx::Tx},
+    apply::{
+        approvals::questions, awaited, budgets, presence, receipts, routing::placement::Placement,
+        tx::Tx,
+    },
     decide::{addressed::team_names, mention::without_leading, route::Recipient},
     model::*,
-    render::{TITLE_BYTES, journal, note, notice, one_line, refusal},
+    render::{TITLE_BYTES, journal, landing::notice::title_from, note, notice, one_line, refusal},
 };
 
 const MAX_WAITING: usize = 1_000;
@@ -49,6 +52,8 @@ pub fn person_wrote(tx: &mut Tx<'_>, actor: &ActorKey, person: &UserId) -> Resul
     thread.speaker = Some(person.clone());
     thread.agent = Some(actor.agent.clone());
     thread.stopped = false;
+    let (first, last) = thread.written.unwrap_or((tx.order(), 0));
+    thread.written = Some((first.min(tx.order()), last.max(tx.order())));
     thread.paused &= budgets::hour_is_used_up(tx, &thread);
     if tx.now.since(thread.touched) > STALE_TOUCH {
         thread.touched = tx.now;
@@ -91,12 +96,17 @@ fn deliver_to(
         return Ok(());
     }
     if let Some(draft) = obstacle(tx, at, &own, &said)? {
-        tx.say(agent, &here, draft)?;
+        if !presence::is_occupied(tx, agent) {
+            tx.say(agent, &here, draft)?;
+        }
         return Ok(());
     }
 
     person_wrote(tx, &actor, &at.event.sender)?;
     name_request(tx, &actor, at)?;
+    if at.arrival.missed && receipts::is_answered(tx, &at.event.id, agent)? {
+        return Ok(());
+    }
     tx.journal(Some(&at.event.room), journal::message_received(at.event, agent))?;
     if slash.is_some() {
         tx.deliver(&actor, InboxItem::Slash(said))?;
@@ -106,6 +116,7 @@ fn deliver_to(
 
     // The agent can't post, so the one that saw the message tells of that, once.
     if let Some(blocker) = tx.unavailable.get(agent)
+        && !presence::is_occupied(tx, agent)
         && awaited::by(tx, &tx.actor(&actor)?)?.waiting_messages == 1
     {
         tx.say(at.arrival.agent, &here, notice::blocked(blocker))?;
@@ -114,7 +125,7 @@ fn deliver_to(
 }
 
 /// The notice for a message that can't go to an actor in `thread`.
-fn obstacle(
+pub fn obstacle(
     tx: &Tx<'_>,
     at: &Placement<'_>,
     thread: &Thread,
@@ -142,6 +153,7 @@ fn name_request(tx: &mut Tx<'_>, actor: &ActorKey, at: &Placement<'_>) -> Result
     if thread.title.is_some() && !starts_anew {
         return Ok(());
     }
-    let words = without_leading(&at.message.text, &team_names(tx.config, &at.members));
-    tx.put(&Thread { title: Some(one_line(words, TITLE_BYTES)), ..thread })
+    let words = without_leading(&at.message.text, &team_names(tx.config, &at.team));
+    let first_line = Some(title_from(words));
+    tx.put(&Thread { title: Some(one_line(words, TITLE_BYTES)), first_line, ..thread })
 }

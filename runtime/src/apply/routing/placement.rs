@@ -9,6 +9,7 @@ use crate::{
     decide::{
         addressed::{addressed, team_names},
         command::{self, Command},
+        mention::Mentions,
         route::{Addressed, InThread, Recipient, Spot, recipients},
     },
     model::*,
@@ -19,7 +20,8 @@ pub struct Placement<'a> {
     pub event: &'a Event,
     pub message: &'a Message,
     pub room: Room,
-    pub members: Vec<Member>,
+    /// The agents and peers among its members.
+    pub team: Vec<Member>,
     /// This daemon's agents in the room.
     pub agents: Vec<String>,
     /// The root of the thread that it is in or continues.
@@ -41,9 +43,9 @@ impl<'a> Placement<'a> {
         arrival: Arrival<'a>,
     ) -> Result<Self> {
         let room = tx.room(&event.room)?;
-        let members = tx.db.members(&event.room)?;
-        let agents = presence::agents_in(tx, &room, &members);
-        let is_direct_message = room.direct && members.len() == 2;
+        let team = presence::team_in(tx, &room.id)?;
+        let agents = presence::agents_in(tx, &room, &team);
+        let is_direct_message = room.direct && tx.db.has_two_members(&room.id)?;
         let direct_agent = match agents.as_slice() {
             [agent] if is_direct_message => Some(agent.clone()),
             _ => None,
@@ -53,9 +55,9 @@ impl<'a> Placement<'a> {
             message,
             root: seen.root.clone(),
             thread: stored_thread(tx, event, seen, direct_agent.is_some())?,
-            addressed: addressed(tx.config, &event.sender, message, &members, &agents),
+            addressed: whom(tx, event, message, &team, &agents)?,
             room,
-            members,
+            team,
             agents,
             direct_agent,
             arrival,
@@ -73,7 +75,7 @@ impl<'a> Placement<'a> {
     }
 
     pub fn command(&self, tx: &Tx<'_>) -> Option<Command> {
-        command::parse(&self.message.text, &team_names(tx.config, &self.members))
+        command::parse(&self.message.text, &team_names(tx.config, &self.team))
     }
 
     /// Its thread's newest task.
@@ -126,6 +128,10 @@ impl<'a> Placement<'a> {
 
     /// Answers it with a notice, in its thread, or in a new one under it.
     pub fn reply(&self, tx: &mut Tx<'_>, agent: &str, draft: Draft) -> Result<()> {
+        // The daemon that holds its account does.
+        if presence::is_occupied(tx, agent) {
+            return Ok(());
+        }
         match &self.thread {
             Some(thread) => tx.say(agent, thread, draft)?,
             None => tx.post(agent, &self.room.id, Place::Room(self.reply_root()), draft, None)?,
@@ -165,6 +171,26 @@ impl<'a> Placement<'a> {
         }
         Some(self.event.id.clone())
     }
+}
+
+/// The people of the room are looked at only where that can make a difference.
+fn whom(
+    tx: &Tx<'_>,
+    event: &Event,
+    message: &Message,
+    team: &[Member],
+    agents: &[String],
+) -> Result<Addressed> {
+    let mentions = Mentions::of(message);
+    let among =
+        |members: &[Member]| addressed(tx.config, &event.sender, &mentions, members, agents);
+    let of_team = among(team);
+    if !of_team.names_agents()
+        && let Some(text) = mentions.text_with_names()
+    {
+        return Ok(among(&[team, &tx.db.members_named_in(&event.room, text)?].concat()));
+    }
+    Ok(of_team)
 }
 
 fn stored_thread(

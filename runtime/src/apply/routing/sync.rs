@@ -1,18 +1,24 @@
 //! Takes one batch from one account: its rooms, its events and its new cursor, together.
 
+use std::time::Duration;
+
 use taskloom_transports::{self as chat, Member, RoomId, UserId};
 
 use crate::{
     Result,
     apply::{
+        receipts,
         routing::backlog,
         stop,
-        tasks::open,
+        tasks::{absent_peers, open},
         tx::{Nudge, Tx},
     },
     model::*,
-    render::journal,
+    render::{journal, notice},
 };
+
+/// Every account in a room meets the same refusal, and one notice says it all.
+const UNREADABLE_PAUSE: Duration = Duration::from_mins(10);
 
 /// A batch, ready to be applied.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +27,8 @@ pub struct Synced {
     pub rooms: Vec<chat::Room>,
     /// Every room that the account is in, if that has changed.
     pub joined: Option<Vec<RoomId>>,
+    /// The rooms whose missed events the server refuses.
+    pub unreadable: Vec<RoomId>,
     /// `None` while a first start finds its place.
     pub cursor: Option<String>,
     /// Whether these events were missed, and so may be too old.
@@ -37,6 +45,9 @@ pub fn batch(tx: &mut Tx<'_>, agent: &str, user: &UserId, batch: Synced) -> Resu
                 leave_room(tx, agent, user, room)?;
             }
         }
+    }
+    for room in &batch.unreadable {
+        report_unreadable(tx, agent, room)?;
     }
     for incoming in batch.events {
         backlog::take(tx, agent, incoming, batch.missed)?;
@@ -79,6 +90,16 @@ pub fn made_direct(
     tx.put(&room)
 }
 
+fn report_unreadable(tx: &mut Tx<'_>, agent: &str, room: &RoomId) -> Result<()> {
+    let is_in_room = tx.room(room)?.agents.contains(agent);
+    if !is_in_room || !receipts::is_first_in(tx, format!("unreadable {room}"), UNREADABLE_PAUSE)? {
+        return Ok(());
+    }
+    tx.journal(Some(room), journal::messages_missed(room))?;
+    tx.post(agent, room, Place::Room(None), notice::messages_missed(), None)?;
+    Ok(())
+}
+
 fn update_room(tx: &mut Tx<'_>, agent: &str, seen: &chat::Room) -> Result<()> {
     let mut room = tx.room(&seen.id)?;
     room.name = seen.name.clone();
@@ -90,6 +111,7 @@ fn update_room(tx: &mut Tx<'_>, agent: &str, seen: &chat::Room) -> Result<()> {
     let has_just_joined = room.agents.insert(agent.to_owned());
     tx.put(&room)?;
     tx.db.set_members(&room.id, &seen.members)?;
+    absent_peers::look_for(tx, &room.id)?;
 
     if let Some(successor) = &room.successor {
         joining(tx, successor, room.names().map(str::to_owned).collect(), room.direct)?;

@@ -1,5 +1,7 @@
 //! Tasks that no agent gave: from a script, a schedule or a hook.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use taskloom_context_mcp::actions::{MAX_TEXT_BYTES, check_operation_id};
@@ -9,7 +11,10 @@ use crate::{
     apply::{
         presence,
         receipts::{self, digest},
-        tasks::open,
+        tasks::{
+            open,
+            snapshot::{self, CallersFiles},
+        },
         tx::Tx,
     },
     decide::address::{Address, Asker, resolve},
@@ -40,6 +45,13 @@ pub struct Assignment {
     /// nobody where the caller is `script`, and otherwise the approvers in the room.
     #[serde(default)]
     pub mention: Option<Vec<String>>,
+    /// A folder whose files the task starts from, uncommitted ones included. It must be in the
+    /// assignee's repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<PathBuf>,
+    /// Those files, once they have been read.
+    #[serde(skip)]
+    pub(crate) files: Option<Box<CallersFiles>>,
 }
 
 impl Assignment {
@@ -58,6 +70,8 @@ impl Assignment {
             caller: SCRIPT.into(),
             needs_verdict: false,
             mention: None,
+            from: None,
+            files: None,
         }
     }
 
@@ -69,6 +83,11 @@ impl Assignment {
     /// The same, as a task that fails unless its assignee gives a verdict.
     pub fn needing_verdict(self) -> Self {
         Self { needs_verdict: true, ..self }
+    }
+
+    /// The same, starting from the files in `folder`.
+    pub fn starting_from(self, folder: impl Into<PathBuf>) -> Self {
+        Self { from: Some(folder.into()), ..self }
     }
 
     fn receipt_key(&self) -> Option<receipts::Key> {
@@ -83,6 +102,9 @@ impl Assignment {
             vec![json!(self.agent), json!(self.prompt), json!(self.room), json!(self.payload)];
         if self.needs_verdict {
             arguments.push(json!("needs_verdict"));
+        }
+        if let Some(folder) = &self.from {
+            arguments.push(json!({"from": folder.to_string_lossy()}));
         }
         digest(&arguments)
     }
@@ -116,6 +138,9 @@ pub fn assign(tx: &mut Tx<'_>, assignment: &Assignment) -> Result<Assigned> {
     task.brief.prompt = assignment.prompt.clone();
     task.brief.payload = assignment.payload.clone();
     task.brief.needs_verdict = assignment.needs_verdict;
+    if let Some(files) = &assignment.files {
+        task.brief.snapshot = Some(snapshot::for_assignment(tx, &task, files)?);
+    }
     if let Some(people) = &assignment.mention {
         let people = people.iter().take(MAX_MENTIONED);
         task.mention = Some(people.map(|person| person.as_str().into()).collect());

@@ -58,6 +58,9 @@ pub fn followed(tx: &Tx<'_>, caller: &ActorKey, new: &NewTask) -> Guarded<Option
     let Some(named) = named.filter(|task| task.calling_actor() == Some(caller)) else {
         return refuse(refusal::cannot_follow(id));
     };
+    if named.gate.is_some() {
+        return refuse(refusal::is_a_gates_task(&named.id));
+    }
     let thread = tx.thread(&named.thread)?;
     if thread.stopped {
         return refuse(refusal::follows_stopped_thread());

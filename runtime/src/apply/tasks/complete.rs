@@ -42,8 +42,11 @@ pub fn complete(tx: &mut Tx<'_>, actor: &Actor, call: CompleteTask) -> Result<Co
 /// Returns the task as it then stands.
 pub fn cancel(tx: &mut Tx<'_>, caller: &ActorKey, id: &TaskId) -> Result<Value> {
     let task = tx.db.find::<Task>(id)?;
-    if task.is_none_or(|task| task.calling_actor() != Some(caller)) {
+    let Some(task) = task.filter(|task| task.calling_actor() == Some(caller)) else {
         return Err(refusal::not_your_task(id));
+    };
+    if task.gate.is_some() {
+        return Err(refusal::is_a_gates_task(id));
     }
     effects::note(tx, caller, effect::cancelled(id))?;
     end::task(tx, id, Outcome::cancelled(Reason::CallerCancelled))?;

@@ -59,6 +59,9 @@ fn drop_work(tx: &mut Tx<'_>, worker: &ActorKey, had_begun: bool) -> Result<()> 
         abandon::turn(tx, worker)?;
         cards::withdraw(tx, worker, |_| true)?;
         claims::release_all(tx, worker)?;
+        if let Some(landing) = tx.landing_of(worker)? {
+            tx.call_off(&landing.id, LandingOutcome::cancelled(Reason::CallerCancelled))?;
+        }
         for subtask in
             tx.db.open_tasks_of(worker)?.iter().filter(|subtask| subtask.notify != Notify::None)
         {
@@ -89,7 +92,7 @@ fn announce(tx: &mut Tx<'_>, task: &Task, outcome: &Outcome) -> Result<()> {
 
 fn post_result(tx: &mut Tx<'_>, task: &Task, outcome: &Outcome, worker: &ActorKey) -> Result<()> {
     let mut mark = mark(Kind::Result, task, outcome);
-    mark.status = Some(outcome.status);
+    mark.status = Some(Status::Task(outcome.status));
     mark.verdict = outcome.verdict;
     let mut sender = &worker.agent;
     if let Caller::Peer(_) = task.caller {

@@ -52,6 +52,7 @@ pub fn ask(tx: &mut Tx<'_>, actor: &Actor, address: &str, prompt: &str) -> Resul
 /// Carries out a handoff whose turn has ended.
 pub fn carry_out(tx: &mut Tx<'_>, mut actor: Actor) -> Result<()> {
     let Some(Handoff { to, prompt, .. }) = actor.state.handoff.take() else { return Ok(()) };
+    actor.state.has_handed_on = true;
     tx.put(&actor)?;
     let Some(user) = tx.config.user_of(&to) else { return Ok(()) };
     let from = &actor.key;

@@ -1,5 +1,6 @@
 //! A task, from whoever gives it to its one end.
 
+pub mod absent_peers;
 pub mod assign;
 pub mod assignees;
 pub mod complete;

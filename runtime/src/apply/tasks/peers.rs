@@ -104,7 +104,7 @@ fn take_task(tx: &mut Tx<'_>, id: &TaskId, from: &FromPeer<'_>) -> Result<()> {
 fn own_assignee(tx: &Tx<'_>, from: &FromPeer<'_>) -> Result<Option<String>> {
     let name = from.mark.assignee.as_ref().and_then(|user| tx.config.name_of(user));
     let room = tx.room(&from.event.room)?;
-    let here = presence::agents_in(tx, &room, &tx.db.members(&room.id)?);
+    let here = presence::agents_in(tx, &room, &presence::team_in(tx, &room.id)?);
     Ok(here.into_iter().find(|agent| name == Some(agent)))
 }
 

@@ -2,23 +2,38 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use crate::{Result, apply::tx::Tx, model::*};
+use crate::{
+    Result,
+    apply::{
+        guard::{Guarded, refuse},
+        tx::Tx,
+    },
+    config::{Agent, Workspace},
+    model::*,
+    render::refusal,
+};
 
 /// A caller's files as it gives tasks.
 #[derive(Clone, Debug)]
 pub struct CallersFiles {
-    pub snapshot: Snapshot,
+    /// Or why none could be taken.
+    pub snapshot: Result<Snapshot>,
+    pub of_worktree: bool,
     /// The configured working folders that are in its repository.
     pub workdirs: BTreeSet<PathBuf>,
 }
 
 /// The caller's snapshot for a task that is not stored yet, unless its assignee works in another
-/// repository or on another machine.
-pub fn for_task(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Result<Option<Snapshot>> {
+/// repository or on another machine. If none could be taken, a task that needs it is refused.
+pub fn for_task(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Guarded<Option<Snapshot>> {
     if !can_use(tx, task, files)? {
         return Ok(None);
     }
-    let mut snapshot = files.snapshot.clone();
+    let mut snapshot = match &files.snapshot {
+        Ok(snapshot) => snapshot.clone(),
+        Err(error) if is_needed(tx, task, files) => return refuse(refusal::no_snapshot(error)),
+        Err(_) => return Ok(None),
+    };
     let round_before = tx.db.newest_task_in(&task.thread)?;
     if let Some(earlier) = round_before.and_then(|task| task.brief.snapshot) {
         snapshot.previous = Some(earlier.commit);
@@ -31,13 +46,38 @@ pub fn for_task(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Result<Option
     Ok(Some(snapshot))
 }
 
+/// The same for files that a script has named. An assignee that would not get them is refused.
+pub fn for_assignment(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Result<Snapshot> {
+    let snapshot = files.snapshot.clone()?;
+    let name = task.assignee.name();
+    if !can_use(tx, task, files)? {
+        return Err(refusal::from_another_repository(name));
+    }
+    let is_shared =
+        |agent: &Agent| agent.workspace == Workspace::Shared && agent.dispatch.is_none();
+    if snapshot.of_worktree && tx.config.agents.get(name).is_some_and(is_shared) {
+        return Err(refusal::from_another_folder(name));
+    }
+    Ok(snapshot)
+}
+
 fn can_use(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Result<bool> {
     let Some(worker) = task.worker() else {
         return Ok(matches!(task.assignee, Assignee::Wanted(_)));
     };
+    let Some(agent) = tx.config.agents.get(&worker.agent) else { return Ok(false) };
     // A dispatcher only passes it on.
-    if tx.config.agents.get(&worker.agent).is_some_and(|agent| agent.dispatch.is_some()) {
+    if agent.dispatch.is_some() {
         return Ok(true);
     }
-    Ok(tx.workdir(&worker)?.is_some_and(|workdir| files.workdirs.contains(&workdir)))
+    Ok(files.workdirs.contains(&tx.room(&task.room)?.workdir(tx.config, agent)))
+}
+
+/// An assignee in a shared folder starts from no snapshot. Only that shows, though, whether its
+/// verdict would be on other files than the caller's.
+fn is_needed(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> bool {
+    let Some(agent) = tx.config.agents.get(task.assignee.name()) else { return true };
+    let has_own_folder = agent.workspace == Workspace::Shared && agent.dispatch.is_none();
+    let gives_verdict = task.brief.needs_verdict || agent.run.is_some();
+    !has_own_folder || (gives_verdict && files.of_worktree)
 }

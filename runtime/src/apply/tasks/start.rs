@@ -81,30 +81,32 @@ fn start(
     let caller = call.caller;
     let parent = tx.thread(&caller.thread)?;
     check(tx, caller, &parent, new, assignee)?;
-    budgets::spend_task(tx, caller)?;
 
     let mut thread = match assignees::followed(tx, caller, new) {
         Ok(Some(earlier)) => tx.thread(&earlier.thread)?,
-        Ok(None) | Err(Halt::Refusal(_)) => child_of(tx, &parent, room),
+        Ok(None) | Err(Halt::Refusal(_)) => parent.child(tx.new_id(), room.clone(), tx.now),
         Err(fault) => return Err(fault),
     };
     let id = tx.short_id("task");
     let mut task = Task::new(id, &thread, Caller::Actor(caller.clone()), assignee.clone(), tx.now);
+    task.brief.needs_verdict = new.needs_verdict == Some(true);
+    if let Some(files) = &call.files {
+        task.brief.snapshot = snapshot::for_task(tx, &task, files)?;
+    }
+    budgets::spend_task(tx, caller)?;
+
     thread.task = Some(task.id.clone());
     thread.speaker = parent.speaker;
     thread.touched = tx.now;
     tx.put(&thread)?;
 
     task.parent = parent.task;
+    task.asked_at = tx.actor(caller)?.state.asked_at;
     task.notify = call.notify;
     task.call = call.first.get_or_insert_with(|| task.id.clone()).clone();
     task.time_left = deadline::of_minutes(tx, new.deadline_minutes);
     task.brief.prompt = new.prompt.clone();
     task.brief.outcome = new.outcome.clone().filter(|outcome| !outcome.is_empty());
-    task.brief.needs_verdict = new.needs_verdict == Some(true);
-    if let Some(files) = &call.files {
-        task.brief.snapshot = snapshot::for_task(tx, &task, files)?;
-    }
 
     effects::note(tx, caller, effect::started(&task))?;
     open::admit(tx, &task)?;
@@ -129,20 +131,10 @@ fn check(
     check_accepts(tx.config, assignee.name(), &asker).map_err(Halt::Refusal)
 }
 
-fn child_of(tx: &Tx<'_>, parent: &Thread, room: &RoomId) -> Thread {
-    Thread {
-        parent: Some(parent.key.clone()),
-        request: parent.request.clone(),
-        requester: parent.requester.clone(),
-        depth: parent.depth + 1,
-        ..Thread::new(tx.new_id(), room.clone(), ThreadKind::InRoom, tx.now)
-    }
-}
-
 /// What a caller would otherwise get wrong about a task's verdict.
 fn note_for_caller(tx: &Tx<'_>, task: &Task) -> Option<String> {
-    let assignee = tx.config.agents.get(&task.worker()?.agent)?;
-    render::task::note_for_caller(assignee, task.brief.snapshot.as_ref())
+    let assignee = tx.settings(&task.worker()?).ok()??;
+    render::task::note_for_caller(&assignee, task.brief.snapshot.as_ref())
 }
 
 /// A refusal's entry in the result. A fault fails the whole call.

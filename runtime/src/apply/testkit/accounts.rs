@@ -5,7 +5,7 @@ use std::{
     ops::Range,
 };
 
-use taskloom_transports::{self as chat, Content, Event};
+use taskloom_transports::{self as chat, Content, Event, RoomId};
 
 use super::{Chat, Daemon, user};
 use crate::{
@@ -78,12 +78,21 @@ impl Daemon {
             self.accounts.rooms.insert(agent.to_owned(), rooms);
         }
         self.tell(chat, Input::Synced { agent: agent.to_owned(), user: user(agent), batch });
+        self.timers.is_awake |= self.timers.awaits_a_read;
 
         if places.end == chat.events.len() && self.accounts.online.insert(agent.to_owned()) {
             self.accounts.caught_up.insert(agent.to_owned());
             self.health_changed();
             self.tell(chat, Input::AccountOnline);
         }
+    }
+
+    /// Whether an account in this room is up to date.
+    pub(super) fn has_read(&self, chat: &Chat, room: Option<&RoomId>) -> bool {
+        self.accounts.online.iter().any(|agent| {
+            let is_there = chat.rooms_of(&user(agent)).iter().any(|it| Some(&it.id) == room);
+            is_there && self.cursor(agent) == chat.events.len()
+        })
     }
 
     /// The homeserver is out of reach, until the accounts next read all that is new.

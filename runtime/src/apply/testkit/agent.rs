@@ -8,7 +8,7 @@ use crate::{
     Result,
     apply::{Asked, Report, ToolCall},
     decide::turn::Ending,
-    model::{Actor, Decision, Post, TaskId},
+    model::{Actor, Decision, LandingId, Post, TaskId},
     render::prompt::{Preface, PromptItem, prompt},
 };
 
@@ -71,6 +71,29 @@ impl<'a> Agent<'a> {
         assert_eq!(self.turn().plan.task.map(|it| it.id).as_ref(), Some(task));
         let result = self.calls(ToolCall::CompleteTask(arguments(json!({"summary": summary}))));
         assert_eq!(result.unwrap()["status"], "recorded");
+        self.answers("");
+    }
+
+    /// Calls `land` for a change of this name, and returns the whole result.
+    pub fn asks_to_land(&mut self, change: &str) -> Value {
+        let frozen = Ok(self.team.branch.freeze(change));
+        self.calls(ToolCall::Land(arguments(json!({"title": change})), frozen)).unwrap()
+    }
+
+    /// The same, and ends its turn to wait.
+    pub fn lands(&mut self, change: &str) -> LandingId {
+        let result = self.asks_to_land(change);
+        self.answers("Landing it.");
+        result["landing_id"].as_str().expect("the landing starts").into()
+    }
+
+    /// Gives its task this verdict, and ends its turn.
+    pub fn judges(&mut self, verdict: &str) {
+        let call = json!({"summary": format!("I say {verdict}."), "verdict": verdict});
+        assert_eq!(
+            self.calls(ToolCall::CompleteTask(arguments(call))).unwrap()["status"],
+            "recorded"
+        );
         self.answers("");
     }
 

@@ -1,12 +1,14 @@
 //! A daemon without its I/O: the store that outlives a crash, and the memory that does not.
 
-use std::{cell::Cell, collections::BTreeMap};
+use std::{cell::Cell, collections::BTreeMap, time::Duration};
 
-use super::{Chat, accounts::Accounts, outbox::Outbox, processes::Processes, timers::Timers, user};
+use super::{
+    Chat, accounts::Accounts, git::Jobs, outbox::Outbox, processes::Processes, timers::Timers, user,
+};
 use crate::{
     Code, Error, Result,
     apply::{self, Environment, FromReply, Input, Nudge, Reply},
-    config::{Access, Agent, Config, Peer},
+    config::{Access, Agent, Config, Land, Peer, Workspace},
     render::clip,
     store::{Db, InMemory},
 };
@@ -30,6 +32,20 @@ pub fn team_config(agents: &[&str], peers: &[&str]) -> Config {
     config
 }
 
+/// Changes land from the room with this alias, once these gates have passed them.
+pub fn with_landing(config: &mut Config, alias: &str, [review, check]: [&str; 2], approval: bool) {
+    for agent in config.agents.values_mut() {
+        agent.workspace = Workspace::Worktree;
+    }
+    let land = Land {
+        reviews: vec![review.into()],
+        checks: vec![check.into()],
+        approval,
+        ..Land::new("main")
+    };
+    config.rooms.entry(alias.into()).or_default().land = Some(land);
+}
+
 pub struct Daemon {
     /// Its place among the daemons of a test, which keeps their ids apart.
     pub number: u8,
@@ -41,6 +57,7 @@ pub struct Daemon {
     pub accounts: Accounts,
     pub outbox: Outbox,
     pub timers: Timers,
+    pub jobs: Jobs,
     pub processes: Processes,
 }
 
@@ -58,6 +75,7 @@ impl Daemon {
             accounts: Accounts::default(),
             outbox: Outbox::default(),
             timers: Timers::default(),
+            jobs: Jobs::default(),
             processes: Processes::default(),
         };
         daemon.tell(chat, Input::Started);
@@ -70,8 +88,16 @@ impl Daemon {
         self.accounts = Accounts::default();
         self.outbox = Outbox { has_news: true, ..Outbox::default() };
         self.timers = Timers::default();
+        self.jobs = Jobs { has_news: true, ..Jobs::default() };
         self.processes.end_all();
         self.tell(chat, Input::Started);
+    }
+
+    /// The machine sleeps for so long, and wakes.
+    pub fn sleep(&mut self, chat: &mut Chat, time: Duration) {
+        let since = chat.now;
+        chat.now = since + time;
+        self.tell(chat, Input::Slept(since));
     }
 
     pub fn reload(&mut self, chat: &Chat, change: impl FnOnce(&mut Config)) {
@@ -133,9 +159,11 @@ impl Daemon {
     fn hear(&mut self, nudge: Nudge) {
         match nudge {
             Nudge::Outbox => self.outbox.has_news = true,
+            Nudge::Landings => self.jobs.has_news = true,
             Nudge::Timer(at) => self.timers.hear_of(at),
             Nudge::Journal | Nudge::Count(..) => {}
             Nudge::Released => {
+                self.jobs.has_news = true;
                 self.timers.is_awake = true;
                 self.processes.hear(nudge);
             }
@@ -147,6 +175,7 @@ impl Daemon {
     pub(super) fn health_changed(&mut self) {
         self.outbox.has_news = true;
         self.outbox.queue.forget_outage();
+        self.jobs.has_news = true;
         self.timers.is_awake = true;
         self.processes.plan_is_due = true;
     }

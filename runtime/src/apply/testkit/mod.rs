@@ -8,6 +8,7 @@ mod accounts;
 mod agent;
 mod chat;
 mod daemon;
+mod git;
 mod outbox;
 mod person;
 mod processes;
@@ -18,7 +19,8 @@ use serde::de::DeserializeOwned;
 
 pub use self::{
     chat::{Chat, Posted, user},
-    daemon::{Backup, Daemon, team_config},
+    daemon::{Backup, Daemon, team_config, with_landing},
+    git::{Branch, Push, lost_reply},
     outbox::Fate,
     processes::RunningTurn,
     team::{DEV, Team},

@@ -45,8 +45,10 @@ impl Daemon {
                 self.outbox.queue.push(Entry::new(seq, &post));
             }
         }
-        let online = &self.accounts.online;
-        self.outbox.queue.take(chat.now.since(Time(0)), |agent| online.contains(agent))
+        let may_send = |agent: &str| {
+            self.accounts.online.contains(agent) || !self.config.agents.contains_key(agent)
+        };
+        self.outbox.queue.take(chat.now.since(Time(0)), may_send)
     }
 
     pub fn send_one(&mut self, chat: &mut Chat, entry: &Entry, fate: Fate) {
@@ -65,7 +67,11 @@ impl Daemon {
         let Some(post) = post.filter(|post| post.state == PostState::Pending) else {
             return Sent::Done;
         };
-        if fate == Fate::IsLost {
+        if !self.config.agents.contains_key(&post.agent) {
+            self.tell(chat, Input::Stranded(post.id));
+            return Sent::Later;
+        }
+        if fate == Fate::IsLost || !self.accounts.online.contains(&post.agent) {
             return Sent::Later;
         }
         let draft = post.draft.clone().unwrap();
@@ -73,7 +79,8 @@ impl Daemon {
         message.mentions = draft.mentions;
         message.mark = Some(draft.mark.to_json());
         let mut room = post.room.clone();
-        let content = match self.read(|db| destination(db, &post)) {
+        let content = match self.read(|db| destination(db, &self.config, &post)) {
+            Destination::NotYet => return Sent::Later,
             Destination::Room(root) => Content::Message(message.in_thread(root)),
             Destination::Edit(target) => Content::Edit { target, message },
             Destination::Direct(person) => {

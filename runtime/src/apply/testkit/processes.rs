@@ -172,7 +172,11 @@ impl Daemon {
             planned: turn.plan.session.clone(),
             process: turn.process.clone(),
             offers,
-            worktree: None,
+            worktree: turn
+                .plan
+                .role
+                .can_land
+                .then(|| Worktree { path: "tree".into(), branch: "work".into() }),
         });
         let run = turn.plan.run.clone();
         if !self.ask::<bool>(chat, Input::SessionReady { actor: turn.actor.clone(), run, session })

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use taskloom_transports::{Content, EventId};
 
-use super::{Chat, Daemon, Posted, RunningTurn, agent::Agent, person::Person, team_config};
+use super::{Branch, Chat, Daemon, Posted, RunningTurn, agent::Agent, person::Person, team_config};
 use crate::{
     Result,
     apply::{FromReply, Input},
     config::Config,
-    model::{Kind, Reason, Task, TaskId, TaskStatus},
+    model::{Kind, Landing, LandingId, LandingStatus, Reason, Step, Task, TaskId, TaskStatus},
 };
 
 /// The room that everybody is in.
@@ -18,6 +18,9 @@ pub const DEV: &str = "!dev";
 pub struct Team {
     pub chat: Chat,
     pub daemon: Daemon,
+    pub branch: Branch,
+    /// git begins these steps, and gets no further.
+    pub git_hangs_at: fn(&Step) -> bool,
     is_down: bool,
     /// The turns that have ended for good.
     pub(super) finished: Vec<RunningTurn>,
@@ -30,7 +33,14 @@ impl Team {
         let mut chat = Chat::new(true);
         chat.add_room(DEV, &[&agents[..], &["ana", "bob", "eve"]].concat());
         let daemon = Daemon::start(0, team_config(&agents, &[]), &chat);
-        Self { chat, daemon, is_down: false, finished: Vec::new() }
+        Self {
+            chat,
+            daemon,
+            branch: Branch::default(),
+            git_hangs_at: |_| false,
+            is_down: false,
+            finished: Vec::new(),
+        }
     }
 
     /// The same team, with a change to its config.
@@ -100,11 +110,15 @@ impl Team {
     }
 
     fn takes_a_step(&mut self) -> bool {
-        let Self { chat, daemon, .. } = self;
+        let Self { chat, daemon, branch, git_hangs_at, .. } = self;
         if daemon.sync(chat) || daemon.decrypt(chat) {
             return true;
         }
-        if daemon.fire_timers(chat) || daemon.send(chat) {
+        if daemon.fire_timers(chat) || daemon.send(chat) || daemon.start_jobs() {
+            return true;
+        }
+        if let Some(place) = daemon.jobs.running.iter().position(|job| !git_hangs_at(&job.step)) {
+            daemon.finish_job(chat, branch, place);
             return true;
         }
         let Some(begun) = daemon.schedule(chat) else { return false };
@@ -146,6 +160,11 @@ impl Team {
     pub fn state_of(&self, id: &TaskId) -> (TaskStatus, Option<Reason>) {
         let task = self.task(id);
         (task.status, task.outcome.and_then(|outcome| outcome.reason))
+    }
+
+    pub fn landing(&self, id: &LandingId) -> (LandingStatus, Option<Reason>) {
+        let landing: Landing = self.daemon.read(|db| db.get(id));
+        (landing.status(), landing.outcome().and_then(|outcome| outcome.reason))
     }
 
     /// The root of a task's thread.

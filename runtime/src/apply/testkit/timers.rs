@@ -11,6 +11,8 @@ pub struct Timers {
     pub looked: Time,
     /// When it means to look next.
     pub wakes_at: Option<Time>,
+    /// Whether a timer that is due waits for an account to read its room.
+    pub awaits_a_read: bool,
 }
 
 impl Timers {
@@ -25,10 +27,14 @@ impl Daemon {
         if !self.timers.is_awake && !has_slept_enough {
             return false;
         }
-        self.timers = Timers { is_awake: false, looked: chat.now, wakes_at: None };
+        self.timers = Timers { looked: chat.now, ..Timers::default() };
         if self.is_ready() {
             for timer in self.read(|db| db.timers_due(chat.now)) {
-                self.tell(chat, Input::TimerDue(timer.due));
+                if timer.due.awaits_its_room() && !self.has_read(chat, timer.room.as_ref()) {
+                    self.timers.awaits_a_read = true;
+                } else {
+                    self.tell(chat, Input::TimerDue(timer.due));
+                }
             }
         }
         self.timers.wakes_at = self.read(|db| db.next_timer(chat.now));

@@ -69,7 +69,7 @@ fn an_agent_that_another_daemon_holds_is_left_to_that_daemon() {
     team.daemon.unavailable.insert("reviewer".into(), occupied);
 
     team.person("ana").says("@reviewer look");
-    assert!(team.daemon.read(|db| db.busy_actors()).is_empty());
+    assert!(team.at_work().is_empty());
     assert!(team.chat.posts().is_empty());
 
     team.person("ana").says("@lead get a review");

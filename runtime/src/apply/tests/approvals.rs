@@ -89,3 +89,20 @@ fn a_handoff_that_needs_an_approval_happens_only_with_one() {
     team.person("ana").replies(&request, "!approve");
     assert_eq!(team.at_work(), ["fixer"]);
 }
+
+#[test]
+fn always_in_a_direct_message_ends_with_an_answer_a_stop_or_a_new_session() {
+    for end in [None, Some("!stop"), Some("!new")] {
+        let mut team = Team::of(["lead"]);
+        team.person("ana").in_direct_message("lead").says("deploy it");
+        team.agent("lead").asks_to_run("make").unwrap();
+        team.person("ana").in_direct_message("lead").says("!approve always");
+        assert_eq!(team.agent("lead").asks_to_run("make"), Err(Decision::Approved));
+        match end {
+            Some(command) => _ = team.person("ana").in_direct_message("lead").says(command),
+            None => team.agent("lead").answers("Deployed."),
+        }
+        team.person("ana").in_direct_message("lead").says("what does it do?");
+        assert!(team.agent("lead").asks_to_run("make").is_ok(), "after {end:?}");
+    }
+}

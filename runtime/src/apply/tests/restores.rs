@@ -59,3 +59,15 @@ fn a_peers_task_whose_cancellation_crossed_its_result_gets_no_second_result() {
     team.daemon.restore(&team.chat, backup);
     assert_eq!(team.reacts().posts(Kind::Result).len(), 1);
 }
+
+#[test]
+fn a_request_whose_key_comes_after_its_answer_has_been_read_is_not_answered_again() {
+    let mut team = Team::of(["lead"]);
+    let request = team.person("ana").with_a_late_key().says("@lead work");
+    let backup = team.waits(MINUTE).daemon.backup();
+    team.chat.keyless.clear();
+    team.reacts().settles().chat.keyless.insert(request);
+    team.daemon.restore(&team.chat, backup);
+    team.reacts().chat.keyless.clear();
+    assert_eq!(team.reacts().settles().posts(Kind::Answer).len(), 1);
+}

@@ -111,3 +111,18 @@ fn a_post_whose_echo_waits_in_a_held_room_is_not_sent_again() {
     team.chat.transactions.clear();
     assert_eq!(team.restarts().waits(HOUR).posts(Kind::Answer).len(), 1);
 }
+
+#[test]
+fn a_reply_that_names_only_a_person_wakes_nobody_in_any_spelling() {
+    let mut team = Team::of(["lead"]);
+    let bob = team.chat.rooms[0].members.iter_mut().find(|it| it.id == user("bob")).unwrap();
+    bob.name = Some("Édouard B".into());
+    let request = team.person("ana").says("@lead work");
+    team.settles();
+    for words in ["ÉDOUARD b, look", "ask @Bob", "@bob:x should know", "eve: no"] {
+        team.person("ana").replies(&request, words);
+        assert!(team.at_work().is_empty(), "{words}");
+    }
+    team.person("ana").replies(&request, "thanks, and tell bob");
+    assert_eq!(team.at_work(), ["lead"]);
+}

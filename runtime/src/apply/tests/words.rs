@@ -1,4 +1,5 @@
-//! Pins what people and models are told as they use the commands and the tools, rightly and wrongly.
+//! Pins what people and models are told as they use the commands and the tools, rightly and
+//! wrongly.
 
 use insta::assert_snapshot;
 use taskloom_transports::Content;

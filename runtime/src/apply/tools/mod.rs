@@ -5,18 +5,19 @@ pub mod caller;
 pub mod send_message;
 
 use serde_json::Value;
-use taskloom_context_mcp::actions::{ClaimCapacity, CompleteTask, SendMessage, StartTasks};
+use taskloom_context_mcp::actions::{ClaimCapacity, CompleteTask, Land, SendMessage, StartTasks};
 
 use crate::{
     Result,
     apply::{
         approvals::asking,
         capacity::requests,
+        landings::by_author,
         tasks::{complete, handoff, snapshot::CallersFiles, start},
         tools::{caller::ToolCaller, send_message::Outgoing},
         tx::Tx,
     },
-    model::{ClaimId, TaskId},
+    model::{ClaimId, Frozen, TaskId},
     render::tool_result,
 };
 
@@ -27,10 +28,19 @@ pub enum ToolCall {
     StartTasks(StartTasks, Option<CallersFiles>),
     CompleteTask(CompleteTask),
     CancelTask(TaskId),
-    Handoff { agent: String, prompt: String },
-    Ask { question: String, options: Vec<String> },
+    Handoff {
+        agent: String,
+        prompt: String,
+    },
+    Ask {
+        question: String,
+        options: Vec<String>,
+    },
     ClaimCapacity(ClaimCapacity),
     ReleaseCapacity(ClaimId),
+    /// With the worktree's change, or why it has none that could land.
+    Land(Land, Result<Frozen>),
+    CancelLanding,
 }
 
 pub fn call(tx: &mut Tx<'_>, caller: &ToolCaller, call: ToolCall) -> Result<Value> {
@@ -42,6 +52,8 @@ pub fn call(tx: &mut Tx<'_>, caller: &ToolCaller, call: ToolCall) -> Result<Valu
         ToolCall::CompleteTask(call) => {
             Ok(tool_result::completed(complete::complete(tx, &actor, call)?))
         }
+        ToolCall::Land(call, frozen) => by_author::land(tx, key, &call, frozen),
+        ToolCall::CancelLanding => by_author::cancel(tx, key),
         ToolCall::CancelTask(task) => complete::cancel(tx, key, &task),
         ToolCall::Handoff { agent, prompt } => handoff::ask(tx, &actor, &agent, &prompt),
         ToolCall::Ask { question, options } => asking::question(tx, key, &question, options),
@@ -58,4 +70,10 @@ pub fn call(tx: &mut Tx<'_>, caller: &ToolCaller, call: ToolCall) -> Result<Valu
 pub fn sent_before(tx: &Tx<'_>, caller: &ToolCaller, call: &SendMessage) -> Result<Option<Value>> {
     let actor = caller.in_its_turn(tx)?;
     send_message::first_result(tx, &actor.key, call)
+}
+
+/// The result of a call of `land` for which git need not read the worktree.
+pub fn landed_before(tx: &Tx<'_>, caller: &ToolCaller, call: &Land) -> Result<Option<Value>> {
+    let actor = caller.in_its_turn(tx)?;
+    by_author::known_result(tx, &actor.key, call)
 }

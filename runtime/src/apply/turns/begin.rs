@@ -58,6 +58,8 @@ pub struct TurnPlan {
     pub model: Option<String>,
     pub mode: Option<String>,
     pub workdir: PathBuf,
+    /// The branch that its room's changes land on.
+    pub target: Option<Target>,
     pub items: Vec<PromptItem>,
     /// The messages that wait for a later turn, which this one must not see early.
     pub waiting: Vec<EventId>,
@@ -87,19 +89,19 @@ pub fn turn(
     key: &ActorKey,
     warm: Option<&WarmProcess>,
 ) -> Result<Option<TurnPlan>> {
-    let Some(agent) = tx.config.agents.get(&key.agent) else { return Ok(None) };
     let Some(ready) = tx.actor(key)?.state.ready else { return Ok(None) };
+    let Some(agent) = tx.settings(key)? else { return Ok(None) };
     // A used-up budget, or a grant, is not the agent's doing.
     let Some(carried) = tx.because(Cause::of(Origin::System), |tx| admit(tx, key))? else {
         return Ok(None);
     };
 
     let mut actor = tx.actor(key)?;
-    let mut plan = plan(tx, &actor, agent, carried)?;
+    let mut plan = plan(tx, &actor, &agent, carried)?;
     let spawn = warm.filter(|warm| warm.can_serve(&plan)).map(|warm| warm.spawn);
     plan.stays_warm = spawn.is_some();
     if !plan.stays_warm {
-        plan.introduction = introduce(tx, key, agent, &plan)?;
+        plan.introduction = introduce(tx, key, &agent, &plan)?;
     }
 
     let turn = actor.state.turn.get_or_insert_with(|| Turn::new(tx.new_id(), tx.now));
@@ -162,7 +164,8 @@ fn plan(tx: &Tx<'_>, actor: &Actor, agent: &Agent, carried: Carried) -> Result<T
     let thread = tx.thread(&key.thread)?;
     let room = tx.room(&thread.room)?;
     let is_assignee = tx.task_of(&thread)?.is_some_and(|task| task.worker().as_ref() == Some(key));
-    let role = role(tx.config, agent, &thread, budgets::max_depth(tx, &thread)?, is_assignee);
+    let role =
+        role(tx.config, agent, &room, &thread, budgets::max_depth(tx, &thread)?, is_assignee);
 
     let mut mode = state.mode.clone().or_else(|| agent.mode.clone());
     // A catch-up's requests are all rejected, which means nothing in a mode that makes none.
@@ -172,6 +175,8 @@ fn plan(tx: &Tx<'_>, actor: &Actor, agent: &Agent, carried: Carried) -> Result<T
     let of_room = room.rules(tx.config).and_then(|rules| rules.instructions.as_ref());
     Ok(TurnPlan {
         run: tx.new_id(),
+        workdir: room.workdir_in(&thread, tx.config, agent),
+        target: room.land(tx.config).map(Target::of),
         thread,
         task: tx.work_of(key)?,
         role,
@@ -181,7 +186,7 @@ fn plan(tx: &Tx<'_>, actor: &Actor, agent: &Agent, carried: Carried) -> Result<T
         memory: state.memory,
         model: state.model.clone().or_else(|| agent.model.clone()),
         mode,
-        workdir: room.workdir(tx.config, agent),
+
         items: carried.items,
         waiting: carried.left,
         awaits_tasks: awaited::by(tx, actor)?.tasks,
@@ -200,9 +205,10 @@ fn introduce(tx: &Tx<'_>, key: &ActorKey, agent: &Agent, plan: &TurnPlan) -> Res
         room_id: room.id.as_str(),
         room_name: room.title(),
         root: plan.thread.root.as_ref().map(EventId::as_str),
-        colleagues: colleagues.iter().map(|name| note::colleague(tx.config, name)).collect(),
+        colleagues: colleagues.iter().map(|name| note::colleague(tx.config, &room, name)).collect(),
         resources: tx.config.resources.keys().map(String::as_str).collect(),
         role: plan.role,
+        target: plan.target.as_ref(),
         prefix: agent.tool_set.prefix(),
     }))
 }

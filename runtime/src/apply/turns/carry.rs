@@ -4,7 +4,7 @@ use taskloom_transports::EventId;
 
 use crate::{
     Result,
-    apply::{capacity::claims, tx::Tx},
+    apply::{capacity::claims, receipts, tx::Tx},
     decide::{inbox, task::Move},
     model::*,
     render::{note, prompt::PromptItem},
@@ -21,6 +21,10 @@ pub struct Carried {
 pub fn what_waits(tx: &mut Tx<'_>, key: &ActorKey) -> Result<Carried> {
     let load = inbox::load(tx.db.inbox(key)?);
     take(tx, key, &load.taken)?;
+    let places = load.taken.iter().map(|row| row.asked_at);
+    if let Some(span) = places.clone().min().zip(places.max()) {
+        tx.change_actor(key, |actor| (actor.asked_at, actor.heard) = span)?;
+    }
     let mut items = Vec::new();
     for row in load.taken {
         match &row.item {
@@ -28,6 +32,10 @@ pub fn what_waits(tx: &mut Tx<'_>, key: &ActorKey) -> Result<Carried> {
                 tx.move_task(&tx.db.get(id)?, Move::Begun)?;
             }
             InboxItem::Grant(id) => claims::take_up_offer(tx, id)?,
+            // A resumed turn that hears the outcome means a new landing by the same call.
+            InboxItem::Landing(id) if row.state == InboxState::Waiting => {
+                receipts::forget_call_of(tx, &tx.db.get(id)?)?;
+            }
             _ => {}
         }
         items.push(look_up(tx, row.item)?);
@@ -55,6 +63,10 @@ pub fn look_up(tx: &Tx<'_>, item: InboxItem) -> Result<PromptItem> {
             Some(task) => PromptItem::Result(Box::new(task)),
             None => PromptItem::Note(note::result_forgotten(&id)),
         },
+        InboxItem::Landing(id) => {
+            let landing = tx.db.get(&id)?;
+            PromptItem::Landing { gates: tx.judged(&landing)?, landing: Box::new(landing) }
+        }
         InboxItem::Handoff { from, prompt } => PromptItem::Handoff { from, prompt },
         InboxItem::Grant(id) => about_claim(tx, &id, PromptItem::Grant)?,
         InboxItem::Yield(id) => about_claim(tx, &id, PromptItem::Yield)?,

@@ -15,8 +15,23 @@ impl Tx<'_> {
         item: InboxItem,
         state: InboxState,
     ) -> Result<()> {
-        self.put(&InboxRow { id: self.new_id(), actor: actor.clone(), state, item })?;
+        let asked_at = self.asked_at(actor, &item)?;
+        self.put(&InboxRow { id: self.new_id(), actor: actor.clone(), state, item, asked_at })?;
         self.change_actor(actor, |actor| actor.received += 1)
+    }
+
+    fn asked_at(&self, actor: &ActorKey, item: &InboxItem) -> Result<i64> {
+        Ok(match item {
+            InboxItem::Message(_) | InboxItem::Slash(_) => self.order(),
+            InboxItem::Task(id) | InboxItem::Result(id) => {
+                self.db.find::<Task>(id)?.map_or(0, |task| task.asked_at)
+            }
+            InboxItem::Landing(id) => self.db.get::<Landing>(id)?.asked_at,
+            InboxItem::Handoff { from, .. } => {
+                self.actor(&ActorKey::new(&actor.thread, from))?.state.asked_at
+            }
+            _ => self.actor(actor)?.state.asked_at,
+        })
     }
 
     /// Returns the rows that it took out.

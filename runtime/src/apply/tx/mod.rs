@@ -5,6 +5,7 @@
 //! again.
 
 mod inbox;
+mod landings;
 mod posts;
 mod rows;
 mod touched;
@@ -34,6 +35,8 @@ pub enum Nudge {
     /// A person asked for the changes in this actor's worktree.
     Diff(ActorKey),
     Outbox,
+    /// A landing has work for git, or no longer has.
+    Landings,
     /// A timer is set for this time.
     Timer(Time),
     /// A room's backlog has been routed.
@@ -60,11 +63,13 @@ pub struct Cause {
     /// The event, turn or operation that led to it.
     pub caused_by: Option<String>,
     pub actor: Option<ActorKey>,
+    /// The place of that event among the routed ones.
+    pub order: Option<i64>,
 }
 
 impl Cause {
     pub fn of(origin: Origin) -> Self {
-        Self { origin, caused_by: None, actor: None }
+        Self { origin, caused_by: None, actor: None, order: None }
     }
 
     pub fn actor(key: &ActorKey) -> Self {
@@ -118,7 +123,8 @@ impl<'a> Tx<'a> {
         match nudge {
             // The agent must hear of a cancellation before the answers to its cards.
             Nudge::Cancel(..) => self.nudges.insert(0, nudge),
-            Nudge::Outbox | Nudge::Journal | Nudge::Released if self.nudges.contains(&nudge) => {}
+            Nudge::Outbox | Nudge::Landings | Nudge::Journal | Nudge::Released
+                if self.nudges.contains(&nudge) => {}
             _ => self.nudges.push(nudge),
         }
     }
@@ -138,6 +144,28 @@ impl<'a> Tx<'a> {
         let value = part(self);
         self.cause = outer;
         value
+    }
+
+    /// Runs a part of an input that is undone alone if it fails, with its nudges.
+    pub fn undoable<T>(&mut self, part: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let is_cancel = |nudge: &&Nudge| matches!(nudge, Nudge::Cancel(..));
+        let touched = self.touched.clone();
+        let nudges = self.nudges.len();
+        let cancels = self.nudges.iter().take_while(is_cancel).count();
+        let db = self.db;
+        let result = db.part(|| part(self));
+        if result.is_err() {
+            let new_cancels = self.nudges.iter().take_while(is_cancel).count() - cancels;
+            self.nudges.drain(..new_cancels);
+            self.nudges.truncate(nudges);
+            self.touched = touched;
+        }
+        result
+    }
+
+    /// The place of the event that is being routed.
+    pub fn order(&self) -> i64 {
+        self.cause.order.unwrap_or(0)
     }
 
     pub fn journal(&mut self, room: Option<&RoomId>, fact: Fact) -> Result<()> {
@@ -179,6 +207,17 @@ impl<'a> Tx<'a> {
 
     pub fn last_alive(&self) -> Result<Option<Time>> {
         Ok(self.number("alive")?.map(Time))
+    }
+
+    /// Notes that the store may have forgotten events from before `time`.
+    pub fn note_forgotten(&mut self, time: Time) -> Result<()> {
+        let known = self.forgotten_before()?;
+        self.db.set("forgotten", &time.max(known).0.to_string())
+    }
+
+    /// A time that a wrong clock has put in the future says nothing.
+    pub fn forgotten_before(&self) -> Result<Time> {
+        Ok(self.number("forgotten")?.map(Time).filter(|time| *time < self.now).unwrap_or_default())
     }
 
     fn number(&self, setting: &str) -> Result<Option<i64>> {

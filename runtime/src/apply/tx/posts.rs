@@ -88,6 +88,7 @@ impl Tx<'_> {
         self.put(&Post {
             id: id.clone(),
             agent: agent.to_owned(),
+            author: None,
             room: room.clone(),
             lane,
             quiet: is_progress || matches!(place, Place::Edit(_)),

@@ -1,17 +1,18 @@
 //! Reads and writes threads, rooms, actors and tasks.
 
-use std::path::PathBuf;
+use std::{borrow::Cow, path::PathBuf};
 
 use taskloom_transports::{RoomId, UserId};
 
 use super::{Stale, Tx, touched::Row};
 use crate::{
     Result,
+    config::Agent,
     decide::task::{self, Move},
     model::*,
 };
 
-impl Tx<'_> {
+impl<'a> Tx<'a> {
     pub fn put(&mut self, row: &impl Row) -> Result<()> {
         row.touch(self.db, &mut self.touched)?;
         self.db.put(row)
@@ -92,8 +93,14 @@ impl Tx<'_> {
     /// `None` if its agent has left the config.
     pub fn workdir(&self, key: &ActorKey) -> Result<Option<PathBuf>> {
         let Some(agent) = self.config.agents.get(&key.agent) else { return Ok(None) };
-        let room = self.room(&self.thread(&key.thread)?.room)?;
-        Ok(Some(room.workdir(self.config, agent)))
+        let thread = self.thread(&key.thread)?;
+        Ok(Some(self.room(&thread.room)?.workdir_in(&thread, self.config, agent)))
+    }
+
+    /// An actor's settings, with its room's. `None` if its agent has left the config.
+    pub fn settings(&self, key: &ActorKey) -> Result<Option<Cow<'a, Agent>>> {
+        let thread = self.thread(&key.thread)?;
+        Ok(self.room(&thread.room)?.settings_in(&thread, self.config, &key.agent))
     }
 
     /// The thread's newest task.

@@ -1,5 +1,5 @@
-//! Which actors and resources a write bears on. Each kind of record says so here, once, so no
-//! feature has to.
+//! Which actors, resources and landings a write bears on. Each kind of record says so here, once,
+//! so no feature has to.
 
 use std::collections::BTreeSet;
 
@@ -10,13 +10,16 @@ use crate::{
 };
 
 /// Something whose derived state must be worked out again. Actors come first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stale {
     Actor(ActorKey),
     Resource(String),
+    Landing(LandingId),
+    /// A branch's landings, by their [`Change::queue`].
+    Queue(String),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Touched(pub BTreeSet<Stale>);
 
 impl Touched {
@@ -73,11 +76,29 @@ impl Row for Claim {
     }
 }
 
+/// Its thread's actors care whether it is open, and whether it is being frozen.
+impl Row for Landing {
+    fn touch(&self, db: Db<'_>, touched: &mut Touched) -> Result<()> {
+        touched.0.insert(Stale::Landing(self.id.clone()));
+        let state = |it: &Self| (it.ended, it.step == Step::Freezing);
+        let is_new_state = db.find::<Self>(&self.id)?.is_none_or(|it| state(&it) != state(self));
+        if is_new_state || self.step == Step::Freezing {
+            for actor in db.actors_in(&self.author.thread)? {
+                touched.actor(&actor.key);
+            }
+        }
+        Ok(())
+    }
+}
+
 /// A caller cares only whether it is open.
 impl Row for Task {
     fn touch(&self, db: Db<'_>, touched: &mut Touched) -> Result<()> {
         if let Some(worker) = self.worker() {
             touched.actor(&worker);
+        }
+        if let Some((landing, _)) = &self.gate {
+            touched.0.insert(Stale::Landing(landing.clone()));
         }
         let Some(caller) = self.calling_actor() else { return Ok(()) };
         let was_open = db.find::<Self>(&self.id)?.is_some_and(|before| before.is_open());

@@ -104,7 +104,7 @@ fn check_login(table: &str, agent: &Agent) -> Result<()> {
     Ok(())
 }
 
-fn check_allow_rule(key: &str, rule: &str) -> Result<()> {
+pub fn check_allow_rule(key: &str, rule: &str) -> Result<()> {
     let is_command = rule.strip_prefix("execute:").is_some_and(|words| !words.trim().is_empty());
     if !is_command && !TOOL_KINDS.contains(&rule) {
         let kinds = TOOL_KINDS.join(", ");

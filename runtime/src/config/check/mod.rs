@@ -1,6 +1,7 @@
 //! The rules that tie a config's values together. The first one that is broken is the error.
 
 mod agent;
+mod room;
 mod value;
 
 use std::{path::Path, time::Duration};
@@ -23,7 +24,9 @@ impl Config {
         self.check_matrix_and_access()?;
         self.check_limits()?;
         self.check_team()?;
-        self.check_rooms()?;
+        for (alias, rules) in &self.rooms {
+            self.check_room_rules(alias, rules)?;
+        }
         self.check_resources()?;
         self.check_schedules()?;
         self.check_hooks()
@@ -110,16 +113,6 @@ impl Config {
             {
                 let problem = format!("has the same `user` as `{first}`");
                 return invalid(name, &problem, "Give each agent an account of its own.");
-            }
-        }
-        Ok(())
-    }
-
-    fn check_rooms(&self) -> Result<()> {
-        for (alias, rules) in &self.rooms {
-            check_room("rooms", alias)?;
-            if let Some(agent) = &rules.default_agent {
-                self.check_is_agent(&format!("rooms.\"{alias}\".default_agent"), agent)?;
             }
         }
         Ok(())

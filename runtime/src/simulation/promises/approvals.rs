@@ -27,6 +27,10 @@ pub fn every_yes_is_an_approvers(world: &World, machine: &mut Machine) {
         let always = match decision {
             Decision::Approved => false,
             Decision::ApprovedAlways => true,
+            Decision::TimedOut => {
+                no_yes_was_overlooked(world, &turn);
+                continue;
+            }
             _ => continue,
         };
         let (post, command) = turn.card.unwrap();
@@ -45,6 +49,17 @@ pub fn every_yes_is_an_approvers(world: &World, machine: &mut Machine) {
             machine.history.always.insert((turn.plan.thread.request, turn.actor.agent, command));
         }
     }
+}
+
+/// A card that has just timed out has no ✅ of Ana's, whatever outage there was.
+fn no_yes_was_overlooked(world: &World, turn: &RunningTurn) {
+    let (post, _) = turn.card.as_ref().unwrap();
+    let posts = world.chat.posts();
+    let Some(card) = posts.iter().find(|it| it.mark.id == post.as_str()) else { return };
+    let yes = Meaning::Approval { card: Some(card.id.clone()), always: false };
+    let place = Place::of_post(card);
+    let overlooked = approvals_of(world, &place, &card.id).iter().any(|word| word.meaning == yes);
+    assert!(!overlooked, "{} timed out though it was approved", card.id);
 }
 
 pub fn as_a_command_runs_unasked(machine: &Machine, turn: &RunningTurn, command: &str) {

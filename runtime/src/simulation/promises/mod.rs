@@ -6,7 +6,11 @@ mod once;
 mod stops;
 mod waking;
 
-pub(super) use self::approvals::as_a_command_runs_unasked;
+pub(super) use self::{
+    approvals::as_a_command_runs_unasked,
+    once::no_event_is_skipped,
+    waking::{no_loop_sleeps_past_its_work, nothing_is_left},
+};
 use super::{
     Machine, TurnHistory, World,
     people::{FORGED, Place, Word},
@@ -51,6 +55,7 @@ pub(super) fn as_an_agent_hears(items: &[PromptItem]) {
 /// Once the work has run out.
 pub(super) fn at_rest(world: &World, machines: &[Machine]) {
     once::no_post_is_sent_twice(world);
+    once::no_event_is_skipped(world);
     once::every_request_has_one_answer(world);
     approvals::every_confirmed_handoff_was_approved(world);
     budgets::no_task_is_too_deep(world);
@@ -68,7 +73,10 @@ pub(super) fn at_rest(world: &World, machines: &[Machine]) {
 
 impl World {
     /// Oldest first.
-    fn words_in<'a>(&'a self, place: &'a Place) -> impl DoubleEndedIterator<Item = &'a Word> {
+    pub(super) fn words_in<'a>(
+        &'a self,
+        place: &'a Place,
+    ) -> impl DoubleEndedIterator<Item = &'a Word> {
         self.words.iter().filter(move |word| word.place == *place)
     }
 }

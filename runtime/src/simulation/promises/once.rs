@@ -33,9 +33,10 @@ pub fn every_request_has_one_answer(world: &World) {
         // A turn that fails after it has written some text leaves an answer and a notice.
         let answers = count(Kind::Answer).max(count(Kind::Notice));
 
-        // A word whose key is late acts on what was said after it, too.
+        // A `!retry` whose key is late acts on what was said after it, too.
         let can_affect_it = |other: &&Word| {
-            other.was_late || world.chat.place(&other.event) > world.chat.place(&word.event)
+            (other.was_late && other.meaning == Meaning::Retry)
+                || world.chat.place(&other.event) > world.chat.place(&word.event)
         };
         let others: Vec<_> = world.words_in(&word.place).filter(can_affect_it).collect();
         let times = |meaning: Meaning| others.iter().filter(|it| it.meaning == meaning).count();
@@ -86,6 +87,7 @@ pub fn its_caller_hears_once(world: &World, machine: &Machine, task: &Task) {
     let need_not_hear = task.notify == Notify::None
         || task.outcome.as_ref().is_some_and(|it| it.reason == Some(Reason::CallerCancelled))
         || parent.is_some_and(|status| status != TaskStatus::Complete)
+        || task.parent.as_ref().is_some_and(|parent| !machine.history.finished.contains(parent))
         || was_stopped(world, machine, &caller.thread)
         // It may have heard between the backup and the restore.
         || machine.restored.is_some_and(|at| at >= task.created);
@@ -94,4 +96,9 @@ pub fn its_caller_hears_once(world: &World, machine: &Machine, task: &Task) {
     let retries = world.words_in(&place).filter(|word| word.meaning == Meaning::Retry).count();
     let allowed = usize::from(!need_not_hear)..=1 + retries;
     assert!(allowed.contains(&heard), "the caller of {} heard it {heard} times", task.id);
+}
+
+pub fn no_event_is_skipped(world: &World) {
+    let mut codes = world.chat.posts().into_iter().filter_map(|post| post.mark.code);
+    assert!(codes.all(|code| code != "event_skipped"), "an event could not be handled");
 }

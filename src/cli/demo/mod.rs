@@ -1,5 +1,8 @@
 //! `demo`: a whole review on the embedded transport, with no config, account or model.
 
+mod author;
+mod land;
+
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
@@ -11,6 +14,7 @@ use taskloom::{
     config::{Permissions, Preset},
 };
 
+pub use self::author::with_author;
 use super::{exit_code, invalid, parse_preset, timeline::Timeline};
 use crate::reviewers::{NAMES, git};
 
@@ -24,10 +28,14 @@ pub struct Arguments {
     /// Have a real coding agent review too: claude, codex, gemini or opencode
     #[arg(long, value_name = "NAME", value_parser = parse_preset)]
     preset: Option<Preset>,
+    /// Take two changes through reviews, a check and an approval to main, in a scratch copy of the
+    /// repository. They pass alone and break together, so one is sent back
+    #[arg(long, conflicts_with = "preset")]
+    land: bool,
 }
 
 /// Exits 1 unless every reviewer says pass.
-pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
+pub async fn run(Arguments { repo, preset, land }: Arguments) -> Result<ExitCode> {
     let no_commit = |why| {
         invalid(
             format!("{} has no commit to review: {why}", repo.display()),
@@ -37,15 +45,13 @@ pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
     let commit = git(&repo, &["log", "-1", "--format=%h: %s"]).await.map_err(no_commit)?;
     let data =
         tempfile::tempdir().map_err(|error| Error::io("making a temporary folder", error))?;
+    if land {
+        return land::run(&repo, data.path()).await;
+    }
     let team = team(data.path(), &repo, preset)?.start().await?;
-    let reviewed = tokio::select! {
-        task = review(&team, commit.trim()) => Some(task),
-        _ = tokio::signal::ctrl_c() => None,
+    let Some(task) = then_shut_down(&team, review(&team, commit.trim())).await? else {
+        return Ok(ExitCode::FAILURE);
     };
-    team.shutdown().await;
-    std::fs::remove_dir(team.config().socket_dir()).ok();
-    let Some(reviewed) = reviewed else { return Ok(ExitCode::FAILURE) };
-    let task = reviewed?;
     let asks_for_changes =
         |it: &Task| it.parent.is_some() && it.verdict == Some(Verdict::ChangesRequested);
     let verdict = if task.said_pass() {
@@ -57,6 +63,28 @@ pub async fn run(Arguments { repo, preset }: Arguments) -> Result<ExitCode> {
     };
     out!("\n{}", console::style(verdict).bold());
     Ok(exit_code(task.said_pass()))
+}
+
+/// `None` after Ctrl-C.
+async fn then_shut_down<T>(
+    team: &Handle,
+    show: impl Future<Output = Result<T>>,
+) -> Result<Option<T>> {
+    let shown = tokio::select! {
+        shown = show => Some(shown),
+        _ = tokio::signal::ctrl_c() => None,
+    };
+    team.shutdown().await;
+    std::fs::remove_dir(team.config().socket_dir()).ok();
+    shown.transpose()
+}
+
+/// The daemon would wait for the cause to go; a demo had better say what it is.
+fn fail_if_blocked(team: &Handle) -> Result<()> {
+    match team.status()?.blockers.pop() {
+        Some(blocker) => Err(Error::new(blocker.code, blocker.message, blocker.fix)),
+        None => Ok(()),
+    }
 }
 
 fn team(data: &Path, repo: &Path, preset: Option<Preset>) -> Result<Builder> {
@@ -110,10 +138,7 @@ async fn review(team: &Handle, commit: &str) -> Result<Task> {
                 return team.records().task(&task.task_id);
             }
         }
-        // The daemon would wait for the cause to go; a demo had better say what it is.
-        if let Some(blocker) = team.status()?.blockers.pop() {
-            return Err(Error::new(blocker.code, blocker.message, blocker.fix));
-        }
+        fail_if_blocked(team)?;
         cursor = batch.cursor;
     }
 }

@@ -1,11 +1,14 @@
 //! What can be read from the store, with or without a daemon.
 
+mod landing;
+
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{EventId, RoomId};
 
+pub use self::landing::{Gate, Landing};
 use crate::{
     Code, Error, JournalPage, Reason, Result, TaskStatus, Usage, Verdict,
     config::Config,

@@ -10,21 +10,39 @@ use std::{
 
 use crate::{Code, Error, Result, config::Config, disk, leftovers::entries, lock};
 
+const LOCK: &str = "daemon.lock";
+
 /// The data folder is this daemon's alone until the file is dropped.
 pub async fn claim(config: &Config) -> Result<File> {
     let lock = lock_data_folder(&config.data_dir).await?;
+    make_socket_folder(config)?;
+    for path in entries(&config.socket_dir()) {
+        if is_dead_socket(&path) {
+            std::fs::remove_file(path).ok();
+        }
+    }
+    Ok(lock)
+}
+
+/// A cleaner of temporary files can remove it at any time, so this comes before each new socket.
+pub fn make_socket_folder(config: &Config) -> Result<()> {
     if config.run_dir.is_none() {
         make_socket_root(&Config::socket_root())?;
     }
-    prepare_socket_folder(&config.socket_dir())?;
-    Ok(lock)
+    prepare_socket_folder(&config.socket_dir())
+}
+
+/// Whether a daemon has the data folder just now.
+pub fn is_claimed(config: &Config) -> bool {
+    let Ok(lock) = File::open(config.data_dir.join(LOCK)) else { return false };
+    lock.try_lock_shared().is_err()
 }
 
 async fn lock_data_folder(folder: &Path) -> Result<File> {
     disk::make_untracked_folder(folder)?;
     // A process that the last daemon was just starting holds the lock for a moment more.
     let patience = Duration::from_millis(500);
-    let Some(lock) = lock::acquire(&folder.join("daemon.lock"), patience).await? else {
+    let Some(lock) = lock::acquire(&folder.join(LOCK), patience).await? else {
         let message = format!("Another taskloom uses {}.", folder.display());
         let fix = "Stop that one, or give this one another `data_dir`.";
         return Err(Error::new(Code::AlreadyRunning, message, fix));
@@ -60,13 +78,7 @@ fn prepare_socket_folder(folder: &Path) -> Result<()> {
         let fix = "Name a folder for the sockets alone, or leave it out.";
         return Err(Error::new(Code::InvalidConfig, message, fix));
     }
-    disk::make_folder(folder)?;
-    for path in entries(folder) {
-        if is_dead_socket(&path) {
-            std::fs::remove_file(path).ok();
-        }
-    }
-    Ok(())
+    disk::make_folder(folder)
 }
 
 /// Whether a daemon that was killed left it. Another daemon's, in a shared `run_dir`, still

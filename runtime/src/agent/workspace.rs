@@ -1,0 +1,110 @@
+//! Gets a thread's worktree ready for an agent: whole, set up, and within its sandbox's reach.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::{
+    launch::{self, Reach},
+    process::Spawner,
+};
+use crate::{
+    Code, Error, Result,
+    config::{Agent, Config},
+    git::{
+        Checkout, Git, Start, Workdir, failed,
+        worktree::{self, Mark, Round},
+    },
+    model::{ThreadKey, Worktree},
+    render::one_line,
+};
+
+const SETUP_TIME: Duration = Duration::from_mins(30);
+
+/// A thread's worktree, ready for a turn.
+pub struct Prepared {
+    pub worktree: Worktree,
+    /// The agent's working folder in it.
+    pub cwd: PathBuf,
+    pub reach: Reach,
+    /// The agent's `run`, as it is to be started there.
+    pub run: Option<Vec<String>>,
+}
+
+/// Fails with `agent_error` if a gate's `setup` does, which the change itself may have caused.
+pub async fn prepare(
+    config: &Arc<Config>,
+    spawner: &Spawner,
+    settings: &Agent,
+    workdir: &Path,
+    thread: &ThreadKey,
+    start: Start<'_>,
+    round: Option<Round<'_>>,
+) -> Result<Prepared> {
+    let workdir = Workdir::open(&Git::new(config.clone(), spawner.clone()), workdir).await?;
+    let whole = worktree::prepare(&workdir, thread, start, round).await?;
+    let worktree = whole.worktree.record();
+    let reach = reach_of(&whole.worktree.checkout);
+    let gate = round.filter(|round| round.is_gate);
+    let run = own_copy(&settings.run, &workdir, &worktree, gate).await?;
+    if let Some(setup) = own_copy(&settings.setup, &workdir, &worktree, gate).await?
+        && !Mark::Ready.is_on(&worktree.path)
+    {
+        let program = launch::as_agent(settings, setup, &whole.cwd);
+        let program = launch::fenced(config, spawner, settings, program, &reach).await?;
+        let (exit, _) = spawner.run(&program, SETUP_TIME).await?;
+        if exit.status != Some(0) {
+            let error = failed(format!("`setup` failed: {}", one_line(&exit.stderr, 400)));
+            return Err(if gate.is_some() {
+                Error { code: Code::AgentError, ..error }
+            } else {
+                error
+            });
+        }
+        Mark::Ready.set(&worktree.path)?;
+    }
+    Ok(Prepared { worktree, cwd: whole.cwd, reach, run })
+}
+
+/// A gate runs its own copy of a script of the repository. The configured folder's may find its
+/// files by its own path, and would then pass other ones than those that land.
+async fn own_copy(
+    command: &Option<Vec<String>>,
+    workdir: &Workdir,
+    worktree: &Worktree,
+    gate: Option<Round<'_>>,
+) -> Result<Option<Vec<String>>> {
+    let (Some(mut words), Some(Round { files, .. })) = (command.clone(), gate) else {
+        return Ok(command.clone());
+    };
+    let commits: Vec<_> = files.base.iter().chain([&files.commit]).map(String::as_str).collect();
+    for word in &mut words {
+        if let Some(inside) = workdir.tracked(Path::new(word), &commits).await? {
+            *word = worktree.path.join(inside).to_string_lossy().into_owned();
+        }
+    }
+    Ok(Some(words))
+}
+
+/// What an agent needs in order to work and commit in a worktree.
+fn reach_of(worktree: &Checkout) -> Reach {
+    let repository = worktree.common_dir();
+    let own_dir = &worktree.own_dir;
+    let mut reach = Reach {
+        writable: vec![worktree.top.clone(), own_dir.clone(), repository.join("objects")],
+        readable: vec![
+            repository.to_owned(),
+            worktree.top.join(".git"),
+            own_dir.join("commondir"),
+            own_dir.join("gitdir"),
+        ],
+    };
+    for branches in ["refs/heads/taskloom", "logs/refs/heads/taskloom"] {
+        // `git gc` removes one whose refs it has packed.
+        std::fs::create_dir_all(repository.join(branches)).ok();
+        reach.writable.push(repository.join(branches));
+    }
+    reach
+}

@@ -1,0 +1,388 @@
+//! A change on its way to a branch.
+
+use std::{collections::BTreeSet, fmt, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+use taskloom_transports::{RoomId, UserId};
+
+use super::{
+    ActorKey, File, LandingId, Outcome, PostId, Reason, TaskId, Thread, ThreadKey, Time, Verdict,
+};
+use crate::{Code, Error, config::Land};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    pub id: LandingId,
+    /// The actor whose worktree it is from.
+    pub author: ActorKey,
+    pub room: RoomId,
+    pub workdir: PathBuf,
+    /// Its room's, when it began.
+    pub rules: Land,
+    pub title: String,
+    pub body: String,
+    pub starter: Starter,
+    /// The task that its author was working on. It ends with that.
+    pub task: Option<TaskId>,
+    /// The place among routed events of the words that it goes back to.
+    pub asked_at: i64,
+    /// The place of the newest message that its author had been given. A later one holds it.
+    pub heard: i64,
+    /// `None` until it is frozen, and for one that only the rooms know.
+    pub change: Option<Change>,
+    pub gates: Vec<Gate>,
+    /// The newest merge, which the gates' open tasks are about.
+    pub round: Option<Merged>,
+    pub approved_by: Option<UserId>,
+    pub queued: Option<Time>,
+    pub step: Step,
+    /// Goes up with each report and each change of step. A report names it, and a stale one is
+    /// dropped.
+    pub attempt: u32,
+    /// Since when it may be on its branch without the store's knowing.
+    pub doubt: Option<Time>,
+    /// How it ends once it is known not to have landed.
+    pub called_off: Option<LandingOutcome>,
+    /// Whether that end has had to wait for a look at its branch.
+    pub was_looked_for: bool,
+    /// Its git does nothing until this time.
+    pub waits_until: Option<Time>,
+    pub blocker: Option<Error>,
+    /// How often in a row its git has been blocked, and by what last.
+    pub setbacks: Option<(u32, Code)>,
+    /// Its progress notice, and what that says.
+    pub progress: Option<(PostId, String)>,
+    pub card: Option<PostId>,
+    pub created: Time,
+    /// Set once all that follows from its end has been done.
+    pub ended: Option<Time>,
+}
+
+/// Who asked for a landing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Starter {
+    /// Its author, by a call that has this receipt, unless it had an operation id.
+    Author(Option<String>),
+    /// A person, or else a host program.
+    Outside(Option<UserId>),
+    /// Only the rooms know: the store is from a backup that is older.
+    Lost,
+}
+
+/// The branch that a change lands on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    /// `None` for the repository's own.
+    pub remote: Option<String>,
+    pub branch: String,
+}
+
+impl Target {
+    pub fn of(rules: &Land) -> Self {
+        Self { remote: rules.remote.clone(), branch: rules.into.clone() }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.remote {
+            Some(remote) => write!(f, "{remote}/{}", self.branch),
+            None => f.write_str(&self.branch),
+        }
+    }
+}
+
+/// What is to land: how `files` differs from `base`. Both are commits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// What the worktree had taken from the branch, or landed there.
+    pub base: String,
+    pub files: String,
+    /// The newest commit of the branch that the worktree had.
+    pub taken: String,
+    /// The first few files in which it still has work that the branch has since undone.
+    pub left_out: Vec<String>,
+    /// The repository's common git folder.
+    pub repository: PathBuf,
+    /// The same for all landings on one branch of one repository.
+    pub queue: String,
+}
+
+/// A change as git has just read it.
+#[derive(Clone, Debug, Default)]
+pub struct Frozen {
+    pub change: Change,
+    /// The configured working folders that are in its repository.
+    pub workdirs: BTreeSet<PathBuf>,
+}
+
+/// A change on top of its branch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Merged {
+    /// The branch's tip.
+    pub parent: String,
+    pub commit: String,
+    pub files: Files,
+}
+
+/// What a commit changes. Each list has the first few alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Files {
+    pub count: usize,
+    pub added: u64,
+    pub removed: u64,
+    pub listed: Vec<ChangedFile>,
+    pub protected: Vec<String>,
+    pub protected_count: usize,
+    /// Those with a new line that seems to hold a credential.
+    pub with_credentials: Vec<String>,
+    /// Whether the diff is too long to be searched for those.
+    pub is_unsearched: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChangedFile {
+    pub path: String,
+    /// Its path before, if it has been renamed.
+    pub from: Option<String>,
+    /// The lines added and removed, unless it is binary.
+    pub lines: Option<(u64, u64)>,
+}
+
+/// What a gate has to pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum GateKind {
+    /// The change, once.
+    Review,
+    /// Exactly the files that land.
+    Check,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gate {
+    pub agent: String,
+    pub kind: GateKind,
+    /// Where its worktree is made from, if its own working folder is in another repository.
+    pub workdir: Option<PathBuf>,
+    /// Its newest task.
+    pub task: Option<GateTask>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateTask {
+    pub id: TaskId,
+    pub thread: ThreadKey,
+    pub commit: String,
+}
+
+/// A gate, with how its newest task has ended.
+#[derive(Clone, Debug)]
+pub struct Judged {
+    pub gate: Gate,
+    pub outcome: Option<Outcome>,
+    /// Whether its task waits for a person, or for a cause outside the daemon.
+    pub is_waiting: bool,
+    pub url: Option<String>,
+}
+
+impl Judged {
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.outcome.as_ref()?.verdict
+    }
+}
+
+/// Where a landing is. Those that say "git" wait for the loop that runs it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// git reads the worktree, for a person who has asked. It can still be refused.
+    Freezing,
+    /// git merges the change for its first round.
+    Merging,
+    /// The gates of its round are at work.
+    Gates,
+    /// git writes the diff for its card.
+    Describing,
+    Approving,
+    /// It waits for its place at the head of the queue.
+    Queued,
+    /// git makes its commit, or merges it again.
+    Preparing,
+    /// This commit is pushed once the room has been read.
+    Ready(String),
+    /// git pushes this commit. It is stored before that begins.
+    Pushing(String),
+    /// git looks whether it is on its branch.
+    Looking,
+    Ended(LandingOutcome),
+}
+
+/// What git has found or done for a step.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Finding {
+    /// It is on its branch: with this commit, or with none, since it adds nothing. `remark` says
+    /// what a person should know.
+    Landed {
+        commit: Option<String>,
+        remark: Option<String>,
+    },
+    Merged(Merged),
+    /// It doesn't merge onto `tip`, in these files.
+    Conflict {
+        tip: String,
+        files: Vec<String>,
+    },
+    /// Its diff, and whether that is cut short.
+    Described(File, bool),
+    /// Its branch is where the checks found it, and this is the commit to add.
+    Committed(String),
+    /// It is not on its branch, which is at `tip`.
+    Absent {
+        tip: String,
+    },
+    /// The remote has refused the push, in these words.
+    Rejected(String),
+    /// Nothing is known, not even whether a push got through.
+    Blocked(Error),
+}
+
+/// Where a landing stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum LandingStatus {
+    /// Its gates are at work.
+    Reviewing,
+    /// Its card waits for a person.
+    Approving,
+    /// It waits for its branch, is checked again, or is being pushed.
+    Queued,
+    /// Its change is on the branch.
+    Landed,
+    /// A gate said so.
+    ChangesRequested,
+    /// It doesn't merge.
+    Conflict,
+    /// An approver said no.
+    Denied,
+    /// A person stopped it, its author withdrew it, or its author's task ended.
+    Cancelled,
+    /// It could not be done.
+    Failed,
+}
+
+impl LandingStatus {
+    /// Whether the landing is over.
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Reviewing | Self::Approving | Self::Queued)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LandingOutcome {
+    pub status: LandingStatus,
+    pub reason: Option<Reason>,
+    /// The one that has landed or, for a conflict, the one to merge.
+    pub commit: Option<String>,
+    /// Those of the approver, of the remote or of the daemon.
+    pub words: Option<String>,
+    /// Those that conflict.
+    pub files: Vec<String>,
+}
+
+impl LandingOutcome {
+    pub fn of(status: LandingStatus) -> Self {
+        Self { status, reason: None, commit: None, words: None, files: Vec::new() }
+    }
+
+    pub fn cancelled(reason: Reason) -> Self {
+        Self { reason: Some(reason), ..Self::of(LandingStatus::Cancelled) }
+    }
+
+    pub fn failed(reason: Reason) -> Self {
+        Self { reason: Some(reason), ..Self::of(LandingStatus::Failed) }
+    }
+
+    pub fn saying(self, words: impl Into<String>) -> Self {
+        Self { words: Some(words.into()).filter(|words| !words.is_empty()), ..self }
+    }
+}
+
+impl Landing {
+    /// One whose change is not frozen yet.
+    pub fn new(id: LandingId, author: ActorKey, room: RoomId, rules: Land, now: Time) -> Self {
+        Self {
+            id,
+            author,
+            room,
+            workdir: PathBuf::new(),
+            rules,
+            title: String::new(),
+            body: String::new(),
+            starter: Starter::Lost,
+            task: None,
+            asked_at: 0,
+            heard: 0,
+            change: None,
+            gates: Vec::new(),
+            round: None,
+            approved_by: None,
+            queued: None,
+            step: Step::Freezing,
+            attempt: 0,
+            doubt: None,
+            called_off: None,
+            was_looked_for: false,
+            waits_until: None,
+            blocker: None,
+            setbacks: None,
+            progress: None,
+            card: None,
+            created: now,
+            ended: None,
+        }
+    }
+
+    /// The people on whose word it lands: the thread's requester, and whoever typed `!land`.
+    pub fn requesters(&self, thread: &Thread) -> Vec<UserId> {
+        let mut people = Vec::from_iter(thread.requester.clone());
+        if let Starter::Outside(Some(person)) = &self.starter {
+            people.push(person.clone());
+        }
+        people.dedup();
+        people
+    }
+
+    pub fn target(&self) -> Target {
+        Target::of(&self.rules)
+    }
+
+    pub fn outcome(&self) -> Option<&LandingOutcome> {
+        match &self.step {
+            Step::Ended(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    pub fn status(&self) -> LandingStatus {
+        match &self.step {
+            Step::Ended(outcome) => outcome.status,
+            Step::Approving => LandingStatus::Approving,
+            _ if self.queued.is_some() => LandingStatus::Queued,
+            _ => LandingStatus::Reviewing,
+        }
+    }
+
+    /// Whether its step is one for git, and it may be taken now.
+    pub fn has_git_work(&self) -> bool {
+        use Step::*;
+        let is_for_git =
+            matches!(self.step, Freezing | Merging | Describing | Preparing | Pushing(_) | Looking);
+        is_for_git && self.waits_until.is_none()
+    }
+}

@@ -1,0 +1,52 @@
+//! The small project of `demo --land`, and an author with no model that knows two changes to it.
+
+use std::error::Error;
+
+use serde_json::json;
+use taskloom::{Helpers, LandingStatus, Turn};
+
+pub const NAME: &str = "demo-author";
+pub const FOLDER: &str = "taskloom-demo";
+/// It runs every script in the folder.
+pub const CHECK: &str = "cd taskloom-demo && for script in *.sh; do sh -e $script || exit 1; done";
+
+type Files = &'static [(&'static str, &'static str)];
+
+pub const PROJECT: Files =
+    &[("lib.sh", "greet() { echo \"Hello, $1\"; }\n"), ("morning.sh", ". ./lib.sh\ngreet sun\n")];
+
+/// They touch different files, so git merges them. The second calls what the first removes.
+pub const CHANGES: [(&str, Files); 2] = [
+    (
+        "Rename greet to welcome",
+        &[
+            ("lib.sh", "welcome() { echo \"Hello, $1\"; }\n"),
+            ("morning.sh", ". ./lib.sh\nwelcome sun\n"),
+        ],
+    ),
+    ("Greet the moon too", &[("evening.sh", ". ./lib.sh\ngreet moon\n")]),
+];
+
+pub fn with_author(helpers: Helpers) -> Helpers {
+    helpers.agent(NAME, play)
+}
+
+async fn play(turn: Turn) -> Result<String, Box<dyn Error + Send + Sync>> {
+    match turn.landing() {
+        Some(LandingStatus::Landed) => return Ok("It is on main.".into()),
+        Some(_) => {
+            return Ok("It came back to me. A model would now fix it, and land again.".into());
+        }
+        None => {}
+    }
+    let asked_for = CHANGES.iter().find(|(title, _)| turn.request().contains(title));
+    let (title, files) = asked_for.ok_or("I know two changes, and that is neither")?;
+    for (name, text) in *files {
+        std::fs::write(turn.workdir().join(FOLDER).join(name), text)?;
+    }
+    let result = turn.call("land", json!({"title": title})).await?;
+    match result["message"].as_str() {
+        Some(refusal) => Err(refusal.into()),
+        None => Ok("I have made the change, and asked to land it.".into()),
+    }
+}
