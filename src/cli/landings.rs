@@ -2,7 +2,7 @@
 
 use taskloom::{Config, Landing, Records, Result};
 
-use super::{Format, print_json, printable};
+use super::{Format, list_limit, print_json, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -13,11 +13,8 @@ pub struct Arguments {
     format: Format,
 }
 
-const NEWEST: usize = 50;
-
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
-    let limit = if arguments.all { None } else { Some(NEWEST) };
-    let landings = Records::open(config)?.landings(limit)?;
+    let landings = Records::open(config)?.landings(list_limit(arguments.all))?;
     if arguments.format.json {
         print_json(&serde_json::json!({"landings": landings}));
     } else if landings.is_empty() {

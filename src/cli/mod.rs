@@ -225,6 +225,11 @@ fn print_line(line: std::fmt::Arguments<'_>) {
     }
 }
 
+/// How many of the newest records a list shows, by its flag `--all`.
+fn list_limit(all: bool) -> Option<usize> {
+    if all { None } else { Some(50) }
+}
+
 fn print_json(value: &impl serde::Serialize) {
     out!("{}", serde_json::json!(value));
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use taskloom::{Config, Records, Result, Task};
 
-use super::{Format, print_json, printable};
+use super::{Format, list_limit, print_json, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -14,8 +14,6 @@ pub struct Arguments {
     #[command(flatten)]
     format: Format,
 }
-
-const NEWEST: usize = 50;
 
 pub fn line(task: &Task) -> String {
     let Task { task_id, caller, assignee, status, title, .. } = task;
@@ -30,8 +28,7 @@ pub fn line(task: &Task) -> String {
 }
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
-    let limit = if arguments.all { None } else { Some(NEWEST) };
-    let tasks = Records::open(config)?.tasks(limit)?;
+    let tasks = Records::open(config)?.tasks(list_limit(arguments.all))?;
     if arguments.format.json {
         print_json(&serde_json::json!({"tasks": tasks}));
     } else if tasks.is_empty() {

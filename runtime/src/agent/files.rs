@@ -13,7 +13,7 @@ use taskloom_transports::{self as chat, Account, Attachment, EventId};
 use crate::{
     Code, Error, Result,
     config::Config,
-    decide::credentials::credential_lines,
+    decide::{credentials::credential_lines, protect::AGENT_SETTINGS},
     disk,
     model::{File, ThreadKey},
 };
@@ -21,18 +21,6 @@ use crate::{
 pub const MAX_FILE_BYTES: u64 = 50 << 20;
 pub const OUTGOING: &str = "outgoing";
 pub const DOWNLOADS: &str = "files";
-/// Whoever can write these can run commands, or lift an agent's own limits.
-const SETTINGS: [&str; 9] = [
-    ".git",
-    ".claude",
-    ".claude.json",
-    ".codex",
-    ".gemini",
-    ".opencode",
-    "opencode.json",
-    "opencode.jsonc",
-    ".mcp.json",
-];
 
 /// `path` with links resolved, as far as it exists.
 fn resolve(path: &Path) -> Option<PathBuf> {
@@ -54,7 +42,9 @@ pub fn is_own(config: &Config, cwd: &Path, path: &Path) -> bool {
     let Some(path) = resolve(&cwd.join(path)) else { return false };
     let Some(cwd) = resolve(cwd) else { return false };
     let Ok(inside) = path.strip_prefix(&cwd) else { return false };
-    if inside.iter().any(|name| SETTINGS.iter().any(|it| name.eq_ignore_ascii_case(it))) {
+    // Whoever can write these can run commands, or lift an agent's own limits.
+    let mut settings = AGENT_SETTINGS.into_iter().chain([".git"]);
+    if settings.any(|it| inside.iter().any(|name| name.eq_ignore_ascii_case(it))) {
         return false;
     }
     let mut guarded = config.private_files();

@@ -23,14 +23,15 @@ pub fn spend_tasks(tx: &mut Tx<'_>, caller: &ActorKey, count: u32) -> Guarded<()
         return refuse(refusal::barred());
     }
     let mut request = tx.request_of(&caller.thread)?;
-    if budget::tasks_left(&tx.config.limits, &request.budget) >= count {
+    let left = budget::tasks_left(&tx.config.limits, &request.budget);
+    if left >= count {
         request.budget.tasks += count;
         tx.put(&request)?;
         return Ok(());
     }
-    let refusal = match budget::tasks_left(&tx.config.limits, &request.budget) {
+    let refusal = match left {
         0 => refusal::tasks_used_up(request.budget.tasks),
-        left => refusal::too_few_tasks(left, count),
+        _ => refusal::too_few_tasks(left, count),
     };
     if !request.budget.told {
         request.budget.told = true;

@@ -198,6 +198,11 @@ impl Agent {
         self.run.is_none() && self.dispatch.is_none() && !is_helper
     }
 
+    /// Whether its files are those of its `workdir`, and no snapshot's. A dispatcher has none.
+    pub(crate) fn works_in_shared_folder(&self) -> bool {
+        self.workspace == Workspace::Shared && self.dispatch.is_none()
+    }
+
     /// Whether the config rejects every command that it asks for.
     pub(crate) fn may_run_nothing(&self) -> bool {
         self.permissions == Permissions::Deny

@@ -2,15 +2,8 @@
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-/// These tell agents what to do, or tell git what a checkout holds. They count in any folder.
-const ALWAYS: [&str; 19] = [
-    "AGENTS.md",
-    "AGENTS.override.md",
-    "CLAUDE.md",
-    "CLAUDE.local.md",
-    "CONTEXT.md",
-    "GEMINI.md",
-    ".agents",
+/// The coding agents' settings, which can name programs to run.
+pub const AGENT_SETTINGS: [&str; 8] = [
     ".claude",
     ".claude.json",
     ".codex",
@@ -19,6 +12,17 @@ const ALWAYS: [&str; 19] = [
     ".opencode",
     "opencode.json",
     "opencode.jsonc",
+];
+/// These tell agents what to do, or tell git what a checkout holds. They count in any folder, as
+/// agents' settings do.
+const ALWAYS: [&str; 11] = [
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "CONTEXT.md",
+    "GEMINI.md",
+    ".agents",
     "taskloom.toml",
     ".gitattributes",
     ".gitmodules",
@@ -33,7 +37,8 @@ pub struct Protected {
 
 impl Protected {
     pub fn by(patterns: &[String]) -> Result<Self, ignore::Error> {
-        Ok(Self { always: matcher(&ALWAYS)?, configured: matcher(patterns)? })
+        let always = matcher(&[&ALWAYS[..], &AGENT_SETTINGS].concat())?;
+        Ok(Self { always, configured: matcher(patterns)? })
     }
 
     /// `path` is from the top of the repository.

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use sha2::{Digest, Sha256};
-
 use super::{
     command::{Command, GIT_TIME, failed},
+    digest,
     repository::Repository,
     worktree,
 };
@@ -25,10 +24,6 @@ pub(super) struct Branch<'a> {
     pub target: &'a Target,
 }
 
-fn digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..8])
-}
-
 impl Branch<'_> {
     /// Its full name, where it lives.
     pub fn name(&self) -> String {
@@ -37,7 +32,7 @@ impl Branch<'_> {
 
     /// The daemon's own ref for its tip. The log of that remembers what has been rewound.
     fn own_ref(&self) -> String {
-        format!("refs/taskloom/tips/{}", digest(&self.target.to_string()))
+        format!("refs/taskloom/tips/{}", digest(self.target.to_string()))
     }
 
     /// The ref by which people and agents know it here.
@@ -58,7 +53,7 @@ impl Branch<'_> {
             address = folder.to_string_lossy().into_owned();
         }
         let address = address.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
-        Ok(digest(&format!("{address} {}", self.target.branch)))
+        Ok(digest(format!("{address} {}", self.target.branch)))
     }
 
     /// Without one, git would take the remote's name for a path.
@@ -123,7 +118,7 @@ impl Branch<'_> {
     }
 
     fn lock_file(&self) -> PathBuf {
-        let key = digest(&format!("{} {}", self.repository.dir.display(), self.target));
+        let key = digest(format!("{} {}", self.repository.dir.display(), self.target));
         self.repository.git.config.data_dir.join(worktree::FOLDER).join(format!("tip-{key}.lock"))
     }
 

@@ -28,9 +28,16 @@ mod trust;
 mod workdir;
 pub mod worktree;
 
+use sha2::{Digest, Sha256};
+
 pub use self::{
     checkout::Checkout,
     command::{Git, failed},
     trust::note_sandboxed_start,
     workdir::{Start, Workdir},
 };
+
+/// A name for a ref or a file that stands for `text`. Such names are stored, so it never changes.
+fn digest(text: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
+}

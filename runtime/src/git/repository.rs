@@ -58,6 +58,12 @@ impl Repository {
         self.command(&["config", "--get", "--", key]).answer().await
     }
 
+    /// A setting that is true or false, as the repository itself has it. `None` if it is not set.
+    pub(super) async fn flag(&self, key: &str) -> Result<Option<bool>> {
+        let asks = self.command(&["config", "--type=bool", "--get", key]).personal();
+        Ok(asks.answer().await?.map(|value| value == "true"))
+    }
+
     pub(super) async fn commit_work(&self, tree: &str, parents: &[&str]) -> Result<String> {
         self.commit_as("Uncommitted work", tree, parents).await
     }

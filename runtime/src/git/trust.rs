@@ -3,9 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
-use super::repository::Repository;
+use super::{digest, repository::Repository};
 use crate::{
     Code, Error, Result,
     config::{Config, Workspace},
@@ -24,8 +22,7 @@ pub fn note_sandboxed_start(config: &Config, workdir: &Path) -> Result<()> {
 }
 
 fn lacked_git(config: &Config, workdir: &Path) -> PathBuf {
-    let digest = Sha256::digest(workdir.as_os_str().as_encoded_bytes());
-    config.data_dir.join("lacked-git").join(hex::encode(&digest[..8]))
+    config.data_dir.join("lacked-git").join(digest(workdir.as_os_str().as_encoded_bytes()))
 }
 
 /// A folder that a sandboxed agent can write.

@@ -362,6 +362,11 @@ impl Landing {
         Target::of(&self.rules)
     }
 
+    /// As [`Change::left_out`].
+    pub fn left_out(&self) -> &[String] {
+        self.change.as_ref().map_or(&[], |change| &change.left_out)
+    }
+
     pub fn outcome(&self) -> Option<&LandingOutcome> {
         match &self.step {
             Step::Ended(outcome) => Some(outcome),

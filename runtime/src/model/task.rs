@@ -8,7 +8,7 @@ pub use taskloom_context_mcp::actions::Verdict;
 use taskloom_transports::{RoomId, UserId};
 
 use super::{ActorKey, GateKind, LandingId, PostId, TaskId, ThreadKey, Time};
-use crate::config::{Agent, Workspace};
+use crate::config::Agent;
 
 /// The label of a caller that is a person's script.
 pub const SCRIPT: &str = "script";
@@ -95,10 +95,7 @@ impl Snapshot {
 
     /// Whether there is a change that the assignee's folder lacks.
     pub fn is_missed_by(&self, assignee: &Agent) -> bool {
-        self.has_change()
-            && self.of_worktree
-            && assignee.workspace == Workspace::Shared
-            && assignee.dispatch.is_none()
+        self.has_change() && self.of_worktree && assignee.works_in_shared_folder()
     }
 }
 

@@ -15,7 +15,6 @@ use crate::{
 /// `None` where no agent could start from them.
 pub async fn of(hub: &Hub, caller: &ActorKey) -> Result<Option<CallersFiles>> {
     let config = hub.config();
-
     if config.agents.values().all(|agent| agent.workspace == Workspace::Shared) {
         return Ok(None);
     }

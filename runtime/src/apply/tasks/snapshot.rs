@@ -8,7 +8,7 @@ use crate::{
         guard::{Guarded, refuse},
         tx::Tx,
     },
-    config::{Agent, Workspace},
+    config::Agent,
     model::*,
     render::refusal,
 };
@@ -53,9 +53,8 @@ pub fn for_assignment(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Result<
     if !can_use(tx, task, files)? {
         return Err(refusal::from_another_repository(name));
     }
-    let is_shared =
-        |agent: &Agent| agent.workspace == Workspace::Shared && agent.dispatch.is_none();
-    if snapshot.of_worktree && tx.config.agents.get(name).is_some_and(is_shared) {
+    if snapshot.of_worktree && tx.config.agents.get(name).is_some_and(Agent::works_in_shared_folder)
+    {
         return Err(refusal::from_another_folder(name));
     }
     Ok(snapshot)
@@ -77,7 +76,6 @@ fn can_use(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Result<bool> {
 /// verdict would be on other files than the caller's.
 fn is_needed(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> bool {
     let Some(agent) = tx.config.agents.get(task.assignee.name()) else { return true };
-    let has_own_folder = agent.workspace == Workspace::Shared && agent.dispatch.is_none();
     let gives_verdict = task.brief.needs_verdict || agent.run.is_some();
-    !has_own_folder || (gives_verdict && files.of_worktree)
+    !agent.works_in_shared_folder() || (gives_verdict && files.of_worktree)
 }

@@ -186,7 +186,6 @@ fn plan(tx: &Tx<'_>, actor: &Actor, agent: &Agent, carried: Carried) -> Result<T
         memory: state.memory,
         model: state.model.clone().or_else(|| agent.model.clone()),
         mode,
-
         items: carried.items,
         waiting: carried.left,
         awaits_tasks: awaited::by(tx, actor)?.tasks,

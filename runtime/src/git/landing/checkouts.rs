@@ -28,8 +28,8 @@ impl Job<'_> {
     /// The repository's first checkout, unless it is bare or on another branch.
     async fn main_checkout(&self) -> Result<Option<Repository>> {
         let common = &self.repository.dir;
-        let asks = self.repository.command(&["config", "--type=bool", "--get", "core.bare"]);
-        if asks.answer().await?.as_deref() == Some("true") || !self.has_branch(common).await? {
+        let is_bare = self.repository.flag("core.bare").await? == Some(true);
+        if is_bare || !self.has_branch(common).await? {
             return Ok(None);
         }
         let home = match (self.repository.setting("core.worktree").await?, common.parent()) {
@@ -55,12 +55,11 @@ impl Job<'_> {
         for own_dir in entries(&common.join("worktrees")) {
             let git_file = read_pointer(&own_dir.join("gitdir"), "").map(|path| own_dir.join(path));
             let top = git_file.and_then(|file| file.parent()?.canonicalize().ok());
-            found.extend(top.map(|top| (own_dir, top)));
+            if let Some(home) = top {
+                found.push(Repository { dir: own_dir, home, ..self.repository.clone() });
+            }
         }
         found
-            .into_iter()
-            .map(|(dir, home)| Repository { dir, home, ..self.repository.clone() })
-            .collect()
     }
 
     /// An agent can write the settings of such a one, so no git runs in it.

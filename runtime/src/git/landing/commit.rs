@@ -10,8 +10,7 @@ impl Job<'_> {
     pub(super) async fn commit(&self, round: &Merged, requesters: &[UserId]) -> Result<String> {
         let repository = self.repository;
         let tree = repository.tree_of(&round.commit).await?;
-        let asks = repository.command(&["config", "--type=bool", "--get", "commit.gpgSign"]);
-        let is_signed = asks.personal().answer().await?.as_deref() == Some("true");
+        let is_signed = repository.flag("commit.gpgSign").await? == Some(true);
         let signing = if is_signed { "--gpg-sign" } else { "--no-gpg-sign" };
 
         let (name, address) = self.author();

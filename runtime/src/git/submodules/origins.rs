@@ -52,9 +52,7 @@ impl Origins {
         if self.setting(parent, name, "update").await?.as_deref() == Some("none") {
             return Ok(true);
         }
-        let key = format!("submodule.{name}.active");
-        let active = parent.command(&["config", "--type=bool", "--get", &key]).answer().await?;
-        Ok(active.as_deref() == Some("false"))
+        Ok(parent.flag(&format!("submodule.{name}.active")).await? == Some(false))
     }
 
     pub(super) async fn url(&self, parent: &Repository, name: &str) -> Result<Option<String>> {

@@ -3,11 +3,9 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use sha2::{Digest, Sha256};
-
 use crate::{
     Error, Result, disk,
-    git::{command::failed, pointers::read_small, repository::Repository},
+    git::{command::failed, digest, pointers::read_small, repository::Repository},
     leftovers::entries,
 };
 
@@ -20,13 +18,8 @@ pub(super) struct Store {
 
 impl Store {
     pub fn of(parent: &Repository, name: &str) -> Self {
-        let digest = hex::encode(&Sha256::digest(name)[..8]);
-        Self {
-            repository: Repository::at(
-                &parent.git,
-                parent.dir.join("taskloom/modules").join(digest),
-            ),
-        }
+        let dir = parent.dir.join("taskloom/modules").join(digest(name));
+        Self { repository: Repository::at(&parent.git, dir) }
     }
 
     /// Makes it, unless it is there. `commit` shows its kind of ids.

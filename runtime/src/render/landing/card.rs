@@ -59,9 +59,8 @@ fn warnings(landing: &Landing, files: &Files) -> Vec<String> {
     if message_has_credential(landing) {
         warnings.push("⚠️ **Its message seems to hold a credential.**".to_owned());
     }
-    if let Some(left_out) =
-        landing.change.as_ref().map(|it| &it.left_out).filter(|it| !it.is_empty())
-    {
+    let left_out = landing.left_out();
+    if !left_out.is_empty() {
         let paths = some_paths(left_out, left_out.len());
         warnings.push(format!(
             "⚠️ **It leaves out earlier work that the branch has undone,** in {paths}"

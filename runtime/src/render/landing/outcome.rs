@@ -22,9 +22,8 @@ pub fn for_author(landing: &Landing, gates: &[Judged], prefix: &str) -> String {
     if !outcome.files.is_empty() {
         parts.push(format!("These files conflict:\n{}", untrusted(&outcome.files.join("\n"))));
     }
-    if let Some(left_out) =
-        landing.change.as_ref().map(|it| &it.left_out).filter(|it| !it.is_empty())
-    {
+    let left_out = landing.left_out();
+    if !left_out.is_empty() {
         parts.push(format!(
             "These files of yours still have work that was reverted or rewound on the branch. That \
              is no part of your change, and only a new thread can land it again:\n{}",
