@@ -42,8 +42,9 @@ pub use taskloom_context_mcp::{
 pub use taskloom_runtime::{
     AgentStatus, Assignment, Blocker, Capacity, Caveat, Claim, ClaimState, Code, Collected,
     Delivered, Error, Figures, Gate, GateKind, Handle, Hold, JournalEvent, JournalPage, Landing,
-    LandingStatus, Measure, Metric, Origin, PermissionRequest, Priority, Reason, Records, Resource,
-    Result, Ruling, Status, Task, TaskStatus, ThreadState, ThreadStatus, Usage, Verdict,
+    LandingStatus, LogEntry, LogKind, Measure, Metric, Origin, PermissionRequest, Priority, Reason,
+    Records, Request, RequestThread, Resource, Result, Ruling, Status, Task, TaskStatus,
+    ThreadState, ThreadStatus, Usage, Verdict,
     config::{self, Agent, Config},
 };
 pub use taskloom_transports as transports;

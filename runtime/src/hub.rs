@@ -28,6 +28,7 @@ use crate::{
     decide::slots::Use,
     forges::Forges,
     git::Git,
+    log::Log,
     model::{ActorKey, Measure, Time},
     store::{Db, Readers, Writer},
 };
@@ -112,6 +113,7 @@ pub struct Hub {
     pub clock: Clock,
     pub readers: Arc<Readers>,
     writer: Writer,
+    pub log: Arc<Log>,
     /// Set once another daemon may own the store.
     closed: AtomicBool,
     pub health: watch::Sender<Health>,
@@ -140,6 +142,7 @@ impl Hub {
         let links = config.agents.keys().map(|agent| (agent.clone(), Link::default())).collect();
         Ok(Arc::new(Self {
             writer: Writer::open(&config.data_dir)?,
+            log: Log::new(config.data_dir.clone()),
             closed: AtomicBool::new(false),
             readers: Arc::new(Readers::new(&config.data_dir)),
             config: watch::Sender::new(Arc::new(config)),
@@ -243,6 +246,7 @@ impl Hub {
     pub async fn close(&self) {
         self.closed.store(true, Ordering::SeqCst);
         self.writer.write(|_| Ok(()), |done| done).await.ok();
+        self.log.flush().await.ok();
     }
 
     /// The same as `apply`, for a fact that must not be lost: while the store can't be written, it
@@ -287,6 +291,7 @@ impl Hub {
                     }
                 }
                 Nudge::Journal => self.journal.send_replace(()),
+                Nudge::Log(logged) => self.log.add(logged),
                 Nudge::Count(measure, label, amount) => self.count(measure, label, amount),
                 nudge => {
                     if nudge == Nudge::Released {

@@ -26,6 +26,7 @@ mod install;
 mod landings;
 mod leftovers;
 mod lock;
+mod log;
 mod model;
 mod outbox;
 mod policy;
@@ -45,11 +46,11 @@ pub use self::{
         Resource, Status, ThreadState, ThreadStatus,
     },
     model::{
-        ClaimState, GateKind, LandingStatus, Measure, Origin, Priority, Reason, TaskStatus, Usage,
-        Verdict,
+        ClaimState, GateKind, LandingStatus, LogEntry, LogKind, Measure, Origin, Priority, Reason,
+        TaskStatus, Usage, Verdict,
     },
     policy::{PermissionRequest, Ruling},
-    records::{Gate, Landing, Records, Task},
+    records::{Gate, Landing, Records, Request, RequestThread, Task},
     store::{JournalEvent, JournalPage},
 };
 

@@ -17,6 +17,7 @@ mod doctor;
 mod events;
 mod init;
 mod landings;
+mod log;
 mod operate;
 mod run;
 mod status;
@@ -90,6 +91,8 @@ enum Command {
     Tasks(tasks::Arguments),
     /// List the open landings and the newest 50
     Landings(landings::Arguments),
+    /// Print what the agents were told and ran in a thread
+    Log(log::Arguments),
     /// Stop a task and all that descends from it
     Stop {
         task_id: String,
@@ -184,6 +187,7 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
         Command::Status(format) => status::run(&config()?, format.json).await?,
         Command::Tasks(arguments) => tasks::run(&config()?, &arguments)?,
         Command::Landings(arguments) => landings::run(&config()?, &arguments)?,
+        Command::Log(arguments) => log::run(&config()?, &arguments)?,
         Command::Stop { task_id, format } => {
             operate::stop(&config()?, task_id, format.json).await?
         }

@@ -24,7 +24,8 @@ pub fn line(task: &Task) -> String {
     } else {
         String::new()
     };
-    printable(&format!("{task_id}  {caller} → {assignee}  {status}{detail}  {title}"))
+    let cost = task.cost.map(|dollars| format!("  ${dollars:.2}")).unwrap_or_default();
+    printable(&format!("{task_id}  {caller} → {assignee}  {status}{detail}{cost}  {title}"))
 }
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {

@@ -47,8 +47,8 @@ enum Reading {
 
 fn add_counters(registry: &mut Registry, metrics: &[Metric]) {
     use Measure::{
-        CapacityWait, EndedLandings, EndedTasks, RateLimits, Restarts, SlotWait, Tokens, TurnTime,
-        Turns,
+        CapacityWait, Cost, EndedLandings, EndedTasks, RateLimits, Restarts, SlotWait, Tokens,
+        TurnTime, Turns,
     };
     use Reading::{Sum, Times};
 
@@ -76,6 +76,7 @@ fn add_counters(registry: &mut Registry, metrics: &[Metric]) {
     add("restarts", "Turns run again after a crash", "agent", Times(Restarts));
     add("rate_limits", "Sends that the homeserver put off", "agent", Times(RateLimits));
     add("tokens", "Tokens that agents reported", "agent", Sum(Tokens));
+    add("cost_dollars", "What turns have cost", "agent", Sum(Cost));
 }
 
 fn add_gauges(registry: &mut Registry, metrics: &[Metric], status: &Status) {

@@ -64,6 +64,7 @@ fn routes(site: Site) -> Router {
     let private = Router::new()
         .route("/", get(page::html))
         .route("/state", get(page::state))
+        .route("/log/{id}", get(page::log))
         .layer(middleware::from_fn_with_state(site.clone(), page::with_token));
     private
         .route("/page.js", get(page::script))
@@ -85,6 +86,7 @@ fn failure(error: &Error) -> Response {
         Code::OperationKeyConflict => StatusCode::CONFLICT,
         Code::BadSignature => StatusCode::UNAUTHORIZED,
         Code::InvalidArguments => StatusCode::BAD_REQUEST,
+        Code::ThreadNotFound => StatusCode::NOT_FOUND,
         _ => StatusCode::SERVICE_UNAVAILABLE,
     };
     refusal(status, &error.code.to_string(), &error.message, &error.fix)

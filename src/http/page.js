@@ -1,67 +1,151 @@
-// Draws the daemon's state every two seconds. Text goes in as text nodes alone, never as markup.
+// Draws the daemon's state, or one thread's log, every two seconds. Text goes in as text nodes
+// alone, never as markup.
 "use strict";
 
-/** @type {(tag: string, className: string, ...children: (Node | string)[]) => HTMLElement} */
-const element = (tag, className, ...children) => {
+/** @typedef {Node | string} Child */
+/** @typedef {{links: Record<string, string>, now: number, start: number, end: number}} Scale */
+
+const LOG = "#log=";
+
+/** @type {(tag: string, className: string, ...children: Child[]) => HTMLElement} */
+function element(tag, className, ...children) {
   const node = Object.assign(document.createElement(tag), { className });
   node.append(...children);
   return node;
-};
+}
 
-/** @type {(id: string, nodes: (Node | string)[]) => void} */
-const fill = (id, nodes) => document.getElementById(id).replaceChildren(...nodes);
+/** @type {(text: string, href?: string) => Child} */
+function link(text, href) {
+  if (!/^(https?:|#)/.test(href ?? "")) return text;
+  return Object.assign(element("a", "", text), { href, rel: "noreferrer" });
+}
+
+/** @type {(heading: string, cards: Node[]) => Node[]} */
+const section = (heading, cards) => (cards.length ? [element("h2", "", heading), ...cards] : []);
+
+/** @type {(amount?: number) => string} */
+function dollars(amount) {
+  if (amount == null) return "";
+  return `$${amount.toFixed(amount > 0 && amount < 0.005 ? 4 : 2)}`;
+}
 
 /** @type {(milliseconds: number) => string} */
-const span = (milliseconds) => {
+function span(milliseconds) {
   const seconds = Math.round(milliseconds / 1000);
   if (seconds < 120) return `${seconds} s`;
   if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
   return `${Math.round(seconds / 3600)} h`;
-};
-
-/** @type {(entry: object, depth: number) => HTMLElement} */
-function taskName({ task, link }, depth) {
-  let title = task.title;
-  if (link) {
-    title = Object.assign(element("a", "", task.title), { href: link, rel: "noreferrer" });
-  }
-  const branch = depth ? "└ " : "";
-  const name = element("div", "name", branch, element("b", "", task.assignee), " ", title);
-  name.style.paddingLeft = `${depth}rem`;
-  name.title = task.summary ?? task.title;
-  return name;
 }
 
+/** @type {(work: object, now: number) => number[]} */
+const times = (work, now) => [
+  Date.parse(work.created_at),
+  work.ended_at ? Date.parse(work.ended_at) : now,
+];
+
 /**
- * One request's tasks as a tree, on a time line that they share.
- * @type {(entries: object[], now: number) => HTMLElement}
+ * A task's or a landing's bar, on the time line of its request, and how long it took.
+ * @type {(work: object, state: string, scale: Scale) => Node[]}
  */
-function requestCard(entries, now) {
-  const times = ({ task }) => [
-    Date.parse(task.created_at),
-    task.ended_at ? Date.parse(task.ended_at) : now,
+function timing(work, state, { now, start, end }) {
+  const [from, to] = times(work, now);
+  const percent = (time) => `${(time / Math.max(end - start, 1)) * 98}%`;
+  const bar = element("div", `bar state ${state}`);
+  bar.style.marginLeft = percent(from - start);
+  bar.style.width = percent(to - from);
+  return [element("div", "track", bar), element("small", "", span(to - from))];
+}
+
+/** @type {(name: Child[], state: string, more: {timed?: Node[], cost?: number, log?: string}) => HTMLElement} */
+function row(name, state, { timed, cost, log }) {
+  const facts = element(
+    "div",
+    "facts",
+    element("span", `state ${state}`, state.replaceAll("_", " ")),
+    ...(timed ?? [element("span", ""), element("span", "")]),
+    element("span", "", dollars(cost)),
+    log ? link("log", LOG + log) : element("span", ""),
+  );
+  return element("div", "row", element("div", "name", ...name), facts);
+}
+
+/** @type {(task: object, thread: object, scale: Scale) => HTMLElement} */
+function taskRow(task, thread, scale) {
+  const state = task.status === "complete" ? (task.verdict ?? task.status) : task.status;
+  const name = [element("b", "", task.assignee), " ", link(task.title, scale.links[thread.key])];
+  const timed = timing(task, state, scale);
+  const node = row(name, state, { timed, cost: task.cost, log: thread.key });
+  node.title = task.summary ?? "";
+  return node;
+}
+
+/** @type {(landing: object) => Child[]} */
+function landingName({ into, title, url, commit }) {
+  const landed = commit ? [" ", element("small", "", commit.slice(0, 10))] : [];
+  return [element("b", "", `→ ${into}`), " ", link(title, url), ...landed];
+}
+
+/** @type {(landing: object, scale: Scale) => HTMLElement} */
+const landingRow = (landing, scale) =>
+  row(landingName(landing), landing.status, { timed: timing(landing, landing.status, scale) });
+
+/**
+ * What began in a thread, in the order that it did. A landing's gates stand below it.
+ * @type {(thread: object, scale: Scale) => Node[]}
+ */
+function below(thread, scale) {
+  const rows = (child) => [
+    ...child.tasks.map((task) => taskRow(task, child, scale)),
+    ...below(child, scale),
   ];
-  const all = entries.flatMap(times);
-  const start = Math.min(...all);
-  const length = Math.max(Math.max(...all) - start, 1);
-  const rows = (entry, depth) => {
-    const { task } = entry;
-    const [from, to] = times(entry);
-    const state = task.status === "complete" ? (task.verdict ?? task.status) : task.status;
-    const bar = element("div", `bar ${state}`);
-    bar.style.marginLeft = `${((from - start) / length) * 99}%`;
-    bar.style.width = `${((to - from) / length) * 99}%`;
-    const track = element("div", "track", bar);
-    const took = element("small", "", span(to - from));
-    const name = taskName(entry, depth);
-    const row = element("div", "task", name, state.replace("_", " "), track, took);
-    const children = entries.filter((it) => it.task.parent === task.task_id);
-    return [row, ...children.flatMap((child) => rows(child, depth + 1))];
+  const isGate = (child, landing) =>
+    child.tasks.some((task) => landing.gates.some((gate) => gate.task_id === task.task_id));
+  const landingOf = (child) => thread.landings.findLast((landing) => isGate(child, landing));
+  const branches = [];
+  for (const child of thread.threads.filter((it) => !landingOf(it))) {
+    branches.push({ at: child.tasks[0]?.created_at, nodes: rows(child) });
+  }
+  for (const landing of thread.landings) {
+    const gates = thread.threads.filter((it) => landingOf(it) === landing).flatMap(rows);
+    const nodes = [landingRow(landing, scale), element("div", "below", ...gates)];
+    branches.push({ at: landing.created_at, nodes });
+  }
+  branches.sort((one, other) => Date.parse(one.at) - Date.parse(other.at));
+  return [element("div", "below", ...branches.flatMap((branch) => branch.nodes))];
+}
+
+/** @type {(thread: object) => object[]} */
+const allThreads = (thread) => [thread, ...thread.threads.flatMap(allThreads)];
+
+/** @type {(request: object, links: Record<string, string>, now: number) => HTMLElement} */
+function requestCard(request, links, now) {
+  const { thread } = request;
+  const threads = allThreads(thread);
+  const all = threads.flatMap((it) => [...it.tasks, ...it.landings]).flatMap((it) => times(it, now));
+  const scale = { links, now, start: Math.min(...all), end: Math.max(...all) };
+
+  let state = threads.some((it) => it.is_busy) ? "open" : "idle";
+  if (request.awaits_approval) state = "at_its_limit";
+  const title = element("b", "", link(request.title || "A request", links[thread.key]));
+  const heading = row([title], state, { cost: request.cost, log: thread.key });
+
+  const asker = request.requester ?? thread.tasks[0]?.caller ?? "";
+  const costs = Object.entries(request.cost_by_agent).map(([agent, it]) => `${agent} ${dollars(it)}`);
+  const facts = [asker, new Date(request.active_at).toLocaleString(), ...costs].join(" · ");
+  const own = thread.tasks.map((task) => taskRow(task, thread, scale));
+  return element("div", "card", heading, element("small", "", facts), ...own, ...below(thread, scale));
+}
+
+/** @type {(landings: object[]) => Node[]} */
+function queueCards(landings) {
+  const line = (landing) => {
+    const place = landing.place ? `${landing.place}. ` : "";
+    return row([place, ...landingName(landing), " ", element("small", "", landing.agent)], landing.status, {});
   };
-  const tops = entries.filter(({ task }) => !entries.some((it) => it.task.task_id === task.parent));
-  const began = new Date(start).toLocaleString();
-  const heading = element("div", "soft", `From ${tops[0].task.caller}, ${began}`);
-  return element("div", "card", heading, ...tops.flatMap((top) => rows(top, 0)));
+  const last = Number.MAX_SAFE_INTEGER;
+  const inOrder = landings.toSorted((one, other) => (one.place ?? last) - (other.place ?? last));
+  const branches = Map.groupBy(inOrder, ({ room, into }) => `${room} ${into}`);
+  return [...branches.values()].map((queue) => element("div", "card", ...queue.map(line)));
 }
 
 /** @type {(blocker: object) => HTMLElement} */
@@ -88,29 +172,77 @@ function resourceCard({ name, slots, claims }) {
   return element("div", "card", element("b", "", name), use, ...claims.map(line));
 }
 
-/** @type {(state: object) => void} */
-function draw({ now, status, resources, tasks }) {
-  const waiting = status.outbox ? `, ${status.outbox} posts wait` : "";
-  fill("state", [`${status.ready ? "ready" : "starting"}${waiting}`]);
-  fill("blockers", status.blockers.map(blockerCard));
-  fill("agents", status.agents.map(({ name }) => agentCard(name, status.threads)));
-  const heading = resources.length ? [element("h2", "", "Capacity")] : [];
-  fill("resources", [...heading, ...resources.map(resourceCard)]);
-  const keys = [...new Set(tasks.map((it) => it.task.request))].reverse();
-  const tasksOf = (key) => tasks.filter((it) => it.task.request === key);
-  const cards = keys.map((key) => requestCard(tasksOf(key), Date.parse(now)));
-  fill("requests", cards.length ? cards : [element("p", "soft", "No task has been started yet.")]);
+/** @type {(state: object) => {heading: string, nodes: Node[]}} */
+function overview({ now, status, today, resources, landings, requests, links }) {
+  const facts = [status.ready ? "ready" : "starting"];
+  if (status.outbox) facts.push(`${status.outbox} posts wait`);
+  if (today.limit) facts.push(`${dollars(today.cost)} of ${dollars(today.limit)} today`);
+  else if (today.cost) facts.push(`${dollars(today.cost)} today`);
+
+  const agents = status.agents.map(({ name }) => agentCard(name, status.threads));
+  const cards = requests.map((request) => requestCard(request, links, Date.parse(now)));
+  const nodes = [
+    ...status.blockers.map(blockerCard),
+    element("div", "agents", ...agents),
+    ...section("Landing queue", queueCards(landings)),
+    ...section("Capacity", resources.map(resourceCard)),
+    ...section("Requests", cards.length ? cards : [element("p", "soft", "Nobody has asked for anything yet.")]),
+  ];
+  return { heading: facts.join(" · "), nodes };
 }
 
+/** @type {(log: object) => {heading: string, nodes: Node[]}} */
+function logView({ entries }) {
+  const card = ({ at, agent, kind, text }) => {
+    const when = element("small", "", ` ${agent} · ${new Date(at).toLocaleString()}`);
+    return element("div", `card ${kind}`, element("b", "", kind), when, element("pre", "", text));
+  };
+  const none = [element("p", "soft", "No turn has run here in the last 14 days.")];
+  const back = element("p", "", link("← All requests", "#"));
+  return { heading: "a thread's log", nodes: [back, ...(entries.length ? entries.map(card) : none)] };
+}
+
+/**
+ * What has not changed stays, with its selection and how far it is scrolled.
+ * @type {(nodes: Node[]) => void}
+ */
+function show(nodes) {
+  const view = document.getElementById("view");
+  nodes.forEach((node, place) => {
+    const old = view.childNodes[place];
+    if (!old) view.append(node);
+    else if (!old.isEqualNode(node)) old.replaceWith(node);
+  });
+  while (view.childNodes.length > nodes.length) view.lastChild.remove();
+}
+
+/** @type {() => Promise<void>} */
 async function refresh() {
+  const { hash, search } = location;
+  const isLog = hash.startsWith(LOG);
+  const path = isLog ? `log/${encodeURIComponent(hash.slice(LOG.length))}` : "state";
+  const state = document.getElementById("state");
+  let body;
   try {
-    const reply = await fetch(`state${location.search}`);
-    if (reply.ok) draw(await reply.json());
-    else fill("state", [(await reply.json()).error.fix]);
+    body = await (await fetch(path + search)).json();
   } catch {
-    fill("state", ["the daemon does not answer"]);
+    body = { error: { message: "The daemon does not answer.", fix: "" } };
   }
-  setTimeout(refresh, 2000);
+  if (hash !== location.hash) return;
+  if (body.error) {
+    state.textContent = `${body.error.message} ${body.error.fix}`;
+    return;
+  }
+  const { heading, nodes } = isLog ? logView(body) : overview(body);
+  state.textContent = heading;
+  show(nodes);
 }
 
-refresh();
+/** @type {() => Promise<void>} */
+async function keepFresh() {
+  await refresh();
+  setTimeout(keepFresh, 2000);
+}
+
+addEventListener("hashchange", refresh);
+keepFresh();

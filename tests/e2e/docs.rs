@@ -21,6 +21,7 @@ fn keys(value: &Value, names_its_keys: bool, found: &mut Vec<String>) {
             "hooks",
             "forges",
             "env",
+            "options",
             "mcp_servers",
             "services",
         ]

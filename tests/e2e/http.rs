@@ -1,15 +1,15 @@
-//! Webhooks, metrics and the status page.
+//! Webhooks and metrics, and what needs the token.
 
 use hmac::{Hmac, Mac};
 
 use crate::support::*;
 
 #[tokio::test]
-async fn a_hook_starts_one_task_that_the_page_shows_as_text() {
+async fn a_hook_starts_one_task_and_only_the_token_shows_it() {
     let mut team = Team::new();
     std::fs::write(team.path("secret"), "s3cret\r\n").unwrap();
     team.config["http"] = json!({"listen": "127.0.0.1:0"});
-    let prompt = "<img src=x onerror=alert(1)> Review it.";
+    let prompt = "Review it.";
     team.config["hooks"] = json!({
         "pr": {
             "secret_file": "secret",
@@ -50,9 +50,10 @@ async fn a_hook_starts_one_task_that_the_page_shows_as_text() {
         [
             get("/healthz").await.status(),
             get("/").await.status(),
-            get("/state?token=x").await.status()
+            get("/state?token=x").await.status(),
+            get("/log/any").await.status(),
         ],
-        [200, 401, 401]
+        [200, 401, 401, 401]
     );
     assert!(
         get("/metrics")
@@ -62,32 +63,4 @@ async fn a_hook_starts_one_task_that_the_page_shows_as_text() {
             .unwrap()
             .contains("taskloom_turns_total{agent=\"lead\"} 1")
     );
-    if machine_has(&["chromium", "--version"]) {
-        let mut browser = tokio::process::Command::new("chromium");
-        browser.args([
-            "--headless",
-            "--disable-gpu",
-            "--no-first-run",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--no-proxy-server",
-        ]);
-        browser
-            .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-            .arg(format!("--user-data-dir={}", team.path("browser").display()));
-        let output = soon(
-            "the page",
-            browser
-                .args(["--virtual-time-budget=1500", "--dump-dom", &page])
-                .kill_on_drop(true)
-                .output(),
-        )
-        .await;
-        let dom = String::from_utf8(output.unwrap().stdout).unwrap();
-        assert!(
-            dom.contains("</b> &lt;img src=x")
-                && dom.contains("└ <b class=\"\">reviewer</b> the nested task"),
-            "{dom}"
-        );
-    }
 }

@@ -15,10 +15,13 @@ mod layers;
 mod library;
 mod limits;
 #[cfg(feature = "matrix")]
+mod log;
 mod matrix;
+mod page;
 mod people;
 mod presets;
 mod routing;
+mod spending;
 mod stop;
 mod support;
 mod verdicts;

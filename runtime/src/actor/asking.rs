@@ -10,8 +10,9 @@ use crate::{
     },
     apply::{Asked, Input, TurnPlan},
     decide::permission::{self, Request, Ruling},
-    model::{Decision, Denial, PostId},
+    model::{Decision, Denial, LogKind, PostId},
     policy::PermissionRequest,
+    render::{card, log},
 };
 
 /// Returns the request with its card, if a person has to answer it.
@@ -32,8 +33,8 @@ pub(super) async fn take(
             }
             locate_paths(actor, session, &mut request);
             match rule(actor, plan, session, &request) {
-                Ruling::Allow => Asked::Decided(Decision::Approved),
-                Ruling::Reject => Asked::Decided(Decision::Denied(Denial::Rule)),
+                Ruling::Allow => by_rule(actor, plan, &request, Decision::Approved),
+                Ruling::Reject => by_rule(actor, plan, &request, Decision::Denied(Denial::Rule)),
                 Ruling::Ask => {
                     let steps = session.running.acp.transcript().current_activity().steps;
                     let request = Box::new(request);
@@ -62,6 +63,14 @@ pub(super) async fn take(
             None
         }
     }
+}
+
+fn by_rule(actor: &Live, plan: &TurnPlan, request: &Request, decision: Decision) -> Asked {
+    if !request.is_context_tool {
+        let entry = log::approval(&card::gist(request), &decision, None);
+        actor.log(&plan.turn, LogKind::Approval, &entry);
+    }
+    Asked::Decided(decision)
 }
 
 /// Notes in the request where its paths lead, which the rules can't look up for themselves.

@@ -19,7 +19,7 @@ use crate::{
     apply::{Input, Report, Steered, TurnPlan},
     config::Agent,
     decide::{slots::Use, turn::Ending},
-    model::{Decision, PostId, RunId},
+    model::{Decision, PostId, RunId, Tokens},
     render::progress::Activity,
 };
 
@@ -27,7 +27,7 @@ const FIRST_PROGRESS: Duration = Duration::from_secs(2);
 const SLOWEST_PROGRESS: Duration = Duration::from_secs(60);
 
 /// How a prompt ended, and the tokens that the agent reported for it.
-type PromptEnd = (Ending, Option<u64>);
+type PromptEnd = (Ending, Option<Tokens>);
 /// Gives the inbox rows that the agent did not take.
 type Steering = BoxFuture<'static, Vec<String>>;
 
@@ -42,8 +42,8 @@ pub(super) struct Attempt<'a> {
     shown: Option<(Activity, Instant)>,
 }
 
-/// Resolves when an attempt must not go on: the store has dropped it, or the daemon can't act for
-/// its agent.
+/// Resolves when an attempt must not go on: the store has dropped it, its money has run out, or the
+/// daemon can't act for its agent.
 async fn interrupted(
     actor: &Live,
     run: &RunId,
@@ -83,14 +83,14 @@ impl<'a> Attempt<'a> {
             (Ok(prompt), Some(session)) => {
                 let (ending, tokens) = self.converse(session, &prompt, interrupted).await;
                 report.ending = ending;
-                report.spent.tokens = tokens;
+                report.tokens = tokens;
                 take_transcript(self.actor, session, &mut report);
                 keeps_process = is_fit_for_more(session, &report.ending);
             }
             (Err(ending), _) => report.ending = ending,
             (Ok(_), None) => {}
         }
-        report.spent.time = self.began.elapsed();
+        report.time = self.began.elapsed();
         if !keeps_process && let Some(session) = kept.take() {
             let exit = session.close(time_to_exit(&report.ending)).await;
             report.ending = launch::explained(report.ending, &exit);
@@ -125,6 +125,7 @@ impl<'a> Attempt<'a> {
         prompt: &[Block],
         interrupted: impl Future<Output = Ending>,
     ) -> PromptEnd {
+        prompting::log(self.actor, self.plan, session, prompt);
         let acp = &mut session.running.acp;
         let facts = acp.takes_facts().then(|| prompting::facts(self.plan, &session.settings));
         let mut reply = pin!(acp.prompt(&session.warm.session, prompt, facts));
@@ -237,7 +238,7 @@ impl<'a> Attempt<'a> {
         &mut self,
         session: &mut Session,
         reply: impl Future<Output = PromptEnd>,
-    ) -> Option<u64> {
+    ) -> Option<Tokens> {
         session.socket.binding().stop();
         session.running.acp.cancel(&session.warm.session);
         session.running.disconnect();
@@ -326,6 +327,7 @@ impl<'a> Attempt<'a> {
             _ = interrupted(self.actor, &self.plan.run, cancelled) => return None,
         };
         let Ok(blocks) = blocks else { return Some(Box::pin(std::future::ready(rows))) };
+        prompting::log(self.actor, self.plan, session, &blocks);
         let is_taken = session.running.acp.steer(&session.warm.session, &blocks);
         Some(Box::pin(async move { if is_taken.await { Vec::new() } else { rows } }))
     }
@@ -364,14 +366,12 @@ fn time_to_exit(ending: &Ending) -> Duration {
 fn take_transcript(actor: &Live, session: &Session, report: &mut Report) {
     let mut transcript = session.running.acp.transcript();
     let finished = transcript.finish();
-    report.session_cost =
-        transcript.total_cost.clone().map(|total| (session.warm.session.clone(), total));
+    report.tab = Some((session.warm.spawn, transcript.tab.clone()));
     report.offers = Some(transcript.offers.clone());
     drop(transcript);
     report.text = finished.text;
     report.steps = finished.steps;
     report.background = finished.background;
-    report.spent.cost = finished.cost;
     let config = actor.services.hub.config();
     match finished.images.iter().map(|image| files::take_image(&config, image)).collect() {
         Ok(images) => report.images = images,

@@ -34,8 +34,8 @@ pub(super) async fn take_turns(
                 break;
             }
         };
-        let settings = &settings;
-        let Some(plan) = begin_turn(actor, session.as_deref(), settings).await else { break };
+        let Some(plan) = begin_turn(actor, session.as_deref(), &settings).await else { break };
+        let settings = &*settings.in_program(plan.program);
         if let Some(task) = &plan.task {
             tracing::Span::current().record("task", task.id.as_str());
         }
@@ -97,7 +97,7 @@ async fn end_turn(actor: &Live, plan: &TurnPlan, report: Report) -> Result<bool>
 
 /// Without the agent's own words, which can quote what people wrote.
 fn log(report: &Report) {
-    let seconds = report.spent.time.as_secs();
+    let seconds = report.time.as_secs();
     match &report.ending {
         Ending::Failed(error) | Ending::Blocked(error) => {
             tracing::warn!(seconds, code = %error.code, "a turn failed or is blocked")

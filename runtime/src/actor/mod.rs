@@ -7,10 +7,12 @@
 mod asking;
 mod attachments;
 mod attempt;
+mod bookkeeping;
 mod diff;
 mod earlier;
 mod hosts;
 mod live_turn;
+mod log;
 mod preparing;
 mod prompting;
 mod session;
@@ -38,8 +40,9 @@ use crate::{
     config,
     decide::slots::Use,
     hub::Hub,
-    model::{ActorKey, Decision, Draft, PostId, RunId},
+    model::{ActorKey, Decision, Draft, LogKind, Logged, PostId, RunId, TurnId},
     policy::Policy,
+    render,
 };
 
 /// More than the cards that one thread may have open.
@@ -168,6 +171,11 @@ impl Live {
     async fn say(&self, draft: Draft) {
         let say = Input::Say { actor: self.key.clone(), draft: Box::new(draft) };
         self.services.hub.apply(say).await.ok();
+    }
+
+    fn log(&self, turn: &TurnId, kind: LogKind, text: &str) {
+        let (actor, turn) = (self.key.clone(), Some(turn.clone()));
+        self.services.hub.log.add(Logged { actor, turn, kind, text: render::log::kept(text) });
     }
 
     async fn leave(&self, myself: ActorRef<Message>, session: Option<Box<Session>>) {

@@ -31,6 +31,7 @@ pub(super) async fn prepare(
             if brings_a_task {
                 session::workspace(actor, plan, settings).await?;
             }
+            session.set_options(&plan.options).await?;
             session
         }
         None => kept.insert(Session::open(actor, plan, settings).await?),

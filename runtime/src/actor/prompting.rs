@@ -17,7 +17,7 @@ use crate::{
     config::Agent,
     decide::turn::Ending,
     disk,
-    model::{Memory, Said},
+    model::{LogKind, Memory, Said},
     render::{
         self,
         prompt::{Preface, PromptItem, prompt},
@@ -138,6 +138,22 @@ fn attached_files<'a>(
     let mut known = HashSet::new();
     files.retain(|(event, _)| known.insert(*event));
     files
+}
+
+/// Logs a prompt that is about to be sent, and has the tool calls that follow logged with its turn.
+pub(super) fn log(actor: &Live, plan: &TurnPlan, session: &Session, prompt: &[Block]) {
+    let line = |block: &Block| match block {
+        Block::Text(text) => text.clone(),
+        Block::Link { uri, .. }
+        | Block::EmbeddedText { uri, .. }
+        | Block::EmbeddedBytes { uri, .. } => format!("[the file {uri}]"),
+        Block::Image { .. } => "[an image]".to_owned(),
+    };
+    let lines: Vec<_> = prompt.iter().map(line).collect();
+    actor.log(&plan.turn, LogKind::Prompt, &lines.join("\n"));
+    if let Some(call_log) = &mut session.running.acp.transcript().call_log {
+        call_log.turn = Some(plan.turn.clone());
+    }
 }
 
 /// The turn as data, for the built-in agents and those written with the library.

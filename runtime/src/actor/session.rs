@@ -10,7 +10,7 @@ use std::{
 use taskloom_context_mcp::{Binding, ContextSocket, SpawnId};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Live, ToolState, ToolStates, hosts};
+use super::{Live, ToolState, ToolStates, bookkeeping, hosts};
 use crate::{
     Code, Error,
     agent::{
@@ -33,7 +33,7 @@ use crate::{
         self, Start,
         worktree::{self, Round},
     },
-    model::{Actor, Worktree},
+    model::{Actor, WantedOption, Worktree},
     render::notice,
 };
 
@@ -56,6 +56,9 @@ pub struct Session {
     pub grant: Option<Grant>,
     /// What its preset has to tell the model.
     pub advice: Option<String>,
+    /// The options that it has been given.
+    pub options: Vec<WantedOption>,
+    _bookkeeping: AbortOnDropHandle<()>,
     _watching_tools: AbortOnDropHandle<()>,
     _tool_state: ToolStateGuard,
 }
@@ -175,7 +178,8 @@ async fn start(
     };
     if let Some(earlier) = &plan.session {
         for _ in 0..LOAD_TRIES {
-            running.acp.transcript().total_cost = plan.session_cost.clone();
+            running.acp.transcript().tab.total = plan.session_cost.clone();
+            running.acp.transcript().offers.options = plan.offered_options.clone();
             match running.acp.load_session(earlier, wanted).await {
                 Ok(Loading::Done) => return Ok((running, earlier.clone())),
                 Ok(Loading::Refused) => break,
@@ -188,7 +192,8 @@ async fn start(
         }
         tracing::info!("the session can't be loaded; starting a new one");
     }
-    running.acp.transcript().total_cost = None;
+    running.acp.transcript().tab.total = None;
+    running.acp.transcript().offers.options.clear();
     match running.acp.new_session(wanted).await {
         Ok(session) => Ok((running, session)),
         Err(ending) => Err(explain(ending, running).await),
@@ -268,10 +273,12 @@ impl Session {
             setup: &setup,
             model,
             mode,
+            options: &plan.options,
         };
         let (running, session) = start(spare, &launch, &reach, &wanted, plan).await?;
         let warm = WarmProcess {
             spawn,
+            program: plan.program,
             session,
             role: plan.role,
             model: plan.model.clone(),
@@ -283,6 +290,8 @@ impl Session {
             settings: settings.clone(),
             grant,
             advice: setup.advice,
+            options: plan.options.clone(),
+            _bookkeeping: bookkeeping::start(actor, &running.acp, spawn),
             _watching_tools: watch_tools(actor, &socket),
             _tool_state: tool_state,
             running,
@@ -296,8 +305,18 @@ impl Session {
     pub(super) fn is_usable_with(&self, settings: &Agent, grant: Option<Grant>) -> bool {
         let has_its_files = inode_of(&self.cwd) == self.cwd_inode
             && self.worktree.as_ref().is_none_or(|it| worktree::is_whole(&it.path));
-        let is_current = self.settings == *settings && self.grant == grant;
+        let is_current =
+            self.settings == *settings.in_program(self.warm.program) && self.grant == grant;
         is_current && self.running.acp.is_open() && has_its_files
+    }
+
+    /// Unlike a model or a mode, these need no new process.
+    pub(super) async fn set_options(&mut self, options: &[WantedOption]) -> Result<(), Ending> {
+        if self.options != options {
+            self.running.acp.set_options(&self.warm.session, options).await?;
+            self.options = options.to_vec();
+        }
+        Ok(())
     }
 
     /// Returns when the process and its socket are gone.

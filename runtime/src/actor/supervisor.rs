@@ -15,7 +15,7 @@ use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Live, Message, Services, diff};
+use super::{Live, Message, Services, diff, log};
 use crate::{
     Error, Result,
     apply::{Input, Nudge},
@@ -54,7 +54,19 @@ struct Slots {
     reminder: Option<AbortOnDropHandle<()>>,
     told: HashSet<ActorKey>,
     /// One that is under way answers a second `!diff` too.
-    diffs: BTreeMap<ActorKey, AbortOnDropHandle<()>>,
+    diffs: Postings,
+    /// The same for `!log`.
+    logs: Postings,
+}
+
+#[derive(Default)]
+struct Postings(BTreeMap<ActorKey, AbortOnDropHandle<()>>);
+
+impl Postings {
+    fn start(&mut self, key: ActorKey, posting: impl Future<Output = ()> + Send + 'static) {
+        self.0.retain(|_, posting| !posting.is_finished());
+        self.0.entry(key).or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(posting)));
+    }
 }
 
 impl Slots {
@@ -196,17 +208,16 @@ impl Actor for Supervisor {
 impl Supervisor {
     fn pass_on(&self, slots: &mut Slots, nudge: Nudge) {
         match nudge {
-            Nudge::Cancel(key, run) => slots.tell(&key, Message::Cancel(run)),
+            Nudge::Cancel(key, run) | Nudge::Interrupt(key, run) => {
+                slots.tell(&key, Message::Cancel(run))
+            }
             Nudge::Disconnect(key) => slots.tell(&key, Message::Disconnect),
             Nudge::CardClosed(key, card, decision) => {
                 slots.tell(&key, Message::CardClosed(card, decision));
             }
-            Nudge::Diff(key) => {
-                slots.diffs.retain(|_, posting| !posting.is_finished());
-                slots.diffs.entry(key).or_insert_with_key(|key| {
-                    let posting = diff::post(self.0.hub.clone(), key.clone());
-                    AbortOnDropHandle::new(tokio::spawn(posting))
-                });
+            Nudge::Diff(key) => slots.diffs.start(key.clone(), diff::post(self.0.hub.clone(), key)),
+            Nudge::PostLog(key) => {
+                slots.logs.start(key.clone(), log::post(self.0.hub.clone(), key))
             }
             _ => {}
         }

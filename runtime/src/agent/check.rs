@@ -22,7 +22,7 @@ use crate::{
     decide::turn::Ending,
     gateway::NoOtherHosts,
     git::{Git, Workdir, landing::check_access},
-    model::Target,
+    model::{Target, WantedOption},
     render::landing::refusal::no_land_table,
 };
 
@@ -48,7 +48,8 @@ pub async fn check_agent(config: Config, helper: &[String], agent: &str) -> Resu
     let model = settings.model.as_deref();
     let mode = settings.mode.as_deref();
     let setup = &presets::session_setup(&launch, mode);
-    let wanted = Wanted { settings, helper, socket: &socket, setup, model, mode };
+    let options = &WantedOption::all(&settings.options, true);
+    let wanted = Wanted { settings, helper, socket: &socket, setup, model, mode, options };
     let session = running.acp.new_session(&wanted).await;
     if session.is_ok() {
         tokio::time::timeout(TOOLS_TIME, socket.reached()).await.ok();

@@ -73,13 +73,22 @@ impl Fence<'_> {
 
     /// Where the daemon keeps files for the agent to read.
     pub(super) fn own_folder(&self) -> PathBuf {
-        self.spawner.lock.with_file_name("presets").join(self.agent)
+        self.spawner.lock.with_file_name("presets").join(self.folder_name())
     }
 
     /// The lasting home folder of a confined agent whose `env` names none.
     pub(super) fn own_home(&self) -> Option<PathBuf> {
         let has_one = self.settings.confine.is_some() && !self.settings.env.contains_key("HOME");
-        has_one.then(|| self.spawner.lock.with_file_name("homes").join(self.agent))
+        has_one.then(|| self.spawner.lock.with_file_name("homes").join(self.folder_name()))
+    }
+
+    /// Each of an agent's programs has folders of its own, since they hold its login. No agent's
+    /// name has a `+`.
+    pub(super) fn folder_name(&self) -> String {
+        match self.settings.program {
+            0 => self.agent.to_owned(),
+            number => format!("{}+{number}", self.agent),
+        }
     }
 }
 

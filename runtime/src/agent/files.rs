@@ -133,7 +133,8 @@ pub fn take_image(config: &Config, data: &[u8]) -> Result<File> {
     copy_out(config, &format!("image.{extension}"), data)
 }
 
-fn copy_out(config: &Config, name: &str, data: &[u8]) -> Result<File> {
+/// A file to post, which the store holds only by its path.
+pub fn copy_out(config: &Config, name: &str, data: &[u8]) -> Result<File> {
     let path = Path::new(OUTGOING).join(uuid::Uuid::new_v4().to_string());
     disk::write(&config.data_dir.join(&path), data)?;
     Ok(File::Copy { name: name.to_owned(), path })

@@ -2,7 +2,7 @@
 
 use crate::{
     Result,
-    apply::tx::Tx,
+    apply::{spending::limits, tx::Tx},
     decide::ready::{self, Awaited},
     model::{Actor, Step},
 };
@@ -14,6 +14,7 @@ pub fn by(tx: &Tx<'_>, actor: &Actor) -> Result<Awaited> {
         tasks: landing || tx.db.awaits_tasks(key)?,
         landing,
         other: actor.state.handoff.is_some(),
+        money: limits::holds_request(tx, &key.thread)?,
         ..Awaited::default()
     };
     for items in tx.db.inbox_counts(key)? {
@@ -32,6 +33,9 @@ pub fn could_start(tx: &Tx<'_>, actor: &Actor) -> Result<bool> {
     let thread = tx.thread(&actor.key.thread)?;
     // A turn would change the files that are being read.
     if tx.landing_in(&thread.key)?.is_some_and(|landing| landing.step == Step::Freezing) {
+        return Ok(false);
+    }
+    if limits::holds_request(tx, &thread.key)? {
         return Ok(false);
     }
     let room = tx.room(&thread.room)?;

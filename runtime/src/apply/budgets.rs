@@ -4,6 +4,7 @@ use crate::{
     Result,
     apply::{
         guard::{Guarded, refuse},
+        spending::counting,
         turns::blocking,
         tx::Tx,
     },
@@ -66,39 +67,21 @@ pub fn spend_turn(tx: &mut Tx<'_>, key: &ActorKey) -> Result<bool> {
         pause(tx, &key.agent, thread)?;
         return Ok(false);
     }
-    let mut usage = usage_today(tx, &thread, &key.agent)?;
     if let Some(limit) = tx.config.limits.max_turns_per_day
-        && thread.requester.is_some()
-        && tx.db.turns_on(&usage.day, &usage.person)? >= limit.into()
+        && let Some(person) = &thread.requester
+        && tx.db.turns_on(&tx.now.day(), person.as_str())? >= limit.into()
     {
-        let refusal = refusal::day_used_up(&usage.person, limit);
+        let refusal = refusal::day_used_up(person.as_str(), limit);
         let until_midnight = tx.now.next_midnight().since(tx.now);
         blocking::block(tx, key, Some(refusal), until_midnight)?;
         return Ok(false);
     }
-    usage.turns += 1;
-    tx.put(&usage)?;
     thread.count_turn(tx.now);
     thread.touched = tx.now;
     tx.put(&thread)?;
+    counting::turn(tx, key)?;
     tx.count(Measure::Turns, &key.agent, 1.0);
     Ok(true)
-}
-
-/// Notes what an attempt at a turn has taken.
-pub fn add_usage(tx: &mut Tx<'_>, key: &ActorKey, spent: &Spent) -> Result<()> {
-    tx.count(Measure::TurnTime, &key.agent, spent.time.as_secs_f64());
-    if spent.tokens.is_none() && spent.cost.is_none() {
-        return Ok(());
-    }
-    let tokens = spent.tokens.unwrap_or(0);
-    tx.count(Measure::Tokens, &key.agent, tokens as f64);
-    let mut usage = usage_today(tx, &tx.thread(&key.thread)?, &key.agent)?;
-    usage.tokens = usage.tokens.saturating_add(tokens);
-    if let Some((amount, currency)) = &spent.cost {
-        *usage.cost.entry(currency.clone()).or_default() += amount;
-    }
-    tx.put(&usage)
 }
 
 fn pause(tx: &mut Tx<'_>, agent: &str, mut thread: Thread) -> Result<()> {
@@ -108,13 +91,4 @@ fn pause(tx: &mut Tx<'_>, agent: &str, mut thread: Thread) -> Result<()> {
     tx.journal(Some(&thread.room), journal::budget_exhausted(&thread.key, &refusal.message))?;
     tx.say(agent, &thread, notice::budget(&refusal.message, &refusal.fix))?;
     Ok(())
-}
-
-fn usage_today(tx: &Tx<'_>, thread: &Thread, agent: &str) -> Result<Usage> {
-    let day = tx.now.day();
-    let person = thread.requester.as_ref().map_or("automation", |person| person.as_str());
-    if let Some(usage) = tx.db.find(format!("{day}/{person}/{agent}").as_str())? {
-        return Ok(usage);
-    }
-    Ok(Usage { day, person: person.to_owned(), agent: agent.to_owned(), ..Usage::default() })
 }

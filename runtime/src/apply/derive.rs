@@ -1,13 +1,13 @@
 //! What follows from the rows, worked out again after every input that touches them: whether an
-//! actor can start a turn, whether its task runs, waits or is over, who gets a resource, and what a
-//! landing does next. No input sets these itself.
+//! actor can start a turn, whether its task runs, waits or is over, whether a request waits for
+//! money, who gets a resource, and what a landing does next. No input sets these itself.
 
 use crate::{
     Result,
     apply::{
         awaited,
         capacity::queue,
-        landings,
+        landings, spending,
         tasks::{end, handoff},
         tx::{Nudge, Stale, Tx},
     },
@@ -24,6 +24,7 @@ pub fn all(tx: &mut Tx<'_>) -> Result<()> {
     while let Some(stale) = tx.next_stale() {
         match stale {
             Stale::Actor(key) => actor(tx, &key)?,
+            Stale::Request(key) => spending::request::review(tx, &key)?,
             Stale::Resource(name) => queue::review(tx, &name, None)?,
             Stale::Landing(id) => landings::advance::landing(tx, &id)?,
             Stale::Queue(queue) => landings::queue::serve(tx, &queue)?,
@@ -86,6 +87,9 @@ fn readiness(tx: &mut Tx<'_>, mut actor: Actor, awaited: Awaited) -> Result<()> 
     }
     if state.busy != before.state.busy {
         tx.change_thread(&actor.key.thread, Thread::end_direct_request)?;
+    }
+    if state.busy && awaited.money {
+        tx.derive_again(Stale::Request(tx.thread(&actor.key.thread)?.request));
     }
     if actor != before {
         tx.put(&actor)?;

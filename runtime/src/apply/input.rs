@@ -1,6 +1,9 @@
 //! All that can happen to the store.
 
-use taskloom_context_mcp::actions::{Land, SendMessage};
+use taskloom_context_mcp::{
+    SpawnId,
+    actions::{Land, SendMessage},
+};
 use taskloom_transports::{EventId, RoomId, UserId};
 
 use crate::{
@@ -64,6 +67,8 @@ pub enum Input {
     ShowProgress { actor: ActorKey, run: RunId, activity: Activity },
     /// The turn has got this far.
     KeepSteps { actor: ActorKey, run: RunId, steps: Vec<String> },
+    /// A process has reported its cost, in a turn or after one.
+    Cost { actor: ActorKey, spawn: SpawnId, tab: Tab },
     /// The actor has waited a while for a process slot.
     ShowWaiting(ActorKey),
     /// The agent asks to do what no rule decides. Replies with `Asked`.

@@ -5,7 +5,7 @@ use crate::{
     apply::{
         capacity::requests,
         landings::restored,
-        reviews, schedules, stop,
+        reviews, schedules, spending, stop,
         tasks::{self, absent_peers, open},
         timers,
         turns::{self, blocking},
@@ -58,6 +58,7 @@ pub fn configured(tx: &mut Tx<'_>) -> Result<()> {
     for landing in tx.db.open_landings()? {
         tx.move_landing(&landing.id, landing::Move::Resumes)?;
     }
+    spending::limits::configured(tx)?;
     reviews::progress::configured(tx)?;
     serve_queues(tx)?;
     absent_peers::look_everywhere(tx)?;

@@ -31,6 +31,7 @@ mod reviews;
 mod routing;
 mod schedules;
 mod sleep;
+mod spending;
 mod stop;
 mod tasks;
 #[cfg(test)]
@@ -113,6 +114,9 @@ fn dispatch(tx: &mut Tx<'_>, input: Input) -> Result<Reply> {
         }
         Input::KeepSteps { actor, run, steps } => {
             progress::keep_steps(tx, &actor, &run, steps)?.into()
+        }
+        Input::Cost { actor, spawn, tab } => {
+            spending::counting::tab(tx, &actor, spawn, tab)?.into()
         }
         Input::ShowWaiting(actor) => progress::show_waiting(tx, &actor)?.into(),
         Input::AskPermission { actor, run, request, steps } => {

@@ -127,7 +127,7 @@ pub fn stoppable_actors(tx: &Tx<'_>) -> Result<Vec<ActorKey>> {
 
 /// All threads are marked before any task ends, so that no caller among them is told of it.
 fn trees(tx: &mut Tx<'_>, tops: Vec<Thread>, when: Moment<'_>) -> Result<Stopped> {
-    let threads = with_descendants(tx, tops)?;
+    let threads = tx.db.with_descendants(tops)?;
     let mut stopped = Stopped::default();
     for thread in &threads {
         tx.change_thread(&thread.key, |thread| mark(thread, when))?;
@@ -205,17 +205,6 @@ fn has_later_work(tx: &Tx<'_>, thread: &Thread, when: Moment<'_>) -> Result<bool
         has_later_item |= tx.db.inbox(&actor.key)?.iter().any(|row| row.asked_at > when.order);
     }
     Ok(!thread.stopped && (was_written_in || has_later_task || has_later_item))
-}
-
-/// Parents come before their children.
-fn with_descendants(tx: &Tx<'_>, mut threads: Vec<Thread>) -> Result<Vec<Thread>> {
-    let mut next = 0;
-    while let Some(thread) = threads.get(next) {
-        let children = tx.db.children(&thread.key)?;
-        threads.extend(children);
-        next += 1;
-    }
-    Ok(threads)
 }
 
 fn mark(thread: &mut Thread, when: Moment<'_>) {

@@ -1,12 +1,12 @@
 //! `[agents.NAME]`.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use taskloom_context_mcp::ToolSet;
 use taskloom_transports::{Credential, Login, UserId};
 
-use super::{Confine, secret, values};
+use super::{Confine, Fallback, Price, secret, values};
 use crate::{Result, internal::HELPER_MARKER};
 
 /// One agent: a chat account and a program. Exactly one of `preset`, `command`, `run` and
@@ -43,6 +43,16 @@ pub struct Agent {
     pub model: Option<String>,
     /// A mode that the program offers.
     pub mode: Option<String>,
+    /// Values for the session options that the program offers.
+    #[serde(deserialize_with = "values::options")]
+    pub options: BTreeMap<String, String>,
+    /// What its tokens cost, if the program reports no cost.
+    pub price: Option<Price>,
+    /// The programs in which a turn goes on while the model of the one before is out of reach.
+    pub fallbacks: Vec<Fallback>,
+    /// How long a turn waits for a model before it does. The default is 2 minutes.
+    #[serde(with = "values::optional_duration")]
+    pub fall_back_after: Option<Duration>,
     /// Narrows `access.users`.
     pub users: Option<Vec<String>>,
     /// Narrows `access.approvers`.
@@ -87,6 +97,9 @@ pub struct Agent {
     pub confine: Option<Confine>,
     /// How many processes are started ahead of need.
     pub spare: usize,
+    /// Which of its [`programs`](Self::programs) these settings are for.
+    #[serde(skip)]
+    pub(crate) program: usize,
 }
 
 /// A coding agent that taskloom knows how to install and start.
@@ -222,7 +235,7 @@ impl Agent {
     }
 
     /// Whether it does what a prompt says. The others do their usual work, whatever they are asked.
-    pub(crate) fn has_a_model(&self) -> bool {
+    pub fn has_a_model(&self) -> bool {
         let is_helper = match self.command.as_deref() {
             Some([_, marker, job, ..]) => marker == HELPER_MARKER && job == "agent",
             _ => false,

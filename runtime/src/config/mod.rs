@@ -8,6 +8,7 @@ mod confine;
 mod file;
 mod forge;
 pub(crate) mod host;
+mod program;
 mod resolve;
 mod room;
 mod secret;
@@ -31,6 +32,7 @@ pub use self::{
     agent::{Agent, McpServer, Permissions, Preset, Workspace},
     confine::{Confine, OtherHosts, Service},
     forge::Forge,
+    program::{Fallback, Price},
     room::{FollowUps, Land, RoomAgent, RoomRules},
     triggers::{Hook, Schedule, Window},
 };
@@ -122,6 +124,10 @@ pub struct Limits {
     pub max_turns_per_hour: u32,
     /// Turns for one requester in a UTC day.
     pub max_turns_per_day: Option<u32>,
+    /// US dollars for one request with all its tasks, before an approver is asked.
+    pub max_cost_per_request: Option<f64>,
+    /// US dollars for the whole daemon in a UTC day.
+    pub max_cost_per_day: Option<f64>,
     /// How long an approval or a question waits.
     #[serde(with = "duration")]
     pub approval_timeout: Duration,
@@ -145,6 +151,8 @@ impl Default for Limits {
             max_tasks_per_request: 25,
             max_turns_per_hour: 120,
             max_turns_per_day: None,
+            max_cost_per_request: None,
+            max_cost_per_day: None,
             approval_timeout: Duration::from_mins(60),
             stop_grace: Duration::from_secs(5),
             max_backlog_age: Duration::from_hours(7 * 24),
@@ -298,8 +306,10 @@ impl Config {
                     all.push(SandboxedFolder { agent, folder, is_workdir });
                 }
             };
-            if let Some(home) = settings.env.get("HOME") {
-                add(Path::new(home), false);
+            for program in settings.programs() {
+                if let Some(home) = program.env.get("HOME") {
+                    add(Path::new(home), false);
+                }
             }
             for folder in settings.confine.iter().flat_map(|confine| &confine.write) {
                 add(folder, false);

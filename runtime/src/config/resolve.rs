@@ -1,8 +1,11 @@
 //! From a config as it was typed to one that can be used: absolute paths, and no stray spaces.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
-use super::{Agent, Config, Confine, Forge, Hook, Land, RoomRules};
+use super::{Agent, Config, Confine, Fallback, Forge, Hook, Land, RoomRules};
 use crate::Result;
 
 impl Config {
@@ -77,6 +80,31 @@ fn resolve_agent(agent: &mut Agent, folder: &Path) {
     }
     if let Some(confine) = &mut agent.confine {
         resolve_confine(confine, folder);
+    }
+    lift_options(&mut agent.options, &mut agent.model, &mut agent.mode);
+    for fallback in &mut agent.fallbacks {
+        resolve_fallback(fallback, folder);
+    }
+}
+
+fn resolve_fallback(fallback: &mut Fallback, folder: &Path) {
+    resolve_program(&mut fallback.command, folder, InFolder::Always);
+    trim_optional(&mut fallback.model);
+    trim_optional(&mut fallback.mode);
+    trim_list(&mut fallback.pass_env);
+    lift_options(&mut fallback.options, &mut fallback.model, &mut fallback.mode);
+}
+
+/// The model and the mode are session options too, but have keys and rules of their own.
+fn lift_options(
+    options: &mut BTreeMap<String, String>,
+    model: &mut Option<String>,
+    mode: &mut Option<String>,
+) {
+    for (name, value) in [("model", model), ("mode", mode)] {
+        if value.is_none() {
+            *value = options.remove(name);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Values that people write in more than one way.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{
     Deserialize, Deserializer,
@@ -26,6 +26,42 @@ pub mod duration {
         humantime::parse_duration(text.trim())
             .map_err(|_| Error::custom(format!("\"{text}\" is no duration: {HINT}")))
     }
+}
+
+pub mod optional_duration {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    struct Given(#[serde(with = "super::duration")] Duration);
+
+    pub fn serialize<S: Serializer>(it: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+        it.map(Given).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+        Ok(Option::<Given>::deserialize(from)?.map(|given| given.0))
+    }
+}
+
+/// Session options, whose values are words. `true` and `3` need no quotes.
+pub fn options<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "write an option's value in quotes, as in effort = \"high\"")]
+    enum Given {
+        Word(String),
+        Switch(bool),
+        Number(i64),
+    }
+
+    let word = |given| match given {
+        Given::Word(word) => word.trim().to_owned(),
+        Given::Switch(switch) => switch.to_string(),
+        Given::Number(number) => number.to_string(),
+    };
+    let given = BTreeMap::<String, Given>::deserialize(from)?;
+    Ok(given.into_iter().map(|(name, value)| (name.trim().to_owned(), word(value))).collect())
 }
 
 /// A list of words, or one string that is split as a shell would split it. No shell runs it.

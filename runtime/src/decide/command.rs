@@ -4,7 +4,7 @@ use super::mention::{is_space, without_leading};
 use crate::config::Preset;
 
 /// Each command, with its arguments and what it does. `!help` shows this.
-pub const COMMANDS: [(&str, &str, &str); 14] = [
+pub const COMMANDS: [(&str, &str, &str); 17] = [
     ("stop", "", "cancel this thread's work and all its tasks (or react with 🛑)"),
     ("approve", " [always]", "allow what a card shows (or react with ✅)"),
     ("deny", " [WORDS]", "reject it, and tell the agent why (or react with ❌)"),
@@ -15,6 +15,9 @@ pub const COMMANDS: [(&str, &str, &str); 14] = [
     ("new", "", "start a fresh session in this thread"),
     ("model", " [NAME]", "list or set the agent's model"),
     ("mode", " [NAME]", "list or set the agent's mode (approvers)"),
+    ("set", " [NAME VALUE]", "list or set the agent's session options"),
+    ("usage", "", "show what this request, or all of yours, have cost"),
+    ("log", "", "post what the agents were told and ran in this thread"),
     ("catchup", " [SINCE]", "get a private summary of this room, as in `!catchup 2d`"),
     ("brief", " HH:MM|off", "get that summary every day"),
     ("me", " LANGUAGE TIME_ZONE", "set your language and zone, as in `!me fr-CA America/Toronto`"),
@@ -37,6 +40,9 @@ pub enum Command {
     New,
     Model(String),
     Mode(String),
+    Set(String),
+    Usage,
+    Log,
     Catchup(String),
     Brief(String),
     Me(String),
@@ -125,6 +131,9 @@ fn named(word: &str, argument: &str) -> Option<Command> {
         "new" => Command::New,
         "model" => Command::Model(argument.to_owned()),
         "mode" => Command::Mode(argument.to_owned()),
+        "set" => Command::Set(argument.to_owned()),
+        "usage" => Command::Usage,
+        "log" => Command::Log,
         "catchup" => Command::Catchup(argument.to_owned()),
         "brief" => Command::Brief(argument.to_owned()),
         "me" => Command::Me(argument.to_owned()),

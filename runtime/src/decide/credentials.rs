@@ -32,6 +32,11 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
 static KEY_IN_A_LINE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\\]+"));
 
+/// A line of a private key, whatever stands before it. The last one can be short.
+static KEY_DATA: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"[A-Za-z0-9+/=]{40,}|[A-Za-z0-9+/=]+(\\[rn]|\s)+[\s0-9→|:+-]*-----END")
+});
+
 /// The numbers of the lines that hold a credential in a well-known form, from 1.
 pub fn credential_lines(text: &str) -> Vec<usize> {
     text.lines()
@@ -66,6 +71,15 @@ pub fn masked(text: &str) -> Cow<'_, str> {
     };
     let before_key = CREDENTIAL.replace_all(&text[..key_start], "[a credential]");
     format!("{before_key}[a private key]").into()
+}
+
+/// The same for the log, where what follows a private key stays, and a key may lack its start.
+pub fn masked_in_place(text: &str) -> String {
+    let mut text = Cow::Borrowed(text);
+    if text.contains("PRIVATE KEY") {
+        text = KEY_DATA.replace_all(&text, "[part of a private key]").into_owned().into();
+    }
+    CREDENTIAL.replace_all(&text, "[a credential]").into_owned()
 }
 
 /// The same for a patch, of which nothing else may be hidden: a reader approves all of it.
@@ -108,6 +122,20 @@ mod tests {
         assert!(masked.contains("TOKEN=[a credential]"));
         assert!(!masked.contains("a1a1"));
         assert!(!masked.contains("MIIE"));
+    }
+
+    #[test]
+    fn the_log_loses_a_private_key_in_any_form_and_nothing_that_follows_it() {
+        let [begin, end] = ["BEGIN", "END"].map(|it| format!("-----{it} PRIVATE KEY-----"));
+        let line = "MIIE".repeat(16);
+        for key in [
+            format!("{begin}\n{line}\nMIIE==\n{end}"),
+            format!("\"{begin}\\n{line}\\nMIIE==\\n{end}\\n\""),
+            format!("   7\t{line}\r\n   8\tMIIE==\r\n   9\t{end}"),
+        ] {
+            let shown = masked_in_place(&format!("{key}; rm -rf data"));
+            assert!(!shown.contains("MIIE") && shown.ends_with("; rm -rf data"), "{shown}");
+        }
     }
 
     #[test]

@@ -17,6 +17,8 @@ pub struct Awaited {
     pub person_in_turn: bool,
     /// A person, capacity or its own handoff.
     pub other: bool,
+    /// Whether its request has reached its limit in money. That holds up work, and is none.
+    pub money: bool,
     /// Its open claims, held or not.
     pub claims: Vec<Claim>,
 }
@@ -45,7 +47,7 @@ impl Awaited {
     pub fn add_card(&mut self, card: &Card) {
         if card.subject.dies_with_turn() {
             self.person_in_turn = true;
-        } else {
+        } else if card.subject != Subject::Budget {
             self.other = true;
         }
     }
@@ -82,7 +84,7 @@ pub fn worker(actor: &ActorState, awaited: &Awaited) -> Worker {
     Worker {
         runs: actor.run().is_some(),
         awaits_person: awaited.person_in_turn,
-        blocked: actor.blocker().is_some(),
+        blocked: actor.blocker().is_some() || awaited.money,
         has_work: actor.turn.is_some() || awaited.waiting.is_some(),
     }
 }

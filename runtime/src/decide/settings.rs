@@ -1,4 +1,4 @@
-//! The arguments of `!me` and `!brief`.
+//! The arguments of `!me`, `!brief` and `!set`.
 
 use jiff::{civil, tz::TimeZone};
 
@@ -31,4 +31,12 @@ pub fn is_off(text: &str) -> bool {
 pub fn time_of_day(text: &str) -> Option<civil::Time> {
     let (hour, minute) = text.split_once([':', '.'])?;
     civil::Time::new(hour.parse().ok()?, minute.parse().ok()?, 0, 0).ok()
+}
+
+/// `effort high`, or as in a config or a list: `effort = "high"`, `` `effort`: `high` ``.
+pub fn name_and_value(text: &str) -> (&str, &str) {
+    let parts_them = |it: char| it.is_whitespace() || "=:".contains(it);
+    let stands_around = |it: char| parts_them(it) || "`\"“”".contains(it);
+    let (name, value) = text.split_once(parts_them).unwrap_or((text, ""));
+    (name.trim_matches(stands_around), value.trim_matches(stands_around))
 }

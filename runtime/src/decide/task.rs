@@ -36,11 +36,14 @@ pub enum Move {
     /// The assignee has called `complete_task`.
     Recorded(Outcome),
     HandedTo(String),
+    /// One of its turns has cost so many dollars more. That can become known after its end.
+    Cost(f64),
     Ended(Outcome),
 }
 
 pub fn step(mut task: Task, change: Move, now: Time) -> Task {
     match change {
+        Move::Cost(dollars) => *task.cost.get_or_insert(0.0) += dollars,
         _ if !task.is_open() => {} // A task ends once; late inputs are normal.
         Move::Found(assignee) => task.assignee = assignee,
         Move::Posted(post) => {

@@ -51,7 +51,7 @@ impl Handle {
         self.hub.config()
     }
 
-    /// Tasks, landings, the journal and usage.
+    /// Requests, tasks, landings, logs, the journal and usage.
     pub fn records(&self) -> Records {
         Records(self.hub.readers.clone())
     }

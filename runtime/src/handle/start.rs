@@ -21,7 +21,7 @@ use crate::{
     folders,
     forges::{check_forge, following, reviews},
     hub::Hub,
-    ingest, landings, outbox,
+    ingest, landings, log, outbox,
     policy::Policy,
     timers,
 };
@@ -134,6 +134,7 @@ impl Parts {
             start_loop("landings", &hub, landings::run),
             start_loop("following", &hub, following::run),
             start_loop("reviews", &hub, reviews::run),
+            start_loop("log", &hub, log::run),
             start_loop("store", &hub, Hub::watch_store),
             start_loop("clock", &hub, Hub::watch_clock),
         ];

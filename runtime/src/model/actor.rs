@@ -1,12 +1,15 @@
 //! What outlives an actor's process: its session, its turn and its inbox.
 
-use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
 use taskloom_context_mcp::SpawnId;
 use taskloom_transports::{Attachment, Event, EventId, UserId};
 
-use super::{ClaimId, LandingId, PostId, RunId, TaskId, ThreadKey, Time, TurnId};
+use super::{ClaimId, Cost, LandingId, Meter, PostId, RunId, TaskId, ThreadKey, Time, TurnId};
 use crate::Error;
 
 /// One agent in one thread.
@@ -60,13 +63,19 @@ pub struct ActorState {
     pub sequels: u32,
     /// The messages of those turns that no post has answered yet.
     pub unanswered: Vec<InboxItem>,
-    /// The last running total that the agent reported for this session.
-    pub session_cost: Option<(f64, String)>,
+    /// The last running total that the agent reported for the session of its newest process.
+    pub session_cost: Option<Cost>,
+    pub meter: Meter,
+    /// Which of its agent's programs it runs. 0 is the agent's own, and the others are fallbacks.
+    pub program: usize,
     pub received: u64,
     pub delivered: u64,
     pub answered: u64,
     pub model: Option<String>,
     pub mode: Option<String>,
+    /// What `!set` has chosen, by the options' ids.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, String>,
     pub offers: Offers,
     /// The progress message of the turn that runs, or waits for a slot.
     pub progress: Option<PostId>,
@@ -101,7 +110,20 @@ impl ActorState {
         self.memory = memory;
         self.failures = 0;
         self.sequels = 0;
-        self.session_cost = None;
+    }
+
+    /// Nothing that was offered or chosen for one program means anything to another.
+    pub fn replace_program(&mut self, program: usize) {
+        if self.program == program {
+            return;
+        }
+        let memory = if self.memory == Memory::Cleared { Memory::Cleared } else { Memory::Empty };
+        self.replace_session(None, memory);
+        self.program = program;
+        self.model = None;
+        self.mode = None;
+        self.options.clear();
+        self.offers = Offers::default();
     }
 
     /// What `!retry` would run again, which it then no longer can.
@@ -175,8 +197,19 @@ pub struct Turn {
     pub effects: Vec<String>,
     /// The newest of the agent's own tool calls.
     pub steps: Vec<String>,
+    /// Those of the attempts before.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_steps: Vec<String>,
     pub began: Time,
+    /// Since when the model of its program has been out of reach.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub without_model: Option<Time>,
+    /// How often it has moved to another program.
+    #[serde(default)]
+    pub moves: usize,
 }
+
+const EARLIER_STEPS: usize = 60;
 
 impl Turn {
     pub fn new(id: TurnId, now: Time) -> Self {
@@ -188,12 +221,21 @@ impl Turn {
             crashes: 0,
             effects: Vec::new(),
             steps: Vec::new(),
+            earlier_steps: Vec::new(),
             began: now,
+            without_model: None,
+            moves: 0,
         }
     }
 
+    /// A new attempt begins.
+    pub fn put_steps_by(&mut self) {
+        self.earlier_steps.append(&mut self.steps);
+        self.earlier_steps.drain(..self.earlier_steps.len().saturating_sub(EARLIER_STEPS));
+    }
+
     pub fn done_so_far(&self) -> Vec<String> {
-        self.effects.iter().chain(&self.steps).cloned().collect()
+        self.effects.iter().chain(&self.earlier_steps).chain(&self.steps).cloned().collect()
     }
 }
 
@@ -220,6 +262,55 @@ pub struct Offers {
     pub models: Choices,
     pub modes: Choices,
     pub commands: Vec<String>,
+    /// Its session options, but for the model and the mode.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<SessionOption>,
+}
+
+impl Offers {
+    /// The option with this id or name, in any letter case.
+    pub fn option(&self, wanted: &str) -> Option<&SessionOption> {
+        let is_wanted = |text: &str| text.eq_ignore_ascii_case(wanted);
+        self.options.iter().find(|option| is_wanted(&option.id) || is_wanted(&option.name))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionOption {
+    pub id: String,
+    pub name: String,
+    /// Whether it is a kind of mode, which can turn approvals off.
+    pub is_mode: bool,
+    /// Whether its values are JSON's `true` and `false`.
+    pub is_boolean: bool,
+    pub choices: Choices,
+}
+
+impl SessionOption {
+    /// The id of this value. Agents call a switch's values `on` and `off`, or `true` and `false`.
+    pub fn value(&self, wanted: &str) -> Option<&str> {
+        let other_name = match wanted {
+            "true" => "on",
+            "false" => "off",
+            _ => wanted,
+        };
+        self.choices.find(wanted).or_else(|| self.choices.find(other_name))
+    }
+}
+
+/// A value for a session option.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WantedOption {
+    pub name: String,
+    pub value: String,
+    /// Whether the turn fails if the agent does not offer it.
+    pub is_required: bool,
+}
+
+impl WantedOption {
+    pub fn all(values: &BTreeMap<String, String>, is_required: bool) -> Vec<Self> {
+        values.clone().into_iter().map(|(name, value)| Self { name, value, is_required }).collect()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -358,13 +449,4 @@ impl Said {
             reply_to: None,
         }
     }
-}
-
-/// What an attempt at a turn took.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Spent {
-    pub time: Duration,
-    pub tokens: Option<u64>,
-    /// An amount and its currency.
-    pub cost: Option<(f64, String)>,
 }

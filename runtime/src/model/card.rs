@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use taskloom_transports::UserId;
 
-use super::{ActorKey, Kind, LandingId, Mark, PostId, Time};
+use super::{ActorKey, BudgetMark, Kind, LandingId, Mark, PostId, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Card {
@@ -35,6 +35,8 @@ pub enum Subject {
     Elicitation(Vec<String>),
     /// It lasts as long as its landing.
     Landing(LandingId),
+    /// Its thread's request has reached `max_cost_per_request`. It lasts as long as that holds.
+    Budget,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,9 +85,14 @@ impl Subject {
         }
     }
 
+    /// Whether it waits for an approver however long that takes.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self, Self::Landing(_) | Self::Budget)
+    }
+
     /// Whether `!approve always` means more than `!approve`.
     pub fn has_always(&self) -> bool {
-        !matches!(self, Self::Landing(_) | Self::Host(_))
+        !matches!(self, Self::Landing(_) | Self::Host(_) | Self::Budget)
     }
 
     pub fn is_approval(&self) -> bool {
@@ -98,7 +105,8 @@ impl Subject {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { landing_id: self.landing().cloned(), ..Mark::of(self.kind()) }
+        let budget = (*self == Self::Budget).then_some(BudgetMark::IsAsked(true));
+        Mark { landing_id: self.landing().cloned(), budget, ..Mark::of(self.kind()) }
     }
 
     /// The options, if it is a question of either kind.

@@ -6,10 +6,12 @@ mod capacity;
 mod card;
 mod change;
 mod landing;
+mod log;
 mod post;
 mod proposal;
 mod review;
 mod room;
+mod spending;
 mod task;
 mod thread;
 mod time;
@@ -18,8 +20,8 @@ use serde::{Deserialize, Serialize};
 use taskloom_transports::{RoomId, UserId, string_id};
 
 pub use self::{
-    actor::*, capacity::*, card::*, change::*, landing::*, post::*, proposal::*, review::*,
-    room::*, task::*, thread::*, time::Time,
+    actor::*, capacity::*, card::*, change::*, landing::*, log::*, post::*, proposal::*, review::*,
+    room::*, spending::*, task::*, thread::*, time::Time,
 };
 
 string_id! {
@@ -120,24 +122,6 @@ pub enum Origin {
     System,
 }
 
-/// What one requester's turns with one agent took on one day.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Usage {
-    /// The UTC day, as `2026-12-25`.
-    pub day: String,
-    /// The requester, or `automation` for scripts, schedules and hooks.
-    pub person: String,
-    /// The agent.
-    pub agent: String,
-    /// The turns that were started.
-    pub turns: u64,
-    /// The tokens that the agent reported.
-    pub tokens: u64,
-    /// The cost that the agent reported, by currency.
-    pub cost: std::collections::BTreeMap<String, f64>,
-}
-
 /// What a [`Metric`](crate::Metric) counts. Each says what its label is, and what its sum adds up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -164,4 +148,6 @@ pub enum Measure {
     EndedLandings,
     /// Landings that are open just now, by status.
     OpenLandings,
+    /// Reports of cost, by agent, and their US dollars.
+    Cost,
 }

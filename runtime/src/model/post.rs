@@ -156,8 +156,7 @@ pub struct Mark {
     pub depth: Option<u32>,
     pub max_depth: Option<u32>,
     pub deadline_seconds: Option<u64>,
-    /// How many more tasks the request may start.
-    pub budget: Option<u32>,
+    pub budget: Option<BudgetMark>,
     pub needs_verdict: Option<bool>,
     pub status: Option<Status>,
     pub reason: Option<Reason>,
@@ -168,6 +167,16 @@ pub struct Mark {
     pub text: Option<String>,
     /// The same, where it is too long for an event.
     pub text_file: Option<Attachment>,
+}
+
+/// The field `budget`, which means one thing in a `task` and another in an `approval`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum BudgetMark {
+    /// How many more tasks the request may start.
+    Tasks(u32),
+    /// The card asks for more money.
+    IsAsked(bool),
 }
 
 /// Of a task or of a landing. One that both can have reads as a task's.
@@ -196,6 +205,14 @@ impl Mark {
             return None;
         }
         Some(mark)
+    }
+
+    /// How many more tasks the request of a `task` may start.
+    pub fn tasks_left(&self) -> Option<u32> {
+        match self.budget? {
+            BudgetMark::Tasks(tasks) => Some(tasks),
+            BudgetMark::IsAsked(_) => None,
+        }
     }
 
     /// The outcome that a `result` reports.

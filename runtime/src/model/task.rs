@@ -55,6 +55,9 @@ pub struct Task {
     /// The pull request that it is a round of the review of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull: Option<PullLink>,
+    /// What its own turns have cost, in dollars.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
     pub outcome: Option<Outcome>,
     pub created: Time,
     pub ended: Option<Time>,
@@ -283,6 +286,7 @@ impl Task {
             asked_at: 0,
             gate: None,
             pull: None,
+            cost: None,
             outcome: None,
             created: now,
             ended: None,

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{EventId, RoomId, UserId};
 
-use super::{GateKind, LandingId, PostId, TaskId, ThreadKey, Time};
+use super::{GateKind, LandingId, PostId, Spending, TaskId, ThreadKey, Time};
 
 const HOUR: Duration = Duration::from_hours(1);
 
@@ -65,6 +65,9 @@ pub struct Thread {
     /// Whether it ran out of turns for the hour, and waits for a person.
     pub paused: bool,
     pub budget: Budget,
+    /// That of its whole request, in the thread at the top.
+    #[serde(default, skip_serializing_if = "Spending::is_empty")]
+    pub spending: Spending,
     /// The actions that an approver has allowed for the whole request, as digests.
     pub always: Vec<String>,
     /// What approvers have said to hosts that are not listed, for the whole request.
@@ -139,6 +142,7 @@ impl Thread {
             turns: Vec::new(),
             paused: false,
             budget: Budget::default(),
+            spending: Spending::default(),
             always: Vec::new(),
             hosts: Vec::new(),
             touched: now,

@@ -7,6 +7,7 @@ use taskloom_transports::{EventId, RoomId};
 use super::Records;
 use crate::{
     GateKind, LandingStatus, Reason, Result, Verdict,
+    decide::landing::place_in_queue,
     model::{self, Step, Thread, Time},
     render::landing::refusal::no_such_landing,
     store::Db,
@@ -41,6 +42,9 @@ pub struct Landing {
     pub url: Option<String>,
     /// The newest task of each gate that has had one.
     pub gates: Vec<Gate>,
+    /// Its place in its branch's queue, from 1, while it is `queued`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<usize>,
     /// When it began.
     pub created_at: Timestamp,
     /// When it ended.
@@ -66,7 +70,7 @@ pub struct Gate {
 }
 
 impl Landing {
-    fn read(db: Db<'_>, landing: &model::Landing) -> Result<Self> {
+    pub(super) fn read(db: Db<'_>, landing: &model::Landing) -> Result<Self> {
         let mut gates = Vec::new();
         for gate in &landing.gates {
             let Some(given) = &gate.task else { continue };
@@ -79,6 +83,12 @@ impl Landing {
                 verdict: outcome.and_then(|outcome| outcome.verdict),
             });
         }
+        let place = match &landing.change {
+            Some(change) if landing.status() == LandingStatus::Queued => {
+                place_in_queue(landing, &db.landings_for(&change.queue)?)
+            }
+            _ => None,
+        };
         let landed = landing.outcome().filter(|it| it.status == LandingStatus::Landed);
         Ok(Self {
             landing_id: landing.id.to_string(),
@@ -92,6 +102,7 @@ impl Landing {
             commit: landed.and_then(|outcome| outcome.commit.clone()),
             url: landing.url().map(str::to_owned),
             gates,
+            place,
             created_at: landing.created.timestamp(),
             ended_at: landing.ended.map(Time::timestamp),
         })

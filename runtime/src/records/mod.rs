@@ -1,6 +1,7 @@
 //! What can be read from the store, with or without a daemon.
 
 mod landing;
+mod request;
 
 use std::sync::Arc;
 
@@ -8,7 +9,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{EventId, RoomId};
 
-pub use self::landing::{Gate, Landing};
+pub use self::{
+    landing::{Gate, Landing},
+    request::{Request, RequestThread},
+};
 use crate::{
     Code, Error, JournalPage, Reason, Result, TaskStatus, Usage, Verdict,
     config::Config,
@@ -54,6 +58,9 @@ pub struct Task {
     /// change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// What its own turns have cost, in US dollars, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
     /// When it was given.
     pub created_at: Timestamp,
     /// When it ended.
@@ -89,6 +96,7 @@ impl Task {
             summary: outcome.and_then(|outcome| outcome.summary.clone()),
             base: snapshot.and_then(|snapshot| snapshot.base.clone()),
             commit: snapshot.map(|snapshot| snapshot.commit.clone()),
+            cost: task.cost,
             created_at: task.created.timestamp(),
             ended_at: task.ended.map(model::Time::timestamp),
             title: crate::render::one_line(&task.brief.prompt, 80),

@@ -166,7 +166,7 @@ pub fn open(text: &str, subject: &Subject, reactions: bool) -> String {
     format!("{text}\n\n{how}")
 }
 
-pub fn closed(text: &str, decision: &Decision, by: Option<&UserId>) -> String {
+pub fn closed(text: &str, subject: &Subject, decision: &Decision, by: Option<&UserId>) -> String {
     let by = by.map(|user| format!(" by {}", plain(user.as_str()))).unwrap_or_default();
     let outcome = match decision {
         Decision::Approved => format!("✅ **Approved**{by}"),
@@ -176,6 +176,9 @@ pub fn closed(text: &str, decision: &Decision, by: Option<&UserId>) -> String {
             format!("✅ **Answered**{by}: {}", plain(&one_line(answer, 200)))
         }
         Decision::TimedOut => "⌛ **Nobody answered in time**".into(),
+        Decision::Withdrawn if *subject == Subject::Budget => {
+            "**Closed**: the limit has been raised, or the work has ended".into()
+        }
         Decision::Withdrawn => "**Closed**: the work that asked has ended".into(),
     };
     format!("{text}\n\n{outcome}")

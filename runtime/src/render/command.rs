@@ -1,12 +1,18 @@
 //! The short replies to chat commands.
 
+use std::collections::BTreeMap;
+
 use jiff::civil;
 
 use super::{
     markdown::{code, link},
     notice::list,
+    one_line,
 };
-use crate::{decide::card::Unclear, model::Draft};
+use crate::{
+    decide::card::Unclear,
+    model::{Draft, Offers},
+};
 
 pub fn no_thread() -> Draft {
     Draft::notice("no_thread", "That command works in a thread with an agent.")
@@ -37,6 +43,37 @@ pub fn not_offered(agent: &str, name: &str) -> Draft {
     let text =
         format!("{agent} offers no command {}. `!help` lists those that it does.", code(name));
     Draft::notice("unknown_command", text)
+}
+
+// `!set`
+
+/// `chosen` is what `!set` has set here, by the options' ids.
+pub fn options(agent: &str, offers: &Offers, chosen: &BTreeMap<String, String>) -> Draft {
+    let mut lines = Vec::new();
+    let own = [("model", &offers.models), ("mode", &offers.modes)];
+    let others = offers.options.iter().map(|option| (option.id.as_str(), &option.choices));
+    for (id, choices) in own.into_iter().chain(others).filter(|(_, it)| !it.all.is_empty()) {
+        let current = chosen.get(id).or(choices.current.as_ref());
+        let value = |(value, _): &(String, String)| {
+            let note = if Some(value) == current { " (in use)" } else { "" };
+            format!("{}{note}", code(value))
+        };
+        let values: Vec<_> = choices.all.iter().map(value).collect();
+        lines.push(format!("- {}: {}", code(id), values.join(", ")));
+    }
+    let heading = format!("{agent} offers these; choose with `!set NAME VALUE`:");
+    list("set", &heading, &lines, &format!("{agent} has offered no options in this thread."))
+}
+
+/// The list of options, under the words that `!set` could not take.
+pub fn no_such_option(typed: &str, mut list: Draft) -> Draft {
+    list.text = format!("{} sets nothing.\n\n{}", code(&one_line(typed, 100)), list.text);
+    list
+}
+
+pub fn option_set(agent: &str, id: &str, value: &str) -> Draft {
+    let text = format!("{agent} has {} at {} here from its next turn.", code(id), code(value));
+    Draft::notice("set", text)
 }
 
 // `!approve` and `!deny`

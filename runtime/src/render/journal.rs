@@ -90,6 +90,10 @@ pub fn blocked(agent: &str, code: Code) -> Fact {
     fact("blocked", agent, format!("{agent} waits: {code}"))
 }
 
+pub fn fell_back(agent: &str, turn: &TurnId, program: &str) -> Fact {
+    fact("fell_back", turn, format!("{agent} goes on in {program}"))
+}
+
 pub fn host_refused(agent: &str, host: &str, why: Refusal) -> Fact {
     fact("host_refused", host, format!("{agent} was refused {host}: {}", super::host::reason(why)))
 }

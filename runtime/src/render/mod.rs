@@ -7,6 +7,7 @@ pub mod forge;
 pub mod host;
 pub mod journal;
 pub mod landing;
+pub mod log;
 pub mod markdown;
 pub mod note;
 pub mod notice;
@@ -17,6 +18,7 @@ pub mod refusal;
 pub mod review;
 #[cfg(test)]
 mod snapshots;
+pub mod spending;
 pub mod split;
 pub mod status;
 pub mod summary;

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Code, Error,
+    config::Agent,
     decide::{command::COMMANDS, turn::Notice},
     model::{Choices, Draft, Landing, LandingStatus, Work},
 };
@@ -28,6 +29,20 @@ pub fn blocked(error: &Error) -> Draft {
     let mut draft = failure(error);
     draft.text += " The work is kept, and is tried again by itself.";
     draft
+}
+
+/// `from` and `to` are two of the agent's programs.
+pub fn fell_back(agent: &str, from: &Agent, to: &Agent) -> Draft {
+    let name = |program: &Agent| match &program.model {
+        Some(model) => code(&format!("{} ({model})", program.program_name())),
+        None => code(&program.program_name()),
+    };
+    let (from, to) = (name(from), name(to));
+    let text = format!(
+        "🔀 {agent} has no model in {from}, so its turn goes on in {to}, with the same files. \
+         `!new` starts afresh with its first program."
+    );
+    Draft::notice("fell_back", text)
 }
 
 /// `failures` counts the turns that have failed in a row in this session, this one too.

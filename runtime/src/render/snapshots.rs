@@ -100,7 +100,10 @@ fn every_kind_of_post() {
         ),
         ("progress", progress::over("Worked for", &spent)),
         ("approval", card::open(&approval, &Subject::Handoff, true)),
-        ("approval", card::closed(&approval, &Decision::Denied(Denial::Rule), Some(&ana))),
+        (
+            "approval",
+            card::closed(&approval, &Subject::Handoff, &Decision::Denied(Denial::Rule), Some(&ana))
+        ),
         (
             "question",
             card::open(

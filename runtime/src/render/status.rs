@@ -56,6 +56,8 @@ fn doing(actor: &ActorState, thread: &Thread, awaited: &Awaited, now: Time) -> S
         "is paused: type `!retry` to go on".into()
     } else if let Some(error) = actor.blocker() {
         format!("is blocked ({})", code(&error.code.to_string()))
+    } else if awaited.money && actor.busy {
+        "waits for an approver: its request has reached its limit in money".into()
     } else if awaited.person_in_turn {
         "waits for an answer to its card".into()
     } else if actor.ready.is_some() {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use taskloom_context_mcp::actions::SendMessage;
 
-use super::{Machine, World, promises};
+use super::{Machine, World, promises, spending};
 use crate::{
     Code,
     apply::{
@@ -22,6 +22,10 @@ use crate::{
 pub(super) fn work(world: &mut World, machine: &mut Machine) -> bool {
     if world.chance(5) {
         speak_late(world, machine);
+    }
+    // An interrupted turn may take a few more steps.
+    if !world.chance(50) && machine.daemon.wind_down(&world.chat) {
+        return true;
     }
     let free = machine.daemon.processes.turns.iter().filter(|turn| turn.card.is_none());
     let chosen = world.rng.choice(free.collect::<Vec<_>>()).cloned();
@@ -53,6 +57,7 @@ fn step(world: &mut World, machine: &mut Machine, turn: &RunningTurn) {
         29..46 => call_a_small_tool(world, machine, turn),
         46..58 => ask_to_run(world, machine, turn),
         58..63 => steer(world, machine, turn),
+        76..84 => spending::report(world, machine, turn),
         63..66 => {
             let progress = Input::ShowProgress {
                 actor: turn.actor.clone(),
@@ -151,13 +156,15 @@ fn expect_first_result(machine: &mut Machine, call: String, mut result: Value) {
     }
 }
 
-fn end(world: &World, machine: &mut Machine, turn: &RunningTurn, ending: Ending) {
+fn end(world: &mut World, machine: &mut Machine, turn: &RunningTurn, ending: Ending) {
     let state = |machine: &Machine| machine.daemon.read(|db| db.get::<Actor>(&turn.actor)).state;
     // Codex says nothing as it breaks off, and the turn that follows then answers the message.
     let breaks_off = matches!(&ending, Ending::Rejected(it) if !it.may_have_gone_on);
     let text = if breaks_off && state(machine).handoff.is_none() { "" } else { "text" };
     let went_well = matches!(ending, Ending::Finished);
-    machine.daemon.end_turn(&world.chat, turn, Report { text: text.into(), ..ending.into() });
+    let mut report = Report { text: text.into(), ..ending.into() };
+    spending::add_to(&mut report, world, machine, turn);
+    machine.daemon.end_turn(&world.chat, turn, report);
     machine.daemon.processes.cut_short.push(turn.clone());
     if state(machine).turn.is_some() {
         return;
@@ -177,8 +184,11 @@ fn end(world: &World, machine: &mut Machine, turn: &RunningTurn, ending: Ending)
 
 /// An attempt that is over calls a tool and reports an end. Neither may have an effect.
 fn speak_late(world: &mut World, machine: &mut Machine) {
+    let Some(stale) = world.rng.choice(&machine.daemon.processes.cut_short).cloned() else {
+        return;
+    };
+    spending::repeat(world, machine, &stale);
     let daemon = &mut machine.daemon;
-    let Some(stale) = world.rng.choice(&daemon.processes.cut_short).cloned() else { return };
     let effects = |db: crate::store::Db<'_>| Ok((db.journal_end()?, db.outbox_depth()?));
     let before = daemon.read(effects);
     let has_new_turn = daemon.processes.turns.iter().any(|it| it.process == stale.process);

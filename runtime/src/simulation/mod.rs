@@ -12,6 +12,7 @@ mod faults;
 mod landing;
 mod people;
 mod promises;
+mod spending;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,12 +20,13 @@ use std::{
 };
 
 use fastrand::Rng;
+use taskloom_context_mcp::SpawnId;
 use taskloom_transports::EventId;
 
 use self::people::Word;
 use crate::{
     apply::testkit::{Backup, Chat, Daemon, team_config},
-    config::{Config, Resource},
+    config::{Config, Fallback, Price, Resource},
     model::*,
 };
 
@@ -35,6 +37,10 @@ const MAX_TASKS: u32 = 4;
 const MAX_TURNS_PER_HOUR: u32 = 5;
 const MAX_TURNS_PER_DAY: u32 = 30;
 const MAX_DEPTH: u32 = 2;
+const MAX_COST_PER_REQUEST: f64 = 2.0;
+const MAX_COST_PER_DAY: f64 = 8.0;
+/// What a million tokens cost in a fallback, which reports no cost of its own.
+const PRICE: f64 = 0.25;
 
 /// All that the daemons share.
 struct World {
@@ -75,6 +81,18 @@ struct History {
     always: BTreeSet<(ThreadKey, String, String)>,
     /// The claims that had a slot after the last step.
     holders: usize,
+    /// What each process has reported.
+    tabs: BTreeMap<SpawnId, Tab>,
+    /// What the models have charged for, and the daemon has been told of.
+    charges: Vec<Charge>,
+}
+
+#[derive(Clone)]
+struct Charge {
+    at: Time,
+    request: Thread,
+    task: Option<TaskId>,
+    dollars: f64,
 }
 
 #[derive(Clone)]
@@ -117,6 +135,13 @@ fn config(agents: &[&str], peers: &[&str]) -> Config {
     config.limits.max_turns_per_hour = MAX_TURNS_PER_HOUR;
     config.limits.max_turns_per_day = Some(MAX_TURNS_PER_DAY);
     config.limits.max_task_depth = MAX_DEPTH;
+    config.limits.max_cost_per_request = Some(MAX_COST_PER_REQUEST);
+    config.limits.max_cost_per_day = Some(MAX_COST_PER_DAY);
+    for agent in config.agents.values_mut() {
+        let price = Some(Price::new(PRICE, PRICE));
+        agent.fallbacks = vec![Fallback { price, ..Fallback::command(["other"]) }];
+        agent.fall_back_after = Some(Duration::from_secs(1));
+    }
     config
 }
 
@@ -168,7 +193,7 @@ fn calm(world: &mut World, machines: &mut [Machine; 2]) {
             moved |= machine.daemon.fire_timers(&world.chat);
             promises::after_each_step(world, machine);
         }
-        if moved || machines.iter().any(|machine| people::resume_paused(world, machine)) {
+        if moved || machines.iter().any(|machine| people::let_work_go_on(world, machine)) {
             continue;
         }
         let Some(at) = machines.iter().filter_map(|it| it.next_change(world)).min() else { return };

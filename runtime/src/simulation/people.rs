@@ -5,7 +5,7 @@ use taskloom_transports::{Content, EventId, Message, RoomId};
 use super::{Machine, World};
 use crate::{
     apply::testkit::{Posted, user},
-    model::{Kind, Thread},
+    model::{Kind, Subject, Thread},
 };
 
 const DIRECT_ROOM: &str = "!lead-and-ana";
@@ -45,6 +45,8 @@ pub enum Meaning {
         card: Option<EventId>,
         always: bool,
     },
+    /// To a card for more money, it is a stop.
+    Denial,
     Other,
 }
 
@@ -196,8 +198,8 @@ fn answer_a_card(world: &mut World) -> Option<()> {
         0..3 => world.writes(&place, "!approve", approval(None, false)),
         3..5 => world.writes(&place, "!approve always", approval(None, true)),
         5..8 => world.sends(person, &place, reaction("✅"), approval(Some(card.id.clone()), false)),
-        8 => world.sends(person, &place, reaction("❌"), Meaning::Other),
-        _ => world.writes(&place, "!deny", Meaning::Other),
+        8 => world.sends(person, &place, reaction("❌"), Meaning::Denial),
+        _ => world.writes(&place, "!deny", Meaning::Denial),
     }
     Some(())
 }
@@ -237,8 +239,26 @@ fn command(world: &mut World) -> Option<()> {
     Some(())
 }
 
-/// A thread that has used up its hour waits for a person. Returns whether there was one.
-pub(super) fn resume_paused(world: &mut World, machine: &Machine) -> bool {
+/// Ana answers what would wait for a person for ever. Returns whether there was anything.
+pub(super) fn let_work_go_on(world: &mut World, machine: &Machine) -> bool {
+    resume_paused(world, machine) || allow_more_money(world, machine)
+}
+
+fn allow_more_money(world: &mut World, machine: &Machine) -> bool {
+    let cards = machine.daemon.read(|db| db.open_cards());
+    let Some(card) = cards.iter().find(|card| card.subject == Subject::Budget) else {
+        return false;
+    };
+    let posts = world.chat.posts();
+    let post = posts.iter().find(|it| it.mark.id == card.id.as_str()).expect("the card is shown");
+    let yes = Content::Reaction { target: post.id.clone(), key: "✅".into() };
+    let meaning = Meaning::Approval { card: Some(post.id.clone()), always: false };
+    world.sends("ana", &Place::of_post(post), yes, meaning);
+    true
+}
+
+/// A thread that has used up its hour.
+fn resume_paused(world: &mut World, machine: &Machine) -> bool {
     let threads = machine.daemon.read(|db| db.all::<Thread>());
     let Some(paused) = threads.iter().find(|thread| thread.paused) else { return false };
     let retry = Message::text("!retry").in_thread(paused.root.clone());

@@ -6,6 +6,7 @@
 mod in_memory;
 mod journal;
 mod landings;
+mod log;
 mod members;
 mod open;
 mod queries;
@@ -23,6 +24,7 @@ use rusqlite::{Connection, ErrorCode};
 pub use self::{in_memory::InMemory, open::open_for_writing, writer::in_savepoint};
 pub use self::{
     journal::{Entry, JournalEvent, JournalPage},
+    log::{Batch, LogFile},
     open::{FILE, IS_BACKUP},
     records::{Db, Record},
     writer::Writer,
@@ -78,6 +80,10 @@ pub struct Readers {
 impl Readers {
     pub fn new(data_dir: &Path) -> Self {
         Self { file: data_dir.join(FILE), idle: Mutex::default() }
+    }
+
+    pub fn data_dir(&self) -> &Path {
+        self.file.parent().unwrap_or(&self.file)
     }
 
     /// Runs `job` on one snapshot of the store.

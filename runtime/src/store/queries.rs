@@ -3,7 +3,7 @@
 use rusqlite::params;
 use taskloom_transports::{EventId, RoomId, UserId};
 
-use super::{Db, records::decode};
+use super::{Db, Record, records::decode};
 use crate::{Result, model::*};
 
 /// The ids that start with `prefix/`, as a range: `0` is the character after `/`.
@@ -55,6 +55,32 @@ impl Db<'_> {
             .pop())
     }
 
+    /// The same, in whatever room.
+    pub fn thread_with_root(self, root: &EventId) -> Result<Option<Thread>> {
+        Ok(self.select("WHERE root = ? LIMIT 1", [root.as_str()])?.pop())
+    }
+
+    /// The threads at the top of requests in which an agent has worked, the last active first.
+    pub fn newest_requests(self, limit: usize) -> Result<Vec<Thread>> {
+        let clause = "INDEXED BY threads_by_age WHERE parent IS NULL
+            AND coalesce(data ->> 'title', data ->> 'task', data ->> 'agent') IS NOT NULL
+            ORDER BY touched DESC LIMIT ?";
+        self.select(clause, [limit])
+    }
+
+    /// The newest records whose indexed `column` names this thread, oldest first.
+    pub fn newest_where<T: Record>(
+        self,
+        column: &str,
+        thread: &ThreadKey,
+        limit: usize,
+    ) -> Result<Vec<T>> {
+        let clause = format!("WHERE {column} = ? ORDER BY seq DESC LIMIT ?");
+        let mut records = self.select(&clause, params![thread.as_str(), limit])?;
+        records.reverse();
+        Ok(records)
+    }
+
     /// A thread with its room.
     pub fn place_of(self, thread: &ThreadKey) -> Result<(Thread, Room)> {
         let thread: Thread = self.get(thread)?;
@@ -68,6 +94,17 @@ impl Db<'_> {
 
     pub fn children(self, thread: &ThreadKey) -> Result<Vec<Thread>> {
         self.select("WHERE parent = ? ORDER BY seq", [thread.as_str()])
+    }
+
+    /// Parents come before their children.
+    pub fn with_descendants(self, mut threads: Vec<Thread>) -> Result<Vec<Thread>> {
+        let mut next = 0;
+        while let Some(thread) = threads.get(next) {
+            let children = self.children(&thread.key)?;
+            threads.extend(children);
+            next += 1;
+        }
+        Ok(threads)
     }
 
     pub fn actors_in(self, thread: &ThreadKey) -> Result<Vec<Actor>> {
@@ -233,6 +270,16 @@ impl Db<'_> {
         let rows: Vec<Usage> =
             self.select("WHERE id >= ? AND id < ?", under(&format!("{day}/{person}")))?;
         Ok(rows.iter().filter(|usage| usage.person == person).map(|usage| usage.turns).sum())
+    }
+
+    /// In dollars, by everybody.
+    pub fn cost_on(self, day: &str) -> Result<f64> {
+        let sql = "SELECT total(data ->> '$.cost.USD') FROM usage WHERE id >= ? AND id < ?";
+        Ok(self.value(sql, under(day))?.unwrap_or(0.0))
+    }
+
+    pub fn usage_of(self, person: &str, since_day: &str) -> Result<Vec<Usage>> {
+        self.select("WHERE id >= ? AND data ->> 'person' = ?", [since_day, person])
     }
 
     pub fn usage_since(self, day: &str) -> Result<Vec<Usage>> {

@@ -3,11 +3,12 @@
 
 #[cfg(feature = "matrix")]
 mod matrix;
+mod programs;
 mod report;
 
 use std::{path::Path, process::ExitCode, time::Duration};
 
-use taskloom::{Builder, Code, Config, Error, Records, Result, Status};
+use taskloom::{Agent, Builder, Code, Config, Error, Records, Result, Status};
 
 use self::report::Report;
 use super::exit_code;
@@ -38,10 +39,7 @@ async fn check_team(report: &mut Report, config: &Config) {
     matrix::check(report, config).await;
     let team = Builder::from_config(config.clone());
     for (name, agent) in &config.agents {
-        report.check(name, team.check_agent(name).await, "it starts, and reaches its tools");
-        if agent.confine.is_some() {
-            check_confinement(report, &team, name).await;
-        }
+        programs::check(report, config, name, agent).await;
     }
     for name in config.forges.keys() {
         let fine = "its token may write to the repository";
@@ -55,12 +53,6 @@ async fn check_team(report: &mut Report, config: &Config) {
             report.fault("daemon", &Error::new(blocker.code, blocker.message, blocker.fix));
         }
     }
-}
-
-async fn check_confinement(report: &mut Report, team: &Builder, agent: &str) {
-    let subject = format!("confinement of {agent}");
-    let fine = "from inside, the network is closed and the daemon's files are gone";
-    report.check_with_caveats(&subject, team.check_confinement(agent).await, fine);
 }
 
 async fn check_landings(report: &mut Report, config: &Config, team: &Builder) {
@@ -103,7 +95,7 @@ fn check_sandboxes(report: &mut Report, config: &Config) {
 
 /// npm only warns of an old Node.js, and an agent can start on one and fail later.
 async fn check_node(report: &mut Report, config: &Config) {
-    let presets = config.agents.values().filter_map(|agent| agent.preset);
+    let presets = config.agents.values().flat_map(Agent::programs).filter_map(|it| it.preset);
     let Some(preset) = presets.max_by_key(|preset| preset.node_version()) else { return };
     let mut node = tokio::process::Command::new("node");
     node.arg("--version").kill_on_drop(true);

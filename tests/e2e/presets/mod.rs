@@ -77,6 +77,10 @@ async fn a_command_is_asked_about_a_users_denial_stays_and_the_repositorys_hooks
             "{preset}"
         );
         assert!(!team.path("trace").exists(), "{preset}");
+        let log = team.log_of(root.as_str()).await;
+        let is_the_touch =
+            |it: &String| it.starts_with("tool") && it.contains("approved (completed)");
+        assert!(log.iter().any(is_the_touch), "{preset}: {log:#?}");
     }
 }
 
@@ -212,6 +216,53 @@ async fn a_sentence_becomes_a_commit_on_a_remote_written_by_claude_and_reviewed_
         ana.sees("landing", 1).await.mark["commit"],
         git(&remote, &["rev-parse", "main"]).trim()
     );
+}
+
+#[tokio::test]
+async fn a_turn_in_which_claude_has_edited_a_file_loses_its_model_and_codex_finishes_it() {
+    let settings = |team: &mut Team| {
+        let codex = team.config["agents"].as_object_mut().unwrap().remove("codex").unwrap();
+        let price = json!({"input": 2.0, "output": 10.0, "cached": 0.5});
+        let claude = &mut team.config["agents"]["claude"];
+        claude["fallbacks"] = json!([{"preset": "codex", "env": codex["env"], "price": price}]);
+        claude["fall_back_after"] = "1s".into();
+        claude["workspace"] = "worktree".into();
+        claude["allow"] = json!(["edit"]);
+        claude["options"] = json!({"effort": "low"});
+    };
+    let Some(Real { team, model, ana, _one_at_a_time }) =
+        Real::start(&[Claude, Codex], settings).await
+    else {
+        return;
+    };
+    let root = ana.say("@claude plan the launch").await;
+    let request = model.request().await;
+    assert_eq!(request.body["output_config"]["effort"], "low");
+    request.call("Write", json!({"file_path": "plan.txt", "content": "Monday.\n"}));
+    let mut request = model.request().await;
+    while request.preset == Claude {
+        request.refuse(429);
+        request = model.request().await;
+    }
+    assert!(request.holds("plan the launch") && request.holds("Write plan.txt"));
+    let by_claude = team.spent().await;
+    assert!(by_claude > 0.0);
+    request.call("exec_command", json!({"cmd": "cat plan.txt | rev"}));
+    let request = model.request().await;
+    assert!(request.holds(".yadnoM"));
+    request.say("The launch is on Monday.");
+    assert_eq!(ana.sees("answer", 1).await.event.sender.as_str(), "@claude:local");
+    assert_eq!(ana.posts("fell_back").await.len(), 1);
+
+    // Two replies, each with 600 tokens read, 400 cached and 100 written.
+    let by_codex = team.spent().await - by_claude;
+    assert!((by_codex - 0.0048).abs() < 1e-9, "{by_codex}");
+    let log = team.log_of(root.as_str()).await;
+    let has_tool = |words: [&str; 3]| {
+        log.iter().any(|it| it.starts_with("tool") && words.iter().all(|word| it.contains(word)))
+    };
+    assert!(has_tool(["Write", "plan.txt", "(completed)"]), "{log:#?}");
+    assert!(has_tool(["cat plan.txt", "(completed)", ".yadnoM"]), "{log:#?}");
 }
 
 #[tokio::test]

@@ -84,6 +84,7 @@ impl Request {
     pub fn refuse(self, status: u16) {
         let (kind, message) = match status {
             400 => ("invalid_request_error", "The request is malformed."),
+            429 => ("rate_limit_error", "The rate limit is exceeded."),
             _ => ("api_error", "Internal server error"),
         };
         let error = json!({
@@ -229,8 +230,16 @@ fn anthropic(block: Value, delta: Value, stop_reason: &str) -> Vec<Value> {
 
 fn responses(items: Vec<Value>) -> Vec<Value> {
     let id = new_id();
+    let usage = json!({
+        "input_tokens": 1000,
+        "input_tokens_details": {"cached_tokens": 400},
+        "output_tokens": 100,
+        "output_tokens_details": {"reasoning_tokens": 40},
+        "total_tokens": 1100,
+    });
+    let response = json!({"id": id, "usage": usage});
     let around =
-        |step: &str| vec![json!({"type": format!("response.{step}"), "response": {"id": id}})];
+        |step: &str| vec![json!({"type": format!("response.{step}"), "response": response})];
     [around("created"), items, around("completed")].concat()
 }
 

@@ -53,6 +53,8 @@ pub struct Turn {
     /// The parameters of `session/new` or `session/load`.
     pub setup: Value,
     pub model: Value,
+    /// What has been set in its process, by the options' ids.
+    pub options: Value,
     pub cancelled: CancellationToken,
     steering: mpsc::UnboundedReceiver<Value>,
     id: Value,
@@ -107,7 +109,7 @@ async fn play(
     let process = Process { lines, replies: Arc::default() };
     let mut input = BufReader::new(input).lines();
     let mut setup = Value::Null;
-    let mut model = Value::Null;
+    let mut options = json!({});
     let mut running = None;
     while let Ok(Some(line)) = input.next_line().await {
         let message: Value = serde_json::from_str(&line).unwrap();
@@ -135,19 +137,23 @@ async fn play(
             }
             (Some("session/new" | "session/load"), _) => {
                 setup = params.clone();
-                let options = ["small", "large"].map(|name| json!({"value": name, "name": name}));
+                let sizes = ["small", "large"].map(|name| json!({"value": name, "name": name}));
                 let models = json!({
                     "id": "brain",
                     "name": "Model",
                     "category": "model",
                     "type": "select",
                     "currentValue": "small",
-                    "options": options,
+                    "options": sizes,
                 });
-                reply(json!({"sessionId": uuid::Uuid::new_v4(), "configOptions": [models]}));
+                let levels = ["low", "high"].map(|name| json!({"value": name, "name": name}));
+                let effort = json!({"id": "effort", "type": "select", "options": levels});
+                let fast = json!({"id": "fast", "type": "boolean", "currentValue": false});
+                let offered = [models, effort, fast];
+                reply(json!({"sessionId": uuid::Uuid::new_v4(), "configOptions": offered}));
             }
             (Some("session/set_config_option"), _) => {
-                model = params["value"].clone();
+                options[params["configId"].as_str().unwrap()] = params["value"].clone();
                 reply(json!({}));
             }
             (Some("session/prompt"), _) => {
@@ -158,14 +164,14 @@ async fn play(
                 let session = params["sessionId"].clone();
                 let text = blocks[0]["text"].as_str().unwrap().to_owned();
                 let setup = setup.clone();
-                let model = model.clone();
                 started
                     .send(Turn {
                         text,
                         blocks,
                         session,
                         setup,
-                        model,
+                        model: options["brain"].clone(),
+                        options: options.clone(),
                         cancelled,
                         steering,
                         id,
@@ -203,6 +209,25 @@ impl Turn {
         self.send(json!({
             "method": "session/update",
             "params": {"sessionId": self.session, "update": update},
+        }));
+    }
+
+    /// Reports the session's running total.
+    pub fn has_spent(&self, dollars: f64) {
+        let cost = json!({"amount": dollars, "currency": "USD"});
+        self.update(json!({"sessionUpdate": "usage_update", "used": 1, "size": 2, "cost": cost}));
+    }
+
+    /// Reports a command that has ended with this output.
+    pub fn has_run(&self, command: &str, output: &str) {
+        let id = uuid::Uuid::new_v4();
+        let input = json!({"command": command});
+        self.update(json!({"sessionUpdate": "tool_call", "toolCallId": id, "rawInput": input}));
+        self.update(json!({
+            "sessionUpdate": "tool_call_update",
+            "toolCallId": id,
+            "status": "completed",
+            "content": [{"type": "content", "content": {"type": "text", "text": output}}],
         }));
     }
 

@@ -113,6 +113,21 @@ impl Team {
             .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
     }
 
+    /// The entries of a task's or a thread's log, each as `kind: text`.
+    pub async fn log_of(&self, id: &str) -> Vec<String> {
+        let log = self.json(&["log", id]).await;
+        let line = |it: &Value| {
+            format!("{}: {}", it["kind"].as_str().unwrap(), it["text"].as_str().unwrap())
+        };
+        log["entries"].as_array().unwrap().iter().map(line).collect()
+    }
+
+    /// In dollars, by everybody.
+    pub async fn spent(&self) -> f64 {
+        let usage = self.json(&["usage"]).await;
+        usage["usage"].as_array().unwrap().iter().filter_map(|it| it["cost"]["USD"].as_f64()).sum()
+    }
+
     pub async fn blockers(&self) -> String {
         self.json(&["status"]).await["blockers"].to_string()
     }

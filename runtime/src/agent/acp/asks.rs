@@ -51,7 +51,9 @@ pub(super) fn read(
     };
     let question = match request.method.as_str() {
         "session/request_permission" => {
-            let calls = &mut transcript.lock().calls;
+            let mut transcript = transcript.lock();
+            transcript.log_call(&params["toolCall"], true);
+            let calls = &mut transcript.calls;
             let earlier = calls.find(&params["toolCall"]["toolCallId"]).unwrap_or(&Value::Null);
             let (request, claimed) = permission::read(&params, earlier);
             calls.asked(&params["toolCall"], Some("not run: it had no approval yet"));

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{Code, Error, decide::turn::Ending, model::Choices, render::one_line};
 
-const KEPT_CHOICES: usize = 100;
+pub const KEPT_CHOICES: usize = 100;
 const NAMED_IN_A_FIX: usize = 30;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +26,12 @@ impl Setting {
             Self::Model => "model",
             Self::Mode => "mode",
         }
+    }
+
+    /// Its own among these `configOptions`.
+    pub fn option_in(self, listed: &Value) -> Option<&Value> {
+        let by = |field: &str| list(listed).find(|option| option[field] == self.name());
+        by("category").or_else(|| by("id"))
     }
 }
 
@@ -46,9 +52,12 @@ impl Connection {
         };
         if let Some(wanted) = wanted {
             let Some(id) = choices.find(wanted).map(str::to_owned) else {
-                return Err(not_offered(&self.rpc.agent, setting, wanted, &choices));
+                let ids = choices.all.iter().map(|(id, _)| id.as_str());
+                return Err(not_offered(&self.rpc.agent, setting.name(), wanted, ids));
             };
-            self.set(session, setting, option, id.clone()).await?;
+            let reply = self.set(session, setting, option, id.clone()).await?;
+            // Another model has other options.
+            self.transcript().take_options(&reply["configOptions"]);
             choices.current = Some(id);
         }
         choices.all.truncate(KEPT_CHOICES);
@@ -65,7 +74,8 @@ impl Connection {
         let session_id = session.to_owned();
         if let Some(option) = option {
             let config_id = option["id"].clone();
-            return self.rpc.call(SetConfigOption { session_id, config_id, value: id }).await;
+            let request = SetConfigOption { session_id, config_id, kind: None, value: id.into() };
+            return self.rpc.call(request).await;
         }
         match setting {
             Setting::Model => self.rpc.call(SetModel { session_id, model_id: id }).await,
@@ -79,10 +89,10 @@ fn config_option(opened: &Value, setting: Setting) -> Option<&Value> {
     if setting == Setting::Mode && !opened["modes"].is_null() {
         return None;
     }
-    list(&opened["configOptions"]).find(|option| option["category"] == setting.name())
+    setting.option_in(&opened["configOptions"])
 }
 
-fn choices_of_option(option: &Value) -> Choices {
+pub fn choices_of_option(option: &Value) -> Choices {
     let mut entries = Vec::new();
     for entry in list(&option["options"]) {
         // An entry can be a group of entries.
@@ -121,9 +131,14 @@ fn read_choices<'a>(
     }
 }
 
-fn not_offered(agent: &str, setting: Setting, wanted: &str, choices: &Choices) -> Ending {
-    let key = setting.name();
-    let ids: Vec<_> = choices.all.iter().take(NAMED_IN_A_FIX).map(|(id, _)| id.as_str()).collect();
+/// `key` is that of the config.
+pub fn not_offered<'a>(
+    agent: &str,
+    key: &str,
+    wanted: &str,
+    offered: impl Iterator<Item = &'a str>,
+) -> Ending {
+    let ids: Vec<_> = offered.take(NAMED_IN_A_FIX).collect();
     let fix = if ids.is_empty() {
         format!("Leave `{key}` out.")
     } else {

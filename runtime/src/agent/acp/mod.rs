@@ -7,21 +7,24 @@
 mod answer;
 mod asks;
 mod bounded;
+mod call_log;
 mod calls;
 mod choices;
 mod failure;
 mod form;
 mod lines;
+mod options;
 mod outgoing;
 mod permission;
 mod rpc;
 mod servers;
 mod session;
 mod transcript;
+mod usage;
 
-use std::{collections::BTreeMap, ffi::OsString, future::Future, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, future::Future, sync::Arc, time::Duration};
 
-use parking_lot::MutexGuard;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio::{
     process::{ChildStdin, ChildStdout},
@@ -33,6 +36,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::rpc::Rpc;
 pub use self::{
     asks::{Ask, Question},
+    call_log::CallLog,
     outgoing::Block,
     session::{Loading, Wanted},
     transcript::Transcript,
@@ -41,6 +45,7 @@ use crate::{
     Code, Error,
     config::{McpServer, Preset},
     decide::turn::Ending,
+    model::Tokens,
 };
 
 const STEER_TIME: Duration = Duration::from_secs(30);
@@ -120,6 +125,11 @@ impl Connection {
         self.rpc.transcript.lock()
     }
 
+    /// For a task that follows the transcript, in a turn or between turns.
+    pub fn shared_transcript(&self) -> Arc<Mutex<Transcript>> {
+        self.rpc.transcript.clone()
+    }
+
     pub fn is_open(&self) -> bool {
         self.rpc.is_open()
     }
@@ -153,17 +163,18 @@ impl Connection {
         session: &str,
         prompt: &[Block],
         facts: Option<Value>,
-    ) -> impl Future<Output = (Ending, Option<u64>)> + use<> {
+    ) -> impl Future<Output = (Ending, Option<Tokens>)> + use<> {
         while self.asks.try_recv().is_ok() {}
         self.transcript().begin(session);
         let rpc = self.rpc.clone();
+        let preset = self.preset;
         let request = outgoing::prompt(session, prompt, facts);
         async move {
             let reply = match rpc.request(request).await {
                 Ok(reply) => reply,
                 Err(ending) => return (ending, None),
             };
-            let tokens = reply["usage"]["totalTokens"].as_u64();
+            let tokens = usage::tokens(&reply["usage"], preset);
             (ending_of_turn(&rpc, &reply), tokens)
         }
     }

@@ -118,7 +118,10 @@ pub struct SetConfigOption {
     pub session_id: String,
     /// As the agent gave it. The crate's type takes a string alone.
     pub config_id: Value,
-    pub value: String,
+    /// `boolean`, or nothing for a value from a list.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<&'static str>,
+    pub value: Value,
 }
 
 /// The older way to choose a model, which the crate lacks.
@@ -278,7 +281,12 @@ mod tests {
         let model = SetModel { session_id: "s".into(), model_id: "large".into() };
         assert_sent(model, "session/set_model", json!({"sessionId": "s", "modelId": "large"}));
         assert_sent(
-            SetConfigOption { session_id: "s".into(), config_id: "m".into(), value: "big".into() },
+            SetConfigOption {
+                session_id: "s".into(),
+                config_id: "m".into(),
+                kind: None,
+                value: "big".into(),
+            },
             "session/set_config_option",
             json!({"sessionId": "s", "configId": "m", "value": "big"}),
         );

@@ -86,7 +86,7 @@ fn claimed_tool(call: &Value) -> Option<&str> {
 }
 
 /// Every path that the call names, once.
-fn paths(locations: &Value, diffs: &[&Value], input: &Value) -> Vec<String> {
+pub fn paths(locations: &Value, diffs: &[&Value], input: &Value) -> Vec<String> {
     let mut named = Vec::new();
     named.extend(list(locations).map(|location| &location["path"]));
     named.extend(diffs.iter().map(|diff| &diff["path"]));

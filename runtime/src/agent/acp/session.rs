@@ -16,7 +16,9 @@ use super::{
     list,
     outgoing::{self, Request},
 };
-use crate::{Code, agent::presets::SessionSetup, config::Agent, decide::turn::Ending};
+use crate::{
+    Code, agent::presets::SessionSetup, config::Agent, decide::turn::Ending, model::WantedOption,
+};
 
 /// A replay has ended when nothing of it has come for this long. Where it came before the reply, as
 /// ACP wants, little is to be expected after it.
@@ -32,6 +34,7 @@ pub struct Wanted<'a> {
     pub setup: &'a SessionSetup,
     pub model: Option<&'a str>,
     pub mode: Option<&'a str>,
+    pub options: &'a [WantedOption],
 }
 
 /// What came of loading a session.
@@ -117,12 +120,12 @@ impl Connection {
 
     async fn configure(&self, id: &str, reply: &Value, wanted: &Wanted<'_>) -> Result<(), Ending> {
         let default_mode = wanted.settings.preset.and_then(|preset| preset.known().mode);
+        self.transcript().take_options(&reply["configOptions"]);
         let models = self.choose(id, reply, Setting::Model, wanted.model).await?;
         let modes = self.choose(id, reply, Setting::Mode, wanted.mode.or(default_mode)).await?;
-        let offers = &mut self.transcript().offers;
-        offers.models = models;
-        offers.modes = modes;
-        Ok(())
+        self.transcript().offers.models = models;
+        self.transcript().offers.modes = modes;
+        self.set_options(id, wanted.options).await
     }
 
     /// Codex and Gemini take a key from the environment only when they are told to. Gemini then

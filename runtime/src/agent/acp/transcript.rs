@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::{sync::Notify, time::Instant};
 
-use super::{answer::Answer, calls::Calls, list};
+use super::{answer::Answer, call_log::CallLog, calls::Calls, list, options, usage};
 use crate::{
     decide::turn::Rejection,
-    model::{Decision, Offers},
+    model::{Decision, Offers, Tab},
     render::{
         one_line,
         progress::{Activity, Step},
@@ -34,10 +34,12 @@ pub struct Transcript {
     pub overflow: Arc<Notify>,
     pub oversized_line: bool,
     pub offers: Offers,
-    /// The session's running total, which goes on from the old one when the session is loaded.
-    pub total_cost: Option<(f64, String)>,
-    /// What that has grown by since the last turn ended.
-    new_cost: f64,
+    pub tab: Tab,
+    /// Whether a turn has begun in this process.
+    was_prompted: bool,
+    pub call_log: Option<CallLog>,
+    /// Told when `tab` or `call_log` has changed.
+    pub news: Arc<Notify>,
 }
 
 /// What a turn has left.
@@ -47,12 +49,12 @@ pub struct Finished {
     pub steps: Vec<String>,
     /// The commands that still run.
     pub background: Vec<String>,
-    pub cost: Option<(f64, String)>,
 }
 
 impl Transcript {
     pub(super) fn begin(&mut self, session: &str) {
         self.session = Some(session.to_owned());
+        self.was_prompted = true;
         self.activity = Activity::default();
         self.rejection = None;
         self.last_output = Some(Instant::now());
@@ -62,12 +64,21 @@ impl Transcript {
     pub fn finish(&mut self) -> Finished {
         self.session = None;
         let (text, images) = std::mem::take(&mut self.answer).finish();
-        let amount = std::mem::take(&mut self.new_cost);
-        let cost = match &self.total_cost {
-            Some((_, currency)) if amount > 0.0 => Some((amount, currency.clone())),
-            _ => None,
-        };
-        Finished { text, images, steps: self.calls.steps(), background: self.calls.finish(), cost }
+        self.flush_log();
+        Finished { text, images, steps: self.calls.steps(), background: self.calls.finish() }
+    }
+
+    pub fn flush_log(&mut self) {
+        if let Some(call_log) = &mut self.call_log {
+            call_log.flush();
+        }
+    }
+
+    pub(super) fn log_call(&mut self, update: &Value, in_turn: bool) {
+        if let Some(call_log) = &mut self.call_log {
+            call_log.update(update, in_turn);
+            self.news.notify_one();
+        }
     }
 
     pub fn is_too_long(&self) -> bool {
@@ -105,7 +116,12 @@ impl Transcript {
         self.last_output = Some(Instant::now());
         self.calls.note_end(update);
         let in_turn = self.session.as_ref().is_some_and(|session| params["sessionId"] == *session);
-        match update["sessionUpdate"].as_str().unwrap_or_default() {
+        let kind = update["sessionUpdate"].as_str().unwrap_or_default();
+        if matches!(kind, "tool_call" | "tool_call_update") {
+            self.log_call(update, in_turn);
+        }
+        match kind {
+            "config_option_update" => self.take_options(&update["configOptions"]),
             "available_commands_update" => {
                 let names = list(&update["availableCommands"])
                     .filter_map(|command| command["name"].as_str());
@@ -146,17 +162,21 @@ impl Transcript {
         }
     }
 
-    /// A total below the last one starts a new count.
+    /// Each list that an agent sends is the whole.
+    pub(super) fn take_options(&mut self, listed: &Value) {
+        if listed.is_array() {
+            self.offers.options = options::read(listed);
+        }
+    }
+
     fn add_cost(&mut self, cost: &Value) {
-        let Some(total) = cost["amount"].as_f64() else { return };
-        let Some(currency) = cost["currency"].as_str() else { return };
-        if !(0.0..1e12).contains(&total) {
+        let Some(total) = usage::total(cost) else { return };
+        // A session that is loaded may replay its old totals.
+        if !self.was_prompted && self.tab.is_above(total.0) {
             return;
         }
-        let last = self.total_cost.as_ref().map_or(0.0, |(last, _)| *last);
-        self.total_cost = Some((total, one_line(currency, 8)));
-        // Agents round a total when they store it.
-        self.new_cost += if total < last - 1e-6 { total } else { (total - last).max(0.0) };
+        self.tab.add(total);
+        self.news.notify_one();
     }
 }
 
@@ -208,20 +228,15 @@ mod tests {
     }
 
     #[test]
-    fn a_running_total_counts_once_and_a_lower_one_starts_anew() {
-        let mut transcript =
-            Transcript { total_cost: Some((2.0, "USD".into())), ..Transcript::default() };
-        let mut cost_of_turn = |totals: &[f64]| {
-            transcript.begin("s");
-            for total in totals {
-                let cost = json!({"amount": total, "currency": "USD"});
-                hear(&mut transcript, json!({"sessionUpdate": "usage_update", "cost": cost}));
-            }
-            transcript.finish().cost.map(|(amount, _)| amount)
-        };
-        assert_eq!(
-            [cost_of_turn(&[2.5, 3.0]), cost_of_turn(&[3.0]), cost_of_turn(&[0.5])],
-            [Some(1.0), None, Some(0.5)]
-        );
+    fn the_totals_that_a_loaded_session_replays_count_no_second_time() {
+        let tab = Tab { total: Some((2.0, "USD".into())), spent: 0.0 };
+        let mut transcript = Transcript { tab, ..Transcript::default() };
+        let total = |amount: f64| json!({"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": "USD"}});
+        for replayed in [1.0, 2.0, 2.5] {
+            hear(&mut transcript, total(replayed));
+        }
+        transcript.begin("s");
+        hear(&mut transcript, total(3.0));
+        assert_eq!(transcript.tab.spent, 1.0);
     }
 }

@@ -45,8 +45,7 @@ pub fn make(plan: &mut Plan<'_>, reach: &mut Reach) -> Result<()> {
     disk::make_folder(&home)?;
     let folder = Dir::open_ambient_dir(&home, ambient_authority())
         .map_err(|error| Error::io(home.display(), error))?;
-    // No agent's name has a `+`.
-    let record = home.with_file_name(format!("{}+given", plan.fence.agent));
+    let record = home.with_file_name(format!("{}+given", plan.fence.folder_name()));
     let text = disk::read_text(&record).unwrap_or_default();
     let earlier: Given = serde_json::from_str(&text).unwrap_or_default();
     let given = Given {

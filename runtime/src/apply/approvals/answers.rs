@@ -9,6 +9,7 @@ use crate::{
     apply::{
         approvals::{cards, questions},
         routing::{message, placement::Placement},
+        stop::{self, Moment},
         tx::Tx,
     },
     decide::{
@@ -47,13 +48,13 @@ pub fn by_command(
     // ACP's answer to a permission request has no place for words, so they go as a message.
     if let Decision::Denied(Denial::Person(words)) = &decision
         && !words.is_empty()
-        && card.subject.landing().is_none()
+        && !card.subject.is_lasting()
     {
         let mut said = Said::of(at.event, words);
         said.context = Some(card::denial_context(card.gist.as_deref()));
         tx.deliver(&card.actor, InboxItem::Message(said))?;
     }
-    cards::close(tx, card, decision, Some(sender))
+    close(tx, card, decision, at.event, at.arrival.order)
 }
 
 /// Matrix never encrypts reactions, so they count in the clear, but they prove no device. Where
@@ -90,7 +91,18 @@ pub fn by_reaction(
     if !tx.config.may_approve(sender, &card.actor.agent) {
         return Ok(());
     }
-    cards::close(tx, card, decision, Some(sender))
+    close(tx, card, decision, event, order)
+}
+
+/// A no to more money is a stop.
+fn close(tx: &mut Tx<'_>, card: Card, decision: Decision, by: &Event, order: i64) -> Result<()> {
+    let is_a_stop = card.subject == Subject::Budget && matches!(decision, Decision::Denied(_));
+    let ActorKey { thread, agent } = card.actor.clone();
+    cards::close(tx, card, decision, Some(&by.sender))?;
+    if !is_a_stop {
+        return Ok(());
+    }
+    stop::thread(tx, &tx.thread(&thread)?, Some(&by.sender), Some(&agent), Moment::of(by, order))
 }
 
 /// Those of the message's thread or, in the main timeline, of its room. The oldest first.

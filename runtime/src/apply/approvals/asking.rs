@@ -7,7 +7,7 @@ use crate::{
     apply::{approvals::cards, turns::effects, tx::Tx},
     decide::permission::Request,
     model::*,
-    render::{card, effect, refusal, tool_result},
+    render::{card, effect, log, refusal, tool_result},
 };
 
 /// What became of a request for a person's decision.
@@ -30,11 +30,15 @@ pub fn permission(
     }
     let action = request.action(&key.agent);
     if tx.request_of(&key.thread)?.always.contains(&action) {
+        let entry = log::approval(&card::gist(request), &Decision::ApprovedAlways, None);
+        tx.log(key, LogKind::Approval, &entry)?;
         return Ok(Asked::Decided(Decision::Approved));
     }
     let (text, whole) = card::permission(&key.agent, request);
     let gist = Some(card::gist(request));
     let Some(card) = cards::open(tx, key, Subject::Permission(action), text, gist)? else {
+        let denied = Decision::Denied(Denial::NobodyToAsk);
+        tx.log(key, LogKind::Approval, &log::approval(&card::gist(request), &denied, None))?;
         return Ok(NOBODY_TO_ASK);
     };
     if let Some(text) = whole {

@@ -7,15 +7,17 @@ use taskloom_transports::{EventId, UserId};
 use crate::{
     Result,
     apply::tx::{Nudge, Tx},
-    decide::{card::people_to_ask, landing::Move, protection::needs_signature},
+    decide::{
+        card::people_to_ask, landing::Move, protection::needs_signature, spending::granted_more,
+    },
     model::*,
-    render::{card, journal, note, notice},
+    render::{card, journal, log, note, notice},
 };
 
 const MAX_OPEN: usize = 50;
 
-/// `None` if nobody here could approve it, or if the thread has too many. A landing's card always
-/// opens, and waits for as long as the landing does.
+/// `None` if nobody here could approve it, or if the thread has too many. A lasting card always
+/// opens, and has no timeout.
 pub fn open(
     tx: &mut Tx<'_>,
     actor: &ActorKey,
@@ -26,7 +28,7 @@ pub fn open(
     let thread = tx.thread(&actor.thread)?;
     let members = tx.db.members(&thread.room)?;
     let people = people_to_ask(tx.config, &actor.agent, &subject, &thread, members);
-    let is_lasting = subject.landing().is_some();
+    let is_lasting = subject.is_lasting();
     if people.is_empty() && is_lasting {
         tx.say_as(actor, notice::approver_awaited())?;
     } else if people.is_empty() && subject.is_approval() {
@@ -36,8 +38,7 @@ pub fn open(
     if !is_lasting && tx.db.open_cards_in(&thread.key)?.len() >= MAX_OPEN {
         return Ok(None);
     }
-    let takes_reactions = !needs_signature(tx.config, &tx.room(&thread.room)?);
-    let draft = Draft::new(subject.mark(), card::open(&text, &subject, takes_reactions));
+    let draft = open_draft(tx, &thread, &subject, &text)?;
     let id = tx.say_as(actor, draft.mentioning(people))?;
 
     let card = Card { id, actor: actor.clone(), subject, text, gist, shown: None, closed: None };
@@ -48,6 +49,21 @@ pub fn open(
     }
     tx.journal(Some(&thread.room), journal::card_opened(&card))?;
     Ok(Some(card.id))
+}
+
+/// Has an open card show this text.
+pub fn reword(tx: &mut Tx<'_>, card: Card, text: String) -> Result<()> {
+    if card.text == text {
+        return Ok(());
+    }
+    let draft = open_draft(tx, &tx.thread(&card.actor.thread)?, &card.subject, &text)?;
+    tx.edit(&card.id, draft)?;
+    tx.put(&Card { text, ..card })
+}
+
+fn open_draft(tx: &Tx<'_>, thread: &Thread, subject: &Subject, text: &str) -> Result<Draft> {
+    let takes_reactions = !needs_signature(tx.config, &tx.room(&thread.room)?);
+    Ok(Draft::new(subject.mark(), card::open(text, subject, takes_reactions)))
 }
 
 /// Its post has come back in the timeline, at this place among the routed events.
@@ -87,7 +103,7 @@ pub fn close(
     if !card.subject.has_always() && decision == Decision::ApprovedAlways {
         decision = Decision::Approved;
     }
-    let text = card::closed(&take(&mut card.text), &decision, by);
+    let text = card::closed(&take(&mut card.text), &card.subject, &decision, by);
     tx.drop_post(&card.id)?;
     tx.edit(&card.id, Draft::new(card.subject.mark(), text))?;
     card.closed = Some(Closed { at: tx.now, by: by.cloned() });
@@ -95,6 +111,9 @@ pub fn close(
     tx.clear_timer(&Due::Card(card.id.clone()))?;
     let room = tx.thread(&card.actor.thread)?.room;
     tx.journal(Some(&room), journal::card_closed(&card, &decision, by))?;
+    if let Some(gist) = &card.gist {
+        tx.log(&card.actor, LogKind::Approval, &log::approval(gist, &decision, by))?;
+    }
     carry_out(tx, card, decision)
 }
 
@@ -133,7 +152,7 @@ fn carry_to_host(tx: &mut Tx<'_>, key: &ActorKey, host: String, decision: &Decis
 }
 
 /// Gives the decision to what waits for it: the actor's next turn, its handoff, its landing, its
-/// connections, or its process.
+/// request, its connections, or its process.
 fn carry_out(tx: &mut Tx<'_>, card: Card, decision: Decision) -> Result<()> {
     let actor = card.actor;
     match (card.subject, &decision) {
@@ -141,6 +160,10 @@ fn carry_out(tx: &mut Tx<'_>, card: Card, decision: Decision) -> Result<()> {
             Some(by) => carry_to_landing(tx, &id, &decision, by),
             None => Ok(()),
         },
+        (Subject::Budget, Decision::Approved) => {
+            let limits = &tx.config.limits;
+            tx.change_thread(&actor.thread, |it| it.spending = granted_more(limits, &it.spending))
+        }
         (Subject::Host(host), _) => carry_to_host(tx, &actor, host, &decision),
         (Subject::Question(_), Decision::TimedOut) => {
             tx.deliver(&actor, InboxItem::Note(note::NO_ANSWER.into()))

@@ -7,10 +7,15 @@ pub mod retry;
 pub mod session;
 pub mod status;
 pub mod stop;
+pub mod usage;
 
 use crate::{
     Result,
-    apply::{approvals::answers, routing::placement::Placement, tx::Tx},
+    apply::{
+        approvals::answers,
+        routing::placement::Placement,
+        tx::{Nudge, Tx},
+    },
     decide::{command::Command, route::Recipient},
     model::{Decision, Denial, Draft},
     render::{clip, command, notice},
@@ -71,6 +76,7 @@ fn run_as(
     let reply = match (command, at.actor(tx, agent)?) {
         (Command::Help, actor) => session::help(tx, agent, actor),
         (Command::Status, _) => status::of(tx, at)?,
+        (Command::Usage, _) => usage::of(tx, at)?,
         (Command::Mistyped(typed, nearest), _) => notice::mistyped(&typed, nearest),
         (Command::Catchup(since), _) => return catchup::on_request(tx, at, agent, &since),
         (Command::Brief(time), _) => catchup::brief(tx, at, agent, &time)?,
@@ -79,6 +85,11 @@ fn run_as(
         (_, None) => command::no_thread(),
         (Command::Retry, Some(actor)) => return retry::run(tx, at, &actor.key.thread),
         (Command::Diff, Some(actor)) => return session::diff(tx, &actor.key),
+        (Command::Log, Some(actor)) => {
+            tx.nudge(Nudge::PostLog(actor.key));
+            return Ok(None);
+        }
+        (Command::Set(words), Some(actor)) => session::set(tx, at, actor, &words)?,
         (Command::New, Some(actor)) => session::new(tx, &actor.key)?,
         (Command::Model(name), Some(actor)) => session::model(tx, actor, &name)?,
         (Command::Mode(name), Some(actor)) => session::mode(tx, at, actor, &name)?,

@@ -33,7 +33,15 @@ fn run_again(tx: &mut Tx<'_>, key: &ActorKey) -> Result<()> {
     blocking::unblock(tx, key)?;
     let (items, turn) = tx.change_actor(key, ActorState::take_failure)?;
     if let Some(turn) = turn {
-        let resumed = Turn { run: None, spawn: None, crashes: 0, began: tx.now, ..turn };
+        let resumed = Turn {
+            run: None,
+            spawn: None,
+            crashes: 0,
+            began: tx.now,
+            moves: 0,
+            without_model: None,
+            ..turn
+        };
         tx.change_actor(key, |actor| actor.turn = Some(resumed))?;
     }
     for item in items {

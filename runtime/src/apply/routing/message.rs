@@ -8,8 +8,10 @@ use taskloom_transports::UserId;
 use crate::{
     Result,
     apply::{
-        approvals::questions, awaited, budgets, presence, receipts, routing::placement::Placement,
-        tx::Tx,
+        approvals::questions,
+        awaited, budgets, presence, receipts,
+        routing::placement::Placement,
+        tx::{Stale, Tx},
     },
     decide::{addressed::team_names, mention::without_leading, route::Recipient},
     model::*,
@@ -148,12 +150,17 @@ pub fn obstacle(
 /// A request is known by its first words. In a direct message, each message to an idle agent starts
 /// a new one.
 fn name_request(tx: &mut Tx<'_>, actor: &ActorKey, at: &Placement<'_>) -> Result<()> {
-    let thread = tx.thread(&actor.thread)?;
+    let mut thread = tx.thread(&actor.thread)?;
     let starts_anew = thread.kind == ThreadKind::Direct && !tx.actor(actor)?.state.busy;
     if thread.title.is_some() && !starts_anew {
         return Ok(());
     }
     let words = without_leading(&at.message.text, &team_names(tx.config, &at.team));
-    let first_line = Some(title_from(words));
-    tx.put(&Thread { title: Some(one_line(words, TITLE_BYTES)), first_line, ..thread })
+    thread.title = Some(one_line(words, TITLE_BYTES));
+    thread.first_line = Some(title_from(words));
+    if starts_anew && !thread.spending.is_empty() {
+        thread.spending = Spending::default();
+        tx.derive_again(Stale::Request(thread.key.clone()));
+    }
+    tx.put(&thread)
 }

@@ -54,6 +54,7 @@ fn close(tx: &mut Tx<'_>, id: &TaskId, outcome: Outcome) -> Result<Option<(Task,
         tx.nudge(Nudge::Reviews);
     }
     if let Some(worker) = task.worker() {
+        tx.log(&worker, LogKind::Answer, &render::log::result(&task.id, &outcome))?;
         drop_work(tx, &worker, task.begun)?;
     }
     Ok(Some((task, outcome)))

@@ -84,7 +84,7 @@ fn add_for_peer(tx: &Tx<'_>, mark: &mut Mark, task: &Task, thread: &Thread) -> R
     let request = tx.thread(&thread.request)?;
     mark.text = Some(render::task::prompt(task));
     mark.requester = thread.requester.clone();
-    mark.budget = Some(budget::tasks_left(&tx.config.limits, &request.budget));
+    mark.budget = Some(BudgetMark::Tasks(budget::tasks_left(&tx.config.limits, &request.budget)));
     mark.max_depth = Some(budget::max_depth(&tx.config.limits, &request.budget));
     mark.deadline_seconds = Some(task.time_left.as_secs().max(1));
     Ok(())

@@ -78,7 +78,7 @@ fn take_task(tx: &mut Tx<'_>, id: &TaskId, from: &FromPeer<'_>) -> Result<()> {
     thread.requester = mark.requester.clone();
     thread.stopped |= arrival.order < thread.stopped_at;
     thread.budget =
-        Budget { max_tasks: mark.budget, max_depth: mark.max_depth, ..Budget::default() };
+        Budget { max_tasks: mark.tasks_left(), max_depth: mark.max_depth, ..Budget::default() };
     tx.put(&thread)?;
 
     let prompt = if from.has_lost_its_text() { None } else { Some(from.text()) };

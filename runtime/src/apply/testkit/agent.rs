@@ -8,7 +8,7 @@ use crate::{
     Result,
     apply::{Asked, Input, Report, ToolCall, host_standing},
     decide::{host::Standing, turn::Ending},
-    model::{Actor, Decision, LandingId, Post, TaskId},
+    model::{Actor, DOLLARS, Decision, LandingId, Post, Tab, TaskId},
     render::prompt::{Preface, PromptItem, prompt},
 };
 
@@ -117,6 +117,15 @@ impl<'a> Agent<'a> {
         self.team.daemon.tell(&self.team.chat, ask);
         self.team.reacts();
         self.team.daemon.read(|db| host_standing(db, &actor, host))
+    }
+
+    /// Reports that its process has cost so many dollars by now.
+    pub fn has_spent(&mut self, dollars: f64) {
+        let turn = self.turn();
+        let tab = Tab { total: Some((dollars, DOLLARS.into())), spent: dollars };
+        let cost = Input::Cost { actor: turn.actor, spawn: turn.process.spawn, tab };
+        self.team.daemon.tell(&self.team.chat, cost);
+        self.team.reacts();
     }
 
     pub fn answers(&mut self, text: &str) {

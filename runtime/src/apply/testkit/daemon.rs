@@ -9,6 +9,7 @@ use crate::{
     Code, Error, Result,
     apply::{self, Environment, FromReply, Input, Nudge, Reply},
     config::{Access, Agent, Config, Forge, ForgeKind, Hook, Land, Peer, Workspace},
+    model::Logged,
     render::clip,
     store::{Db, InMemory},
 };
@@ -79,6 +80,8 @@ pub struct Daemon {
     pub timers: Timers,
     pub jobs: Jobs,
     pub processes: Processes,
+    /// What the rules have logged.
+    pub log: Vec<Logged>,
 }
 
 pub struct Backup(InMemory);
@@ -97,6 +100,7 @@ impl Daemon {
             timers: Timers::default(),
             jobs: Jobs::default(),
             processes: Processes::default(),
+            log: Vec::new(),
         };
         daemon.tell(chat, Input::Started);
         daemon.find_places(chat);
@@ -183,6 +187,7 @@ impl Daemon {
             Nudge::Reviews => self.jobs.has_reviews = true,
             Nudge::Timer(at) => self.timers.hear_of(at),
             Nudge::Journal | Nudge::Count(..) => {}
+            Nudge::Log(logged) => self.log.push(logged),
             Nudge::Released => {
                 self.jobs.has_news = true;
                 self.timers.is_awake = true;

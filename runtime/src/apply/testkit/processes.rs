@@ -31,6 +31,8 @@ pub struct Processes {
     pub idle: Vec<(ActorKey, WarmProcess)>,
     /// The attempts that were cancelled, or lost in a crash.
     pub cut_short: Vec<RunningTurn>,
+    /// The attempts that have been asked to end for lack of money, and have not yet.
+    pub interrupted: Vec<RunId>,
     /// The answers that have reached a turn as it waited for its card.
     pub decisions: Vec<(RunningTurn, Decision)>,
     spawned: u128,
@@ -68,6 +70,7 @@ impl Processes {
             Nudge::Cancel(_, run) => {
                 self.cut_short.extend(self.turns.extract_if(.., |turn| turn.plan.run == run));
             }
+            Nudge::Interrupt(_, run) => self.interrupted.push(run),
             Nudge::CardClosed(_, card, decision) => {
                 let waits = |turn: &RunningTurn| turn.card.as_ref().is_some_and(|it| it.0 == card);
                 if let Some(turn) = self.turns.iter_mut().find(|turn| waits(turn)) {
@@ -149,6 +152,7 @@ impl Daemon {
         let new_session = format!("session-{}", self.processes.spawned);
         WarmProcess {
             spawn: SpawnId::from_u128(self.processes.spawned),
+            program: plan.program,
             session: plan.session.clone().unwrap_or(new_session),
             role: plan.role,
             model: plan.model.clone(),
@@ -163,10 +167,18 @@ impl Daemon {
             current: Some(names[0].into()),
             all: names.map(|name| (name.to_owned(), name.to_uppercase())).into(),
         };
+        let option = |id: &str, values| SessionOption {
+            id: id.into(),
+            name: id.into(),
+            is_mode: id.ends_with("mode"),
+            is_boolean: false,
+            choices: choices(values),
+        };
         let offers = Offers {
             models: choices(["small", "large"]),
             modes: choices(["ask", "plan"]),
             commands: vec!["compact".into()],
+            options: vec![option("effort", ["low", "high"]), option("team_mode", ["pair", "solo"])],
         };
         let session = Box::new(NewSession {
             planned: turn.plan.session.clone(),
@@ -210,6 +222,16 @@ impl Daemon {
             self.processes.plan_is_due = true;
         }
         asked
+    }
+
+    /// One attempt that has been interrupted ends. Returns whether there was one.
+    pub fn wind_down(&mut self, chat: &Chat) -> bool {
+        let Some(run) = self.processes.interrupted.pop() else { return false };
+        if let Some(turn) = self.processes.turns.iter().find(|it| it.plan.run == run).cloned() {
+            self.end_turn(chat, &turn, Ending::Interrupted.into());
+            self.processes.cut_short.push(turn);
+        }
+        true
     }
 
     /// The process stays, unless the attempt has gone wrong.

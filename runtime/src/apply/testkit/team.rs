@@ -111,7 +111,7 @@ impl Team {
 
     fn takes_a_step(&mut self) -> bool {
         let Self { chat, daemon, branch, git_hangs_at, .. } = self;
-        if daemon.sync(chat) || daemon.decrypt(chat) {
+        if daemon.wind_down(chat) || daemon.sync(chat) || daemon.decrypt(chat) {
             return true;
         }
         if daemon.fire_timers(chat) || daemon.send(chat) || daemon.start_jobs() {

@@ -18,7 +18,8 @@ pub fn turn(tx: &mut Tx<'_>, key: &ActorKey) -> Result<()> {
     actor.state.sequels = 0;
     actor.state.unanswered.clear();
     let time = turn.as_ref().map(|turn| tx.now.since(turn.began)).unwrap_or_default();
-    progress::end(tx, &mut actor, STOPPED, &Spent { time, ..Spent::default() })?;
+    let cost = turn.as_ref().and(actor.state.meter.cost.clone());
+    progress::end(tx, &mut actor, STOPPED, &Spent { time, cost, tokens: None })?;
     tx.put(&actor)?;
 
     let Some(turn) = turn else { return Ok(()) };

@@ -6,11 +6,15 @@ use taskloom_context_mcp::{Role, SpawnId};
 use taskloom_transports::EventId;
 
 use crate::{
-    Result,
+    Code, Result,
     apply::{
         awaited, budgets, presence,
-        turns::carry::{self, Carried},
-        tx::{Cause, Tx},
+        spending::limits,
+        turns::{
+            carry::{self, Carried},
+            fallback,
+        },
+        tx::{Cause, Stale, Tx},
     },
     config::Agent,
     decide::role::role,
@@ -25,6 +29,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct WarmProcess {
     pub spawn: SpawnId,
+    pub program: usize,
     pub session: String,
     pub role: Role,
     pub model: Option<String>,
@@ -46,6 +51,9 @@ pub struct NewSession {
 #[derive(Clone, Debug)]
 pub struct TurnPlan {
     pub run: RunId,
+    pub turn: TurnId,
+    /// Which of its agent's programs runs it.
+    pub program: usize,
     pub thread: Thread,
     pub task: Option<Task>,
     pub role: Role,
@@ -53,10 +61,13 @@ pub struct TurnPlan {
     pub stays_warm: bool,
     pub session: Option<String>,
     /// The running total that the agent last reported for that session.
-    pub session_cost: Option<(f64, String)>,
+    pub session_cost: Option<Cost>,
     pub memory: Memory,
     pub model: Option<String>,
     pub mode: Option<String>,
+    pub options: Vec<WantedOption>,
+    /// What the session has offered, for an agent that does not say so again as it loads it.
+    pub offered_options: Vec<SessionOption>,
     pub workdir: PathBuf,
     /// The branch that its room's changes land on.
     pub target: Option<Target>,
@@ -76,6 +87,7 @@ pub struct TurnPlan {
 impl WarmProcess {
     fn can_serve(&self, plan: &TurnPlan) -> bool {
         plan.session.as_ref() == Some(&self.session)
+            && plan.program == self.program
             && plan.role == self.role
             && plan.model == self.model
             && plan.mode == self.mode
@@ -92,11 +104,12 @@ pub fn turn(
     let Some(ready) = tx.actor(key)?.state.ready else { return Ok(None) };
     let Some(agent) = tx.settings(key)? else { return Ok(None) };
     // A used-up budget, or a grant, is not the agent's doing.
-    let Some(carried) = tx.because(Cause::of(Origin::System), |tx| admit(tx, key))? else {
+    let Some(carried) = tx.because(Cause::of(Origin::System), |tx| admit(tx, key, &agent))? else {
         return Ok(None);
     };
 
     let mut actor = tx.actor(key)?;
+    let agent = agent.in_program(actor.state.program);
     let mut plan = plan(tx, &actor, &agent, carried)?;
     let spawn = warm.filter(|warm| warm.can_serve(&plan)).map(|warm| warm.spawn);
     plan.stays_warm = spawn.is_some();
@@ -106,8 +119,18 @@ pub fn turn(
 
     if actor.state.turn.is_none() {
         actor.state.hosts = TriedHosts::default();
+        actor.state.meter.tokens = None;
+        actor.state.meter.cost = None;
     }
-    let turn = actor.state.turn.get_or_insert_with(|| Turn::new(tx.new_id(), tx.now));
+    actor.state.meter.turn = Some(plan.turn.clone());
+    actor.state.meter.task = plan.task.as_ref().filter(|it| it.begun).map(|it| it.id.clone());
+    // A turn that begins has got past that.
+    actor
+        .state
+        .blocked
+        .take_if(|it| it.error.as_ref().is_some_and(|it| it.code == Code::BudgetExhausted));
+    let turn = actor.state.turn.get_or_insert_with(|| Turn::new(plan.turn.clone(), tx.now));
+    turn.put_steps_by();
     if turn.prompted {
         plan.resumed = Some(turn.done_so_far());
     }
@@ -132,9 +155,16 @@ pub fn session_ready(
 ) -> Result<bool> {
     let Some(mut actor) = tx.running(key, run)? else { return Ok(false) };
     let state = &mut actor.state;
-    if state.session != new.planned {
+    if state.session != new.planned || state.program != new.process.program {
         return Ok(false);
     }
+    if state.session.as_ref() != Some(&new.process.session) {
+        state.session_cost = None;
+        state.meter.priced = 0.0;
+    }
+    state.meter.spawn = Some(new.process.spawn);
+    state.meter.program = new.process.program;
+    state.meter.counted = 0.0;
     if state.session.as_ref().is_some_and(|old| *old != new.process.session) {
         state.replace_session(None, Memory::Empty);
     }
@@ -150,14 +180,23 @@ pub fn session_ready(
 }
 
 /// Pays for a new turn, and fills it. `None` while its room is held up, or a budget is used up.
-fn admit(tx: &mut Tx<'_>, key: &ActorKey) -> Result<Option<Carried>> {
+fn admit(tx: &mut Tx<'_>, key: &ActorKey, agent: &Agent) -> Result<Option<Carried>> {
     if tx.db.first_held(&tx.thread(&key.thread)?.room)?.is_some() {
+        return Ok(None);
+    }
+    // A reload's limits hold from before its input has been applied.
+    if limits::holds_request(tx, &key.thread)? {
+        tx.derive_again(Stale::Actor(key.clone()));
+        return Ok(None);
+    }
+    if !limits::admit_today(tx, key)? {
         return Ok(None);
     }
     let is_new = tx.actor(key)?.state.turn.is_none();
     if is_new && !budgets::spend_turn(tx, key)? {
         return Ok(None);
     }
+    fallback::choose_program(tx, key, agent)?;
     Ok(Some(carry::what_waits(tx, key)?))
 }
 
@@ -171,13 +210,17 @@ fn plan(tx: &Tx<'_>, actor: &Actor, agent: &Agent, carried: Carried) -> Result<T
         role(tx.config, agent, &room, &thread, budgets::max_depth(tx, &thread)?, is_assignee);
 
     let mut mode = state.mode.clone().or_else(|| agent.mode.clone());
+    let mut options = wanted_options(agent, state);
     // A catch-up's requests are all rejected, which means nothing in a mode that makes none.
     if role.reads_only && agent.preset.is_some() {
         mode = None;
+        options.clear();
     }
     let of_room = room.rules(tx.config).and_then(|rules| rules.instructions.as_ref());
     Ok(TurnPlan {
         run: tx.new_id(),
+        turn: state.turn.as_ref().map_or_else(|| tx.new_id(), |turn| turn.id.clone()),
+        program: state.program,
         workdir: room.workdir_in(&thread, tx.config, agent),
         target: room.land(tx.config).map(Target::of),
         thread,
@@ -189,6 +232,8 @@ fn plan(tx: &Tx<'_>, actor: &Actor, agent: &Agent, carried: Carried) -> Result<T
         memory: state.memory,
         model: state.model.clone().or_else(|| agent.model.clone()),
         mode,
+        options,
+        offered_options: state.offers.options.clone(),
         items: carried.items,
         waiting: carried.left,
         awaits_tasks: awaited::by(tx, actor)?.tasks,
@@ -196,6 +241,18 @@ fn plan(tx: &Tx<'_>, actor: &Actor, agent: &Agent, carried: Carried) -> Result<T
         instructions: agent.instructions.iter().chain(of_room).cloned().collect(),
         introduction: String::new(),
     })
+}
+
+/// Those of the config, and then those of `!set`. What a session offers depends on its model, so
+/// once a person has chosen, what is missing is left out.
+fn wanted_options(agent: &Agent, state: &ActorState) -> Vec<WantedOption> {
+    let is_chosen = |name: &str| {
+        state.offers.option(name).is_some_and(|option| state.options.contains_key(&option.id))
+    };
+    let mut wanted = WantedOption::all(&agent.options, state.model.is_none());
+    wanted.retain(|option| !is_chosen(&option.name));
+    wanted.extend(WantedOption::all(&state.options, false));
+    wanted
 }
 
 fn introduce(tx: &Tx<'_>, key: &ActorKey, agent: &Agent, plan: &TurnPlan) -> Result<String> {

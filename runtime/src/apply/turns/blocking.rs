@@ -11,7 +11,7 @@ use crate::{
 
 /// With no `error`, it is the pause after a crash. The thread hears of each blocker once.
 pub fn block(tx: &mut Tx<'_>, key: &ActorKey, error: Option<Error>, pause: Duration) -> Result<()> {
-    let mut actor = tx.actor(key)?;
+    let actor = tx.actor(key)?;
     let thread = tx.thread(&key.thread)?;
     let told = actor.state.blocker().map(|blocker| blocker.code);
     if let Some(error) = &error
@@ -20,10 +20,22 @@ pub fn block(tx: &mut Tx<'_>, key: &ActorKey, error: Option<Error>, pause: Durat
         tx.say(&key.agent, &thread, notice::blocked(error))?;
         tx.journal(Some(&thread.room), journal::blocked(&key.agent, error.code))?;
     }
-    let tries = actor.state.blocked.map_or(0, |blocked| blocked.tries);
-    actor.state.blocked = Some(Blocked { error, tries: tries + 1, waiting: true });
-    tx.put(&actor)?;
-    tx.set_timer(Due::Retry(key.clone()), tx.now + pause, Some(&thread.room))
+    block_untold(tx, key, error, pause)
+}
+
+/// The same, where the thread has heard enough.
+pub fn block_untold(
+    tx: &mut Tx<'_>,
+    key: &ActorKey,
+    error: Option<Error>,
+    pause: Duration,
+) -> Result<()> {
+    tx.change_actor(key, |actor| {
+        let tries = actor.blocked.as_ref().map_or(0, |blocked| blocked.tries);
+        actor.blocked = Some(Blocked { error, tries: tries + 1, waiting: true });
+    })?;
+    let room = tx.thread(&key.thread)?.room;
+    tx.set_timer(Due::Retry(key.clone()), tx.now + pause, Some(&room))
 }
 
 /// The actor may try again. Its blocker stays known until a turn gets past it.

@@ -3,14 +3,17 @@
 
 use std::{mem::take, time::Duration};
 
+use taskloom_context_mcp::SpawnId;
+
 use crate::{
-    Error, Result,
+    Code, Error, Result,
     apply::{
         approvals::cards,
-        awaited, budgets,
+        awaited,
         capacity::claims,
+        spending::{counting, limits},
         turns::{
-            blocking,
+            blocking, fallback,
             output::{self, Output},
             progress,
         },
@@ -18,12 +21,14 @@ use crate::{
     },
     decide::{
         back_off,
+        fallback::{goes_round, is_of_the_model},
         turn::{self, Ending, Next, Over, Situation},
     },
     model::*,
     render::{
         effect,
         journal::{self, Interruption},
+        log,
         progress::WORKED,
         summary,
     },
@@ -39,9 +44,10 @@ pub struct Report {
     pub ending: Ending,
     pub text: String,
     pub images: Vec<File>,
-    pub spent: Spent,
-    /// The session, and the running total that the agent last reported for it.
-    pub session_cost: Option<(String, (f64, String))>,
+    pub time: Duration,
+    pub tokens: Option<Tokens>,
+    /// The process, and what it has reported of its cost.
+    pub tab: Option<(SpawnId, Tab)>,
     /// The agent's newest tool calls.
     pub steps: Vec<String>,
     /// The commands that it has left running.
@@ -55,8 +61,9 @@ impl From<Ending> for Report {
             ending,
             text: String::new(),
             images: Vec::new(),
-            session_cost: None,
-            spent: Spent::default(),
+            time: Duration::ZERO,
+            tokens: None,
+            tab: None,
             steps: Vec::new(),
             background: Vec::new(),
             offers: None,
@@ -85,10 +92,13 @@ impl Ended {
 
 pub fn attempt(tx: &mut Tx<'_>, key: &ActorKey, run: &RunId, mut report: Report) -> Result<()> {
     // A turn that was stopped has cost something too.
-    note_cost(tx, key, &report)?;
+    count(tx, key, &report)?;
+    add_to_log(tx, key, &report)?;
     let Some(mut actor) = tx.running(key, run)? else { return Ok(()) };
     let Some(turn) = actor.state.turn.take() else { return Ok(()) };
-    if let Some(offers) = report.offers.take() {
+    if let Some(offers) = report.offers.take()
+        && actor.state.program == actor.state.meter.program
+    {
         actor.state.offers = offers;
     }
     cards::withdraw(tx, key, Subject::dies_with_turn)?;
@@ -97,6 +107,7 @@ pub fn attempt(tx: &mut Tx<'_>, key: &ActorKey, run: &RunId, mut report: Report)
     let is_awaiting = awaited::by(tx, &ended.actor)?.any();
     match what_follows(tx, &ended, is_awaiting)? {
         Next::Over(over) => finish(tx, ended, over, is_awaiting),
+        Next::Resume if limits::hold(tx, key)? => set_aside(tx, ended, Code::BudgetExhausted),
         Next::Resume => keep(tx, ended, Interruption::Daemon),
         Next::Restart(pause) => restart(tx, ended, pause),
         Next::Wait(blocker) => wait(tx, ended, blocker),
@@ -110,13 +121,28 @@ pub fn actor_lost(tx: &mut Tx<'_>, key: &ActorKey) -> Result<()> {
     attempt(tx, key, run, Ending::Crashed(summary::ACTOR_LOST.into()).into())
 }
 
-fn note_cost(tx: &mut Tx<'_>, key: &ActorKey, report: &Report) -> Result<()> {
-    budgets::add_usage(tx, key, &report.spent)?;
-    let Some((session, total)) = &report.session_cost else { return Ok(()) };
-    if tx.actor(key)?.state.session.as_ref() != Some(session) {
-        return Ok(());
+fn count(tx: &mut Tx<'_>, key: &ActorKey, report: &Report) -> Result<()> {
+    tx.count(Measure::TurnTime, &key.agent, report.time.as_secs_f64());
+    if let Some((spawn, tab)) = &report.tab {
+        counting::tab(tx, key, *spawn, tab.clone())?;
     }
-    tx.change_actor(key, |actor| actor.session_cost = Some(total.clone()))
+    match report.tokens {
+        Some(tokens) => counting::tokens(tx, key, tokens),
+        None => Ok(()),
+    }
+}
+
+fn add_to_log(tx: &mut Tx<'_>, key: &ActorKey, report: &Report) -> Result<()> {
+    if !report.text.trim().is_empty() {
+        tx.log(key, LogKind::Answer, report.text.trim())?;
+    }
+    let spent = spent(&tx.actor(key)?, report);
+    tx.log(key, LogKind::Notice, &log::ending(&report.ending, &spent))
+}
+
+fn spent(actor: &Actor, report: &Report) -> Spent {
+    let meter = &actor.state.meter;
+    Spent { time: report.time, tokens: meter.tokens, cost: meter.cost.clone() }
 }
 
 /// A request to yield is outdated once the attempt is over, so it goes.
@@ -159,7 +185,8 @@ fn finish(tx: &mut Tx<'_>, ended: Ended, over: Over, is_awaiting: bool) -> Resul
     let Ended { mut actor, turn, carried, report } = ended;
     let thread = tx.thread(&actor.key.thread)?;
     tx.journal(Some(&thread.room), journal::turn_ended(&actor.key.agent, &turn.id))?;
-    progress::end(tx, &mut actor, WORKED, &report.spent)?;
+    let spent = spent(&actor, &report);
+    progress::end(tx, &mut actor, WORKED, &spent)?;
 
     let state = &mut actor.state;
     // A slash command is a whole prompt, so it brings no instructions.
@@ -197,20 +224,40 @@ fn restart(tx: &mut Tx<'_>, mut ended: Ended, pause: Duration) -> Result<()> {
     blocking::block(tx, &key, None, pause)
 }
 
-/// A blocker may last for hours, so what the actor holds goes to others.
 fn wait(tx: &mut Tx<'_>, mut ended: Ended, blocker: Error) -> Result<()> {
     let key = ended.actor.key.clone();
+    // An attempt that has got somewhere had its model until now.
+    let earlier = ended.turn.without_model.filter(|_| ended.report.steps.is_empty());
+    ended.turn.without_model = is_of_the_model(blocker.code).then(|| earlier.unwrap_or(tx.now));
+
     let tries = ended.actor.state.blocked.as_ref().map_or(0, |blocked| blocked.tries);
-    let released = claims::release_held(tx, &key)?;
+    let mut pause = back_off(FIRST_PAUSE, tries, LONGEST_PAUSE);
+    let mut is_old_news = false;
+    if let Some(agent) = tx.config.agents.get(&key.agent) {
+        pause = fallback::pause(tx, agent, &ended.turn, pause);
+        is_old_news = goes_round(agent, &ended.turn) && is_of_the_model(blocker.code);
+    }
+    set_aside(tx, ended, blocker.code)?;
+    if is_old_news {
+        return blocking::block_untold(tx, &key, Some(blocker), pause);
+    }
+    blocking::block(tx, &key, Some(blocker), pause)
+}
+
+/// A blocker may last for hours, so what the actor holds goes to others.
+fn set_aside(tx: &mut Tx<'_>, mut ended: Ended, by: Code) -> Result<()> {
+    let released = claims::release_held(tx, &ended.actor.key)?;
     ended.turn.effects.extend(released.iter().map(effect::claim_lost));
-    keep(tx, ended, Interruption::Blocker(blocker.code))?;
-    blocking::block(tx, &key, Some(blocker), back_off(FIRST_PAUSE, tries, LONGEST_PAUSE))
+    keep(tx, ended, Interruption::Blocker(by))
 }
 
 /// The turn stays, for another attempt.
 fn keep(tx: &mut Tx<'_>, ended: Ended, by: Interruption) -> Result<()> {
     let Ended { mut actor, mut turn, report, .. } = ended;
     let room = tx.thread(&actor.key.thread)?.room;
+    if !matches!(by, Interruption::Blocker(code) if is_of_the_model(code)) {
+        turn.without_model = None;
+    }
     tx.journal(Some(&room), journal::turn_interrupted(&actor.key.agent, &turn.id, by))?;
     turn.run = None;
     turn.spawn = None;

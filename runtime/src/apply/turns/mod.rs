@@ -6,6 +6,7 @@ pub mod blocking;
 pub mod carry;
 pub mod effects;
 pub mod end;
+pub mod fallback;
 pub mod output;
 pub mod progress;
 pub mod steer;

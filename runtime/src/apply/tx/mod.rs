@@ -20,7 +20,7 @@ use crate::{
     Error, Result,
     config::Config,
     model::*,
-    render::journal::Fact,
+    render::{journal::Fact, log},
     store::{Db, Entry},
 };
 
@@ -31,11 +31,17 @@ pub enum Nudge {
     Wake(ActorKey),
     /// This attempt is over as far as the store is concerned: cancel it, and end its process.
     Cancel(ActorKey, RunId),
+    /// Cut this attempt short. It then ends as interrupted, and its turn is kept.
+    Interrupt(ActorKey, RunId),
     /// A confined actor is stopped between turns. End its process, and so its connections.
     Disconnect(ActorKey),
     CardClosed(ActorKey, PostId, Decision),
     /// A person asked for the changes in this actor's worktree.
     Diff(ActorKey),
+    /// A person asked for the log of this actor's thread.
+    PostLog(ActorKey),
+    /// An entry for the log, which is no part of the store.
+    Log(Logged),
     Outbox,
     /// A landing has work for git, or no longer has.
     Landings,
@@ -184,6 +190,13 @@ impl<'a> Tx<'a> {
             room,
         })?;
         self.nudge(Nudge::Journal);
+        Ok(())
+    }
+
+    /// Adds to the log, under the actor's newest turn.
+    pub fn log(&mut self, actor: &ActorKey, kind: LogKind, text: &str) -> Result<()> {
+        let turn = self.actor(actor)?.state.meter.turn;
+        self.nudge(Nudge::Log(Logged { actor: actor.clone(), turn, kind, text: log::kept(text) }));
         Ok(())
     }
 

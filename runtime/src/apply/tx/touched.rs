@@ -13,6 +13,8 @@ use crate::{
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stale {
     Actor(ActorKey),
+    /// The thread at the top of a request that has reached its limit in money, or had.
+    Request(ThreadKey),
     Resource(String),
     Landing(LandingId),
     /// A branch's landings, by their [`Change::queue`].
@@ -62,6 +64,9 @@ impl Row for InboxRow {
 
 impl Row for Card {
     fn touch(&self, _: Db<'_>, touched: &mut Touched) -> Result<()> {
+        if self.subject == Subject::Budget {
+            touched.0.insert(Stale::Request(self.actor.thread.clone()));
+        }
         touched.actor(&self.actor);
         Ok(())
     }

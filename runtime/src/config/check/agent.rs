@@ -4,6 +4,7 @@ use taskloom_context_mcp::SERVER_NAME;
 
 use super::{
     confine::check_confine,
+    spending::check_programs,
     value::{check_name, check_room, check_user, check_user_patterns, invalid},
 };
 use crate::{
@@ -21,6 +22,7 @@ impl Config {
         let key = |key: &str| format!("{table}.{key}");
         check_name("agents", name)?;
         check_program(&table, agent)?;
+        check_programs(&table, agent)?;
         if agent.workdir.as_os_str().is_empty() {
             return invalid(&key("workdir"), "is required", "Name the folder it works in.");
         }
@@ -142,7 +144,7 @@ fn check_combinations(table: &str, agent: &Agent) -> Result<()> {
     if is_built_in && agent.tool_set != ToolSet::Full {
         return invalid(&key("tool_set"), "does not suit `run` or `dispatch`", "Leave it out.");
     }
-    if agent.trust_repository && agent.preset.is_none() {
+    if agent.trust_repository && agent.programs().all(|it| it.preset.is_none()) {
         return invalid(&key("trust_repository"), "is for presets alone", "Leave it out.");
     }
     let needs_worktree = agent.base.is_some() || agent.setup.is_some();

@@ -51,7 +51,9 @@ impl Config {
     fn check_no_agent_gets(&self, key: &str, variable: &String) -> Result<()> {
         for (name, agent) in &self.agents {
             let servers = || agent.mcp_servers.values();
-            let mut passed = agent.pass_env.iter().chain(servers().flat_map(|it| &it.pass_env));
+            let of_fallbacks = agent.fallbacks.iter().flat_map(|it| &it.pass_env);
+            let of_servers = servers().flat_map(|it| &it.pass_env);
+            let mut passed = agent.pass_env.iter().chain(of_fallbacks).chain(of_servers);
             // A confined agent's servers get their tokens outside.
             let is_its_servers = servers().any(|it| it.token_env.as_ref() == Some(variable));
             if passed.any(|it| it == variable) || (is_its_servers && agent.confine.is_none()) {

@@ -4,6 +4,7 @@ mod agent;
 mod confine;
 mod forge;
 mod room;
+mod spending;
 mod value;
 
 use std::{path::Path, time::Duration};
@@ -25,6 +26,7 @@ impl Config {
         self.check_run_dir()?;
         self.check_matrix_and_access()?;
         self.check_limits()?;
+        spending::check_cost_limits(&self.limits)?;
         self.check_team()?;
         for (name, forge) in &self.forges {
             self.check_forge(name, forge)?;

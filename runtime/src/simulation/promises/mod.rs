@@ -3,6 +3,7 @@
 mod approvals;
 mod budgets;
 mod once;
+mod spending;
 mod stops;
 mod waking;
 
@@ -24,6 +25,7 @@ use crate::{
 pub(super) fn after_each_step(world: &World, machine: &mut Machine) {
     approvals::every_yes_is_an_approvers(world, machine);
     budgets::holders_fit_their_slots(machine);
+    spending::a_turn_over_a_limit_is_interrupted(world, machine);
     waking::every_waiting_item_is_woken(machine);
     waking::no_loop_sleeps_past_its_work(machine);
 }
@@ -31,6 +33,7 @@ pub(super) fn after_each_step(world: &World, machine: &mut Machine) {
 pub(super) fn as_a_turn_begins(world: &World, machine: &mut Machine, turn: &RunningTurn) {
     as_an_agent_hears(&turn.plan.items);
     stops::a_stopped_request_sleeps(world, machine, &turn.plan.thread);
+    spending::no_turn_starts_over_a_limit(world, machine, turn);
     let first_attempt = TurnHistory {
         thread: turn.plan.thread.clone(),
         began: world.chat.now,
@@ -64,6 +67,7 @@ pub(super) fn at_rest(world: &World, machines: &[Machine]) {
         let mut tasks = machine.daemon.read(|db| db.all::<Task>());
         tasks.retain(|task| task.created >= world.storm_began.1);
         budgets::no_request_overspends(world, machine, &tasks);
+        spending::every_cost_is_counted_once(world, machine, &tasks);
         for task in &tasks {
             once::a_task_ends_once(world, machine, task);
             once::its_caller_hears_once(world, machine, task);

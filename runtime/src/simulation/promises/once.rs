@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use taskloom_context_mcp::actions::Notify;
 
-use super::stops::was_stopped;
+use super::stops::{may_stop, was_stopped};
 use crate::{
     apply::testkit::RunningTurn,
     model::*,
@@ -40,7 +40,8 @@ pub fn every_request_has_one_answer(world: &World) {
         };
         let others: Vec<_> = world.words_in(&word.place).filter(can_affect_it).collect();
         let times = |meaning: Meaning| others.iter().filter(|it| it.meaning == meaning).count();
-        let is_called_off = times(Meaning::Stop) + times(Meaning::Withdrawal(message.clone())) > 0;
+        let is_called_off = others.iter().any(|it| may_stop(world, it))
+            || times(Meaning::Withdrawal(message.clone())) > 0;
         let allowed = usize::from(!is_called_off)..=1 + times(Meaning::Retry);
         assert!(allowed.contains(&answers), "{message} has {answers} answers");
     }

@@ -14,8 +14,10 @@ pub fn every_waiting_item_is_woken(machine: &Machine) {
         let thread: Thread = daemon.read(|db| db.get(&key.thread));
         let has_work = state.turn.is_some()
             || rows.iter().any(|row| row.actor == *key && row.state == InboxState::Waiting);
+        let asks_for_money = |card: &Card| card.subject == Subject::Budget;
         let is_held = state.turn.as_ref().is_some_and(|turn| turn.run.is_some())
             || state.blocked.as_ref().is_some_and(|blocked| blocked.waiting)
+            || daemon.read(|db| db.open_cards_in(&thread.request)).iter().any(asks_for_money)
             || thread.paused
             || thread.stopped;
         assert_eq!(state.ready.is_some(), has_work && !is_held, "whether {key:?} is ready");

@@ -1,0 +1,38 @@
+//! Passes on a process's cost and its tool calls as they come, in a turn or between turns.
+
+use std::time::Duration;
+
+use taskloom_context_mcp::SpawnId;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Live;
+use crate::{
+    agent::acp::{CallLog, Connection},
+    apply::Input,
+    model::Tab,
+};
+
+/// Most agents report their cost just before their turn ends. The turn's own report then comes
+/// first, so that no limit interrupts a turn that is done.
+const PAUSE: Duration = Duration::from_millis(250);
+
+pub(super) fn start(actor: &Live, acp: &Connection, spawn: SpawnId) -> AbortOnDropHandle<()> {
+    let hub = actor.services.hub.clone();
+    let key = actor.key.clone();
+    let transcript = acp.shared_transcript();
+    transcript.lock().call_log = Some(CallLog::new(hub.log.clone(), key.clone()));
+    let news = transcript.lock().news.clone();
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        let mut reported = Tab::default();
+        loop {
+            news.notified().await;
+            tokio::time::sleep(PAUSE).await;
+            transcript.lock().flush_log();
+            let tab = transcript.lock().tab.clone();
+            if tab != reported {
+                reported = tab.clone();
+                hub.report(Input::Cost { actor: key.clone(), spawn, tab }).await.ok();
+            }
+        }
+    }))
+}

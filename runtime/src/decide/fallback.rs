@@ -1,0 +1,39 @@
+//! When a turn that has lost its model moves to another of its agent's programs.
+
+use std::time::Duration;
+
+use crate::{
+    Code,
+    config::Agent,
+    model::{Time, Turn},
+};
+
+const USUAL_WAIT: Duration = Duration::from_mins(2);
+
+/// Whether another program could get past this blocker.
+pub fn is_of_the_model(code: Code) -> bool {
+    matches!(code, Code::AgentRateLimited | Code::AgentAuthRequired)
+}
+
+/// When the turn moves on, if its model stays out of reach.
+pub fn moves_at(agent: &Agent, turn: &Turn) -> Option<Time> {
+    if agent.fallbacks.is_empty() {
+        return None;
+    }
+    Some(turn.without_model? + agent.fall_back_after.unwrap_or(USUAL_WAIT))
+}
+
+/// After the last comes the first again, whose model may be back.
+pub fn next_program(agent: &Agent, current: usize) -> usize {
+    (current + 1) % (agent.fallbacks.len() + 1)
+}
+
+/// Whether the turn has not been in every program yet.
+pub fn has_untried_program(agent: &Agent, turn: &Turn) -> bool {
+    turn.moves < agent.fallbacks.len()
+}
+
+/// Whether it has been blocked in all of them, and only looks for one that is back.
+pub fn goes_round(agent: &Agent, turn: &Turn) -> bool {
+    turn.moves > agent.fallbacks.len()
+}
