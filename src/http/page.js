@@ -94,19 +94,21 @@ const landingRow = (landing, scale) =>
  * @type {(thread: object, scale: Scale) => Node[]}
  */
 function below(thread, scale) {
-  const rows = (child) => [
-    ...child.tasks.map((task) => taskRow(task, child, scale)),
+  const gateOf = (child, landing) =>
+    landing.gates.find((gate) => child.tasks.some((task) => task.task_id === gate.task_id));
+  const landingOf = (child) => thread.landings.findLast((landing) => gateOf(child, landing));
+  // A gate's prompt is always the same, so its kind stands for it.
+  const rows = (child, kind) => [
+    ...child.tasks.map((task) => taskRow({ ...task, title: kind ?? task.title }, child, scale)),
     ...below(child, scale),
   ];
-  const isGate = (child, landing) =>
-    child.tasks.some((task) => landing.gates.some((gate) => gate.task_id === task.task_id));
-  const landingOf = (child) => thread.landings.findLast((landing) => isGate(child, landing));
   const branches = [];
   for (const child of thread.threads.filter((it) => !landingOf(it))) {
     branches.push({ at: child.tasks[0]?.created_at, nodes: rows(child) });
   }
   for (const landing of thread.landings) {
-    const gates = thread.threads.filter((it) => landingOf(it) === landing).flatMap(rows);
+    const own = thread.threads.filter((child) => landingOf(child) === landing);
+    const gates = own.flatMap((child) => rows(child, gateOf(child, landing).kind));
     const nodes = [landingRow(landing, scale), element("div", "below", ...gates)];
     branches.push({ at: landing.created_at, nodes });
   }

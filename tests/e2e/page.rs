@@ -79,7 +79,7 @@ async fn the_page_shows_requests_as_trees_with_landings_costs_and_logs_and_all_t
     ana.sees("approval", 3).await;
 
     let page = team.json(&["status"]).await["page"].as_str().unwrap().to_owned();
-    let overview = look_at(&team, &page, "page", "1000,800").await;
+    let overview = look_at(&team, &page, "page", "1000,720").await;
     assert_in_order(
         &overview,
         &["$7.02 of $50.00 today", "Landing queue", "Add --quiet", "Requests"],

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{markdown::plain, one_line, span};
+use super::{markdown::plain, one_line, span, spending::figure};
 use crate::model::Spent;
 
 const PLAN_LINES: usize = 10;
@@ -68,7 +68,7 @@ pub fn over(verb: &str, spent: &Spent) -> String {
         text.push_str(&format!(" · {tokens} tokens"));
     }
     if let Some((amount, currency)) = &spent.cost {
-        text.push_str(&format!(" · {amount:.2} {}", plain(&one_line(currency, 8))));
+        text.push_str(&format!(" · {} {}", figure(*amount), plain(&one_line(currency, 8))));
     }
     text
 }

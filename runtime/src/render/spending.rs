@@ -13,8 +13,13 @@ use crate::{
 pub const GIST: &str = "spend more on this request";
 
 /// To the cent, unless that would show nothing of it.
-pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.005 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+pub fn figure(amount: f64) -> String {
+    let digits = if amount > 0.0 && amount < 0.005 { 4 } else { 2 };
+    format!("{amount:.digits$}")
+}
+
+fn dollars(amount: f64) -> String {
+    format!("${}", figure(amount))
 }
 
 fn figures(tally: &Tally) -> String {

@@ -63,11 +63,7 @@ impl CallLog {
     pub(super) fn update(&mut self, update: &Value, in_turn: bool) {
         let id = ends(&update["toolCallId"].to_string());
         let known = self.calls.iter().rposition(|call| call.id == id);
-        // An agent may use an id again, once its call is over.
-        let is_over = |call: &Call| call.has_ended() || call.turn != self.turn;
-        let is_another =
-            |at: &usize| update["sessionUpdate"] == "tool_call" && is_over(&self.calls[*at]);
-        match known.filter(|at| !is_another(at)) {
+        match known.filter(|at| !self.calls[*at].is_replaced_by(update, self.turn.as_ref())) {
             Some(at) => self.calls[at].update(update),
             None if in_turn => {
                 let mut call =
@@ -107,6 +103,15 @@ impl Drop for CallLog {
 impl Call {
     fn has_ended(&self) -> bool {
         matches!(self.status.as_str(), "completed" | "failed")
+    }
+
+    /// An agent may use an id again, and must not rewrite what it has run by that. A command can
+    /// still grow, as its model writes it.
+    fn is_replaced_by(&self, update: &Value, turn: Option<&TurnId>) -> bool {
+        let is_over = self.has_ended() || self.turn.as_ref() != turn;
+        let commands = self.command.as_ref().zip(command(&update["rawInput"]));
+        let is_another = commands.is_some_and(|(old, new)| !ends(&new).starts_with(old));
+        is_another || (is_over && update["sessionUpdate"] != "tool_call_update")
     }
 
     fn update(&mut self, update: &Value) {

@@ -90,7 +90,11 @@ pub fn initialize(preset: Option<Preset>) -> Initialize {
     // other known agents have typed errors without that, and Claude's become coarser with it.
     if matches!(preset, None | Some(Preset::Codex)) {
         let air = json!({"air": {"version": 1, "capabilities": ["sessionFailure"]}});
-        capabilities.meta = Some(meta("jetbrains", air));
+        // To such a client it sends a command's output only if that takes it in pieces.
+        capabilities
+            .meta
+            .insert(meta("jetbrains", air))
+            .insert("terminal_output_delta".into(), true.into());
     }
     Initialize {
         protocol_version: ProtocolVersion::V1,
@@ -243,6 +247,7 @@ mod tests {
         assert_sent(initialize(Some(Preset::Claude)), "initialize", expected.clone());
         expected["clientCapabilities"]["_meta"] =
             json!({"jetbrains": {"air": {"version": 1, "capabilities": ["sessionFailure"]}}});
+        expected["clientCapabilities"]["_meta"]["terminal_output_delta"] = true.into();
         assert_sent(initialize(Some(Preset::Codex)), "initialize", expected.clone());
         assert_sent(initialize(None), "initialize", expected);
     }
