@@ -26,9 +26,9 @@ pub(super) fn start(actor: &Live, acp: &Connection, spawn: SpawnId) -> AbortOnDr
         let mut reported = Tab::default();
         loop {
             news.notified().await;
+            let tab = transcript.lock().tab.clone();
             tokio::time::sleep(PAUSE).await;
             transcript.lock().flush_log();
-            let tab = transcript.lock().tab.clone();
             if tab != reported {
                 reported = tab.clone();
                 hub.report(Input::Cost { actor: key.clone(), spawn, tab }).await.ok();

@@ -88,7 +88,7 @@ fn readiness(tx: &mut Tx<'_>, mut actor: Actor, awaited: Awaited) -> Result<()> 
     if state.busy != before.state.busy {
         tx.change_thread(&actor.key.thread, Thread::end_direct_request)?;
     }
-    if state.busy && awaited.money {
+    if awaited.money && (state.busy || before.state.busy) {
         tx.derive_again(Stale::Request(tx.thread(&actor.key.thread)?.request));
     }
     if actor != before {

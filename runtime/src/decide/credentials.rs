@@ -9,24 +9,34 @@ use super::pattern;
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r"-----BEGIN [A-Z ]*PRIVATE KEY",
-        r"(?-u:\b)gh[pousr]_[A-Za-z0-9]{36,}",
         r"github_pat_[A-Za-z0-9_]{40,}",
         r"glpat-[A-Za-z0-9_-]{20,}",
-        r"(?-u:\b)(AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)",
-        r"(?-u:\b)xox[abeprs]-[A-Za-z0-9-]{20,}",
-        r"(?-u:\b)sk-(ant-|proj-|svcacct-)[A-Za-z0-9_-]{24,}",
-        r"(?-u:\b)sk-[A-Za-z0-9]{32,}",
-        r"(?-u:\b)[rs]k_live_[A-Za-z0-9]{20,}",
-        r"(?-u:\b)AIza[A-Za-z0-9_-]{35}",
-        r"(?-u:\b)(npm|hf)_[A-Za-z0-9]{34,}",
-        r"(?-u:\b)pypi-AgE[A-Za-z0-9_-]{40,}",
-        r"(?-u:\b)(syt|mct|mat)_[A-Za-z0-9_]{30,}",
-        r"(?-u:\b)eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}",
         r"(?i-u:aws_secret_access_key)[ =:'\x22]+[A-Za-z0-9/+]{40}",
         r"[a-z]://[A-Za-z0-9._-]+:[A-Za-z0-9%._~!*+-]{12,}@",
     ];
-    pattern(&forms.join("|"))
+    let words = [
+        r"gh[pousr]_[A-Za-z0-9]{36,}",
+        r"(AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)",
+        r"xox[abeprs]-[A-Za-z0-9-]{20,}",
+        r"sk-(ant-|proj-|svcacct-)[A-Za-z0-9_-]{24,}",
+        r"sk-[A-Za-z0-9]{32,}",
+        r"[rs]k_live_[A-Za-z0-9]{20,}",
+        r"AIza[A-Za-z0-9_-]{35}",
+        r"(npm|hf)_[A-Za-z0-9]{34,}",
+        r"pypi-AgE[A-Za-z0-9_-]{40,}",
+        r"(syt|mct|mat)_[A-Za-z0-9_]{30,}",
+        r"eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}",
+    ];
+    // In a string's source, a word also starts after an escape such as `\n`.
+    pattern(&format!(r"{}|(?<before>\\[nrt]|(?-u:\b))({})", forms.join("|"), words.join("|")))
 });
+
+/// What stands in for a match of [`CREDENTIAL`].
+const MASK: &str = "${before}[a credential]";
+
+/// A terminal's colours, which can stand inside a credential, also as JSON writes them. Other
+/// sequences stay: one that has no end would hide all that follows it.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\x1b|\\u001b)\[[0-9;]*[mK]"));
 
 /// As in a JSON string, where `\n` parts its lines.
 static KEY_IN_A_LINE: LazyLock<Regex> =
@@ -67,19 +77,19 @@ pub fn files_with_credentials(patch: &str) -> Vec<String> {
 pub fn masked(text: &str) -> Cow<'_, str> {
     // The form of a private key covers its first line alone.
     let Some(key_start) = text.find("PRIVATE KEY-----") else {
-        return CREDENTIAL.replace_all(text, "[a credential]");
+        return CREDENTIAL.replace_all(text, MASK);
     };
-    let before_key = CREDENTIAL.replace_all(&text[..key_start], "[a credential]");
+    let before_key = CREDENTIAL.replace_all(&text[..key_start], MASK);
     format!("{before_key}[a private key]").into()
 }
 
 /// The same for the log, where what follows a private key stays, and a key may lack its start.
 pub fn masked_in_place(text: &str) -> String {
-    let mut text = Cow::Borrowed(text);
+    let mut text = COLOUR.replace_all(text, "");
     if text.contains("PRIVATE KEY") {
         text = KEY_DATA.replace_all(&text, "[part of a private key]").into_owned().into();
     }
-    CREDENTIAL.replace_all(&text, "[a credential]").into_owned()
+    CREDENTIAL.replace_all(&text, MASK).into_owned()
 }
 
 /// The same for a patch, of which nothing else may be hidden: a reader approves all of it.
@@ -100,7 +110,7 @@ pub fn masked_patch(patch: &str) -> String {
             is_in_key = line.contains("-----BEGIN") && !line.contains("-----END");
         }
         let line = KEY_IN_A_LINE.replace_all(line, "[a private key]");
-        shown.push_str(&CREDENTIAL.replace_all(&line, "[a credential]"));
+        shown.push_str(&CREDENTIAL.replace_all(&line, MASK));
     }
     shown
 }
@@ -136,6 +146,15 @@ mod tests {
             let shown = masked_in_place(&format!("{key}; rm -rf data"));
             assert!(!shown.contains("MIIE") && shown.ends_with("; rm -rf data"), "{shown}");
         }
+    }
+
+    #[test]
+    fn the_log_loses_a_token_in_json_and_in_colour() {
+        let rest = "a1".repeat(18);
+        let json = format!(r#"{{"text":"token:\nghp_{rest}"}}"#);
+        assert_eq!(masked_in_place(&json), r#"{"text":"token:\n[a credential]"}"#);
+        let grepped = format!("T=\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K{rest}");
+        assert_eq!(masked_in_place(&grepped), "T=[a credential]");
     }
 
     #[test]

@@ -10,9 +10,14 @@ use crate::{
 
 const USUAL_WAIT: Duration = Duration::from_mins(2);
 
-/// Whether another program could get past this blocker.
-pub fn is_of_the_model(code: Code) -> bool {
-    matches!(code, Code::AgentRateLimited | Code::AgentAuthRequired)
+/// Whether this blocker moves a turn on from `program`. A fallback that is not installed must not
+/// hold a turn that the other programs could finish.
+pub fn moves_on(code: Code, program: usize) -> bool {
+    match code {
+        Code::AgentRateLimited | Code::AgentAuthRequired => true,
+        Code::AgentNotFound => program > 0,
+        _ => false,
+    }
 }
 
 /// When the turn moves on, if its model stays out of reach.

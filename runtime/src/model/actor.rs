@@ -76,6 +76,9 @@ pub struct ActorState {
     /// What `!set` has chosen, by the options' ids.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub options: BTreeMap<String, String>,
+    /// The same three for the programs that it has left.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub chosen_elsewhere: Vec<Chosen>,
     pub offers: Offers,
     /// The progress message of the turn that runs, or waits for a slot.
     pub progress: Option<PostId>,
@@ -86,6 +89,15 @@ pub struct ActorState {
     pub heard: i64,
     #[serde(skip_serializing_if = "TriedHosts::is_empty")]
     pub hosts: TriedHosts,
+}
+
+/// What people have chosen for one of an agent's programs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chosen {
+    program: usize,
+    model: Option<String>,
+    mode: Option<String>,
+    options: BTreeMap<String, String>,
 }
 
 /// The hosts outside its `confine` that an actor has tried since its newest turn began.
@@ -112,18 +124,28 @@ impl ActorState {
         self.sequels = 0;
     }
 
-    /// Nothing that was offered or chosen for one program means anything to another.
+    /// Nothing that was offered or chosen for one program means anything to another, so people's
+    /// choices wait until their program is back.
     pub fn replace_program(&mut self, program: usize) {
         if self.program == program {
             return;
         }
         let memory = if self.memory == Memory::Cleared { Memory::Cleared } else { Memory::Empty };
         self.replace_session(None, memory);
-        self.program = program;
-        self.model = None;
-        self.mode = None;
-        self.options.clear();
         self.offers = Offers::default();
+        self.chosen_elsewhere.push(Chosen {
+            program: self.program,
+            model: self.model.take(),
+            mode: self.mode.take(),
+            options: std::mem::take(&mut self.options),
+        });
+        self.program = program;
+        if let Some(at) = self.chosen_elsewhere.iter().position(|it| it.program == program) {
+            let chosen = self.chosen_elsewhere.remove(at);
+            self.model = chosen.model;
+            self.mode = chosen.mode;
+            self.options = chosen.options;
+        }
     }
 
     /// What `!retry` would run again, which it then no longer can.

@@ -32,16 +32,19 @@ pub fn blocked(error: &Error) -> Draft {
 }
 
 /// `from` and `to` are two of the agent's programs.
-pub fn fell_back(agent: &str, from: &Agent, to: &Agent) -> Draft {
+pub fn fell_back(agent: &str, from: &Agent, to: &Agent, chosen_mode: Option<&str>) -> Draft {
     let name = |program: &Agent| match &program.model {
         Some(model) => code(&format!("{} ({model})", program.program_name())),
         None => code(&program.program_name()),
     };
     let (from, to) = (name(from), name(to));
-    let text = format!(
+    let mut text = format!(
         "🔀 {agent} has no model in {from}, so its turn goes on in {to}, with the same files. \
          `!new` starts afresh with its first program."
     );
+    if let Some(mode) = chosen_mode {
+        text.push_str(&format!(" The mode {} does not apply in {to}.", code(mode)));
+    }
     Draft::notice("fell_back", text)
 }
 

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
+    calls::starts_work,
     list,
     permission::{command, paths},
 };
@@ -38,6 +39,7 @@ struct Call {
     at: Timestamp,
     turn: Option<TurnId>,
     is_thought: bool,
+    starts_work: bool,
     title: String,
     command: Option<String>,
     paths: Vec<String>,
@@ -124,6 +126,7 @@ impl Call {
             self.status = ends(status);
         }
         let input = &update["rawInput"];
+        self.starts_work |= starts_work(input);
         if let Some(command) = command(input) {
             self.command = Some(ends(&command));
         } else if input.as_object().is_some_and(|fields| !fields.is_empty()) {
@@ -155,7 +158,7 @@ impl Call {
 
     fn write(&mut self, log: &Log, actor: &ActorKey) {
         let has_news = std::mem::take(&mut self.has_news);
-        if !has_news || (self.is_thought && self.command.is_none()) {
+        if !has_news || (self.is_thought && !self.starts_work) {
             return;
         }
         let turn = self.turn.clone();

@@ -48,6 +48,12 @@ fn name_of(call: &Value) -> Option<String> {
     Some(quotable(&name, STEP_BYTES))
 }
 
+/// Whether a call with this input is more than a thought, even if its kind is `think`, as is that
+/// of Claude's subagents.
+pub(super) fn starts_work(input: &Value) -> bool {
+    command(input).is_some() || input["prompt"].is_string()
+}
+
 fn has_ended(update: &Value) -> bool {
     matches!(update["status"].as_str(), Some("completed" | "failed"))
 }
@@ -77,7 +83,8 @@ impl Calls {
                 call[field] = update[field].clone();
             }
         }
-        if let Some(name) = name_of(&call).or_else(|| name_of(update)) {
+        let is_thought = call["kind"] == "think" && !starts_work(&call["rawInput"]);
+        if !is_thought && let Some(name) = name_of(&call).or_else(|| name_of(update)) {
             self.step(id, is_new).name = name;
         }
         if !has_ended(update) {

@@ -1,5 +1,6 @@
 //! A session's options beside its model and its mode, such as the model's effort.
 
+use heck::ToSnakeCase;
 use serde_json::Value;
 
 use super::{
@@ -28,7 +29,8 @@ pub fn read(listed: &Value) -> Vec<SessionOption> {
 fn option(option: &Value) -> Option<SessionOption> {
     let id = option["id"].as_str().filter(|id| id.len() < 200)?;
     let category = option["category"].as_str().unwrap_or_default();
-    let mut words = [id, category].into_iter().flat_map(|it| it.split(['_', '-', '.']));
+    let name = one_line(option["name"].as_str().unwrap_or(id), 60);
+    let words = format!("{id} {name} {category}").to_snake_case();
     let mut choices = match option["currentValue"].as_bool() {
         Some(is_on) => Choices {
             current: Some(is_on.to_string()),
@@ -39,8 +41,8 @@ fn option(option: &Value) -> Option<SessionOption> {
     choices.all.truncate(KEPT_CHOICES);
     Some(SessionOption {
         id: id.to_owned(),
-        name: one_line(option["name"].as_str().unwrap_or(id), 60),
-        is_mode: words.any(|word| word == "mode"),
+        name,
+        is_mode: words.split('_').any(|word| word == "mode"),
         is_boolean: option["currentValue"].is_boolean(),
         choices,
     })
@@ -98,5 +100,17 @@ impl Connection {
             }
             None => not_offered(agent, "options", name, all.iter().map(|it| it.id.as_str())),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn a_mode_is_known_in_any_spelling() {
+        let is_mode = |id, name| super::option(&json!({"id": id, "name": name})).unwrap().is_mode;
+        assert!(is_mode("permissionMode", "Permissions") && is_mode("p", "Permission Mode"));
+        assert!(!is_mode("small_model", "Small model"));
     }
 }

@@ -8,7 +8,7 @@ use tokio::{sync::Notify, time::Instant};
 use super::{answer::Answer, call_log::CallLog, calls::Calls, list, options, usage};
 use crate::{
     decide::turn::Rejection,
-    model::{Decision, Offers, Tab},
+    model::{Cost, Decision, Offers, Tab},
     render::{
         one_line,
         progress::{Activity, Step},
@@ -35,8 +35,10 @@ pub struct Transcript {
     pub oversized_line: bool,
     pub offers: Offers,
     pub tab: Tab,
-    /// Whether a turn has begun in this process.
-    was_prompted: bool,
+    /// The session, once a turn has begun in this process.
+    prompted: Option<String>,
+    /// The last total before that, if it was below the session's old one.
+    lower_total: Option<Cost>,
     pub call_log: Option<CallLog>,
     /// Told when `tab` or `call_log` has changed.
     pub news: Arc<Notify>,
@@ -54,7 +56,11 @@ pub struct Finished {
 impl Transcript {
     pub(super) fn begin(&mut self, session: &str) {
         self.session = Some(session.to_owned());
-        self.was_prompted = true;
+        self.prompted = Some(session.to_owned());
+        // A replay would have ended at the old total, so this session counts afresh.
+        if let Some(total) = self.lower_total.take() {
+            self.tab.total = Some(total);
+        }
         self.activity = Activity::default();
         self.rejection = None;
         self.last_output = Some(Instant::now());
@@ -131,7 +137,7 @@ impl Transcript {
                 self.offers.modes.current =
                     update["currentModeId"].as_str().map(|id| one_line(id, 200))
             }
-            "usage_update" => self.add_cost(&update["cost"]),
+            "usage_update" => self.add_cost(&params["sessionId"], &update["cost"]),
             _ if !in_turn => self.replayed += 1,
             "agent_message_chunk" => {
                 self.has_spoken |= self.answer.add(update);
@@ -169,11 +175,16 @@ impl Transcript {
         }
     }
 
-    fn add_cost(&mut self, cost: &Value) {
+    fn add_cost(&mut self, session: &Value, cost: &Value) {
         let Some(total) = usage::total(cost) else { return };
-        // A session that is loaded may replay its old totals.
-        if !self.was_prompted && self.tab.is_above(total.0) {
-            return;
+        match &self.prompted {
+            Some(own) if session != own => return,
+            // A session that is loaded may replay its old totals.
+            None if self.tab.is_above(total.0) => {
+                self.lower_total = Some(total);
+                return;
+            }
+            _ => self.lower_total = None,
         }
         self.tab.add(total);
         self.news.notify_one();
@@ -227,16 +238,35 @@ mod tests {
         assert!(transcript.ended_at(false).is_none() && transcript.ended_at(true).is_some());
     }
 
+    fn total(amount: f64) -> Value {
+        json!({"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": "USD"}})
+    }
+
     #[test]
-    fn the_totals_that_a_loaded_session_replays_count_no_second_time() {
-        let tab = Tab { total: Some((2.0, "USD".into())), spent: 0.0 };
-        let mut transcript = Transcript { tab, ..Transcript::default() };
-        let total = |amount: f64| json!({"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": "USD"}});
-        for replayed in [1.0, 2.0, 2.5] {
-            hear(&mut transcript, total(replayed));
+    fn a_loaded_session_may_replay_its_totals_or_count_afresh() {
+        for (replayed, spent) in [(&[1.0, 2.0, 2.5][..], 1.0), (&[0.0], 3.0), (&[], 1.0)] {
+            let tab = Tab { total: Some((2.0, "USD".into())), spent: 0.0 };
+            let mut transcript = Transcript { tab, ..Transcript::default() };
+            for amount in replayed {
+                hear(&mut transcript, total(*amount));
+            }
+            transcript.begin("s");
+            transcript.update(&json!({"sessionId": "another", "update": total(0.25)}), 100);
+            hear(&mut transcript, total(3.0));
+            assert_eq!(transcript.tab.spent, spent);
         }
+    }
+
+    #[test]
+    fn a_thought_is_no_step_and_a_subagent_is_one() {
+        let mut transcript = Transcript::default();
         transcript.begin("s");
-        hear(&mut transcript, total(3.0));
-        assert_eq!(transcript.tab.spent, 1.0);
+        for (title, input) in [("A doubt", json!({})), ("Explore", json!({"prompt": "Look"}))] {
+            let mut call = json!({"sessionUpdate": "tool_call", "kind": "think", "title": title});
+            call["toolCallId"] = title.into();
+            call["rawInput"] = input;
+            hear(&mut transcript, call);
+        }
+        assert_eq!(transcript.finish().steps, ["Explore"]);
     }
 }

@@ -130,10 +130,10 @@ fn nearby(tx: &Tx<'_>, at: &Placement<'_>, open: &[Card]) -> Result<Nearby> {
         card.subject.is_approval() && by != Some(&at.event.sender)
     };
     let just_closed = tx.db.cards_closed_since(&thread.key, tx.now - AMBIGUOUS)?;
-    // Nobody must land a change who meant to allow a command.
+    // Nobody must land a change, or grant money, who meant another card.
     let is_sole_card = tx.db.open_cards_in(&thread.key)?.len() == 1;
     let could_be_meant = |card: &&Card| {
-        card.precedes(at.arrival.order) && (is_sole_card || card.subject.landing().is_none())
+        card.precedes(at.arrival.order) && (is_sole_card || !card.subject.is_lasting())
     };
     Ok(Nearby {
         replied_to,

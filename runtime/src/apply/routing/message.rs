@@ -11,6 +11,7 @@ use crate::{
         approvals::questions,
         awaited, budgets, presence, receipts,
         routing::placement::Placement,
+        spending::request::busy_actors,
         tx::{Stale, Tx},
     },
     decide::{addressed::team_names, mention::without_leading, route::Recipient},
@@ -158,7 +159,8 @@ fn name_request(tx: &mut Tx<'_>, actor: &ActorKey, at: &Placement<'_>) -> Result
     let words = without_leading(&at.message.text, &team_names(tx.config, &at.team));
     thread.title = Some(one_line(words, TITLE_BYTES));
     thread.first_line = Some(title_from(words));
-    if starts_anew && !thread.spending.is_empty() {
+    // A task that does not notify can be at work while its caller is idle.
+    if starts_anew && !thread.spending.is_empty() && busy_actors(tx, &thread.key)?.is_empty() {
         thread.spending = Spending::default();
         tx.derive_again(Stale::Request(thread.key.clone()));
     }

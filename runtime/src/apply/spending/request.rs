@@ -18,6 +18,9 @@ pub fn review(tx: &mut Tx<'_>, key: &ThreadKey) -> Result<()> {
         let request = tx.thread(key)?;
         let card = tx.db.open_cards_in(key)?.into_iter().find(|it| it.subject == Subject::Budget);
         match (limits::holds_request(tx, key)?, card) {
+            (true, Some(card)) if !may_go_on(&request) && busy_actors(tx, key)?.is_empty() => {
+                cards::close(tx, card, Decision::Withdrawn, None)
+            }
             // Interrupted turns report what they have cost.
             (true, Some(card)) => {
                 cards::reword(tx, card, spending::card(&tx.config.limits, &request.spending))
@@ -69,7 +72,7 @@ fn end_catchup(tx: &mut Tx<'_>, request: &Thread, actors: &[Actor]) -> Result<()
 }
 
 /// Those in the request's thread, and in all below it.
-fn busy_actors(tx: &Tx<'_>, request: &ThreadKey) -> Result<Vec<Actor>> {
+pub fn busy_actors(tx: &Tx<'_>, request: &ThreadKey) -> Result<Vec<Actor>> {
     let mut actors = Vec::new();
     for thread in tx.db.with_descendants(vec![tx.thread(request)?])? {
         actors.extend(tx.db.actors_in(&thread.key)?.into_iter().filter(|it| it.state.busy));

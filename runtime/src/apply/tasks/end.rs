@@ -66,7 +66,7 @@ fn drop_work(tx: &mut Tx<'_>, worker: &ActorKey, had_begun: bool) -> Result<()> 
     abandon::plans(tx, worker)?;
     if had_begun {
         abandon::turn(tx, worker)?;
-        cards::withdraw(tx, worker, |_| true)?;
+        cards::withdraw(tx, worker, |subject| !subject.is_lasting())?;
         claims::release_all(tx, worker)?;
         if let Some(landing) = tx.landing_of(worker)? {
             tx.call_off(&landing.id, LandingOutcome::cancelled(Reason::CallerCancelled))?;
@@ -77,7 +77,7 @@ fn drop_work(tx: &mut Tx<'_>, worker: &ActorKey, had_begun: bool) -> Result<()> 
             task(tx, &subtask.id, Outcome::cancelled(Reason::CallerCancelled))?;
         }
     } else {
-        cards::withdraw(tx, worker, |subject| !subject.dies_with_turn())?;
+        cards::withdraw(tx, worker, |subject| !subject.dies_with_turn() && !subject.is_lasting())?;
     }
     tx.withdraw(worker, |row| row.item.said().is_none() && row.state != InboxState::Carried)?;
     Ok(())

@@ -80,6 +80,26 @@ fn with_all_of_them_blocked_the_work_waits_quietly_for_whichever_is_back_first()
 }
 
 #[test]
+fn a_fallback_that_is_not_installed_is_passed_over_and_a_chosen_mode_comes_back() {
+    let mut team = with_two_fallbacks();
+    let request = team.person("ana").says("@lead work");
+    team.person("ana").replies(&request, "!mode plan");
+    is_blocked_in(&mut team, &[0], 600);
+    assert!(team.last_post().text.contains("The mode `plan` does not apply"));
+    let missing = crate::Error::new(Code::AgentNotFound, "No such program.", "Install it.");
+    for _ in 0..2 {
+        team.agent("lead").reports(crate::decide::turn::Ending::Blocked(missing.clone()).into());
+        team.waits(2 * MINUTE);
+    }
+    let plan = team.agent("lead").turn().plan;
+    assert_eq!((plan.program, plan.mode), (2, None));
+
+    is_blocked_in(&mut team, &[2], 600);
+    let plan = team.agent("lead").turn().plan;
+    assert_eq!((plan.program, plan.mode.as_deref()), (0, Some("plan")));
+}
+
+#[test]
 fn no_other_trouble_moves_a_turn() {
     let mut team = with_two_fallbacks();
     team.person("ana").says("@lead work");

@@ -144,3 +144,17 @@ fn a_forks_code_lands_only_with_a_persons_approval() {
     team.agent("auditor").judges("pass");
     assert_eq!(team.landing(&landing).0, LandingStatus::Approving);
 }
+
+#[test]
+fn a_review_at_its_limit_keeps_one_card_through_pushes_until_it_is_closed() {
+    let mut team = team_with_a_pull(false, |it| it.limits.max_cost_per_request = Some(1.0));
+    team.agent("reviewer").has_spent(1.5);
+    pushes(&mut team);
+    pushes(&mut team);
+    let cards = team.posts(Kind::Approval);
+    assert_eq!(cards.len(), 1);
+
+    team.branch.forge.pull(1).pull.state = State::Closed;
+    delivers(&mut team, "closed");
+    assert!(team.shown(&cards[0].id).contains("Closed"));
+}

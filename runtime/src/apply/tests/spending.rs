@@ -162,6 +162,18 @@ fn each_request_of_a_direct_message_has_a_limit_of_its_own() {
 }
 
 #[test]
+fn a_direct_message_lifts_no_limit_while_a_task_is_held() {
+    let mut team = with_a_dollar_a_request();
+    team.person("bob").in_direct_message("lead").says("work");
+    let task = json!({"agent": "lead", "prompt": "Go on"});
+    team.agent("lead").starts_tasks(json!({"tasks": [task], "notify": "none"}));
+    team.agent("lead").answers("Started.");
+    team.agent("lead").has_spent(1.5);
+    team.person("bob").in_direct_message("lead").says("thanks");
+    assert!(team.at_work().is_empty());
+}
+
+#[test]
 fn a_catchup_that_reaches_the_limit_is_stopped() {
     let mut team = with_a_dollar_a_request();
     team.person("ana").says("!catchup");

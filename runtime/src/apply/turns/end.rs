@@ -21,7 +21,7 @@ use crate::{
     },
     decide::{
         back_off,
-        fallback::{goes_round, is_of_the_model},
+        fallback::{goes_round, moves_on},
         turn::{self, Ending, Next, Over, Situation},
     },
     model::*,
@@ -228,14 +228,15 @@ fn wait(tx: &mut Tx<'_>, mut ended: Ended, blocker: Error) -> Result<()> {
     let key = ended.actor.key.clone();
     // An attempt that has got somewhere had its model until now.
     let earlier = ended.turn.without_model.filter(|_| ended.report.steps.is_empty());
-    ended.turn.without_model = is_of_the_model(blocker.code).then(|| earlier.unwrap_or(tx.now));
+    let may_move = moves_on(blocker.code, ended.actor.state.program);
+    ended.turn.without_model = may_move.then(|| earlier.unwrap_or(tx.now));
 
     let tries = ended.actor.state.blocked.as_ref().map_or(0, |blocked| blocked.tries);
     let mut pause = back_off(FIRST_PAUSE, tries, LONGEST_PAUSE);
     let mut is_old_news = false;
     if let Some(agent) = tx.config.agents.get(&key.agent) {
         pause = fallback::pause(tx, agent, &ended.turn, pause);
-        is_old_news = goes_round(agent, &ended.turn) && is_of_the_model(blocker.code);
+        is_old_news = goes_round(agent, &ended.turn) && may_move;
     }
     set_aside(tx, ended, blocker.code)?;
     if is_old_news {
@@ -255,7 +256,7 @@ fn set_aside(tx: &mut Tx<'_>, mut ended: Ended, by: Code) -> Result<()> {
 fn keep(tx: &mut Tx<'_>, ended: Ended, by: Interruption) -> Result<()> {
     let Ended { mut actor, mut turn, report, .. } = ended;
     let room = tx.thread(&actor.key.thread)?.room;
-    if !matches!(by, Interruption::Blocker(code) if is_of_the_model(code)) {
+    if !matches!(by, Interruption::Blocker(code) if moves_on(code, actor.state.program)) {
         turn.without_model = None;
     }
     tx.journal(Some(&room), journal::turn_interrupted(&actor.key.agent, &turn.id, by))?;

@@ -35,7 +35,7 @@ pub fn choose_program(tx: &mut Tx<'_>, key: &ActorKey, agent: &Agent) -> Result<
     let next = next_program(agent, state.program);
     let (from, to) = (agent.in_program(state.program), agent.in_program(next));
     let fact = journal::fell_back(&key.agent, &turn.id, &to.program_name());
-    let notice = notice::fell_back(&key.agent, &from, &to);
+    let notice = notice::fell_back(&key.agent, &from, &to, state.mode.as_deref());
     let is_untried = has_untried_program(agent, turn);
     turn.moves += 1;
     turn.without_model = None;

@@ -98,3 +98,14 @@ fn a_card_whose_diff_the_server_refuses_cannot_be_approved() {
     assert_eq!(team.reacts().landing(&landing).0, Failed);
     assert!(team.posts(Kind::Approval).is_empty());
 }
+
+#[test]
+fn beside_a_budgets_card_a_bare_answer_decides_neither() {
+    let mut team = team(true).with(|config| config.limits.max_cost_per_request = Some(1.0));
+    let (root, landing) = passed_change(&mut team, "lexer");
+    team.person("ana").replies(&root, "anything else?");
+    team.agent("lead").has_spent(1.5);
+    team.person("ana").replies(&root, "!deny rename it first");
+    assert_eq!(team.landing(&landing), (Approving, None));
+    assert!(!team.notices().contains(&"stopped".into()));
+}
