@@ -12,6 +12,7 @@ pub const MAX_TEXT_BYTES: usize = 256 << 10;
 pub const MAX_TASKS_PER_CALL: usize = 50;
 const MAX_FILES: usize = 10;
 const MAX_OPTIONS: usize = 10;
+const MAX_BLOCKERS: usize = 10;
 const MAX_CARD_BYTES: usize = 8 << 10;
 /// A day.
 pub const MAX_CLAIM_MINUTES: u32 = 1440;
@@ -38,6 +39,38 @@ pub enum Action {
     GetFile { message_id: EventId },
     Land(Land),
     CancelLanding {},
+    Tell(Tell),
+    PlanCapacity { resource: String, minutes: u32 },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Tell {
+    pub agent: String,
+    pub text: String,
+    #[serde(skip_serializing)]
+    pub operation_id: Option<String>,
+}
+
+/// All of a call of `report_progress`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Progress {
+    pub text: String,
+    pub percent: Option<f64>,
+    pub blockers: Option<Vec<String>>,
+    pub minutes_left: Option<f64>,
+}
+
+impl Progress {
+    /// Refuses what is wrong whatever the state.
+    pub fn check(&self) -> Result<(), ToolError> {
+        count("blockers", self.blockers.as_ref().map_or(0, Vec::len), MAX_BLOCKERS)?;
+        require(self.minutes_left.is_none_or(|it| it >= 0.0), "`minutes_left` is below 0.")?;
+        Action::ReportProgress { text: self.text.clone(), percent: self.percent }.check()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -178,6 +211,10 @@ fn count(name: &str, count: usize, limit: usize) -> Result<(), ToolError> {
     Ok(())
 }
 
+fn claim_minutes(minutes: u32) -> Result<(), ToolError> {
+    require((1..=MAX_CLAIM_MINUTES).contains(&minutes), "`minutes` goes from 1 to 1440.")
+}
+
 /// Checks the form of an operation id.
 // `Action::check` does this for a host; the runtime also needs it for ids from elsewhere.
 #[doc(hidden)]
@@ -252,11 +289,13 @@ impl Action {
             Self::GetEvents { limit, .. } => {
                 require(limit.is_none_or(|it| it >= 1), "`limit` must be at least 1.")
             }
+            Self::Tell(news) => {
+                text("text", &news.text, MAX_TEXT_BYTES)?;
+                check_operation_id(news.operation_id.as_deref())
+            }
+            Self::PlanCapacity { minutes, .. } => claim_minutes(*minutes),
             Self::ClaimCapacity(claim) => {
-                require(
-                    (1..=MAX_CLAIM_MINUTES).contains(&claim.minutes),
-                    "`minutes` goes from 1 to 1440.",
-                )?;
+                claim_minutes(claim.minutes)?;
                 text("reason", &claim.reason, 1 << 10)
             }
             Self::Land(call) => {

@@ -6,7 +6,10 @@ use async_trait::async_trait;
 use serde_json::Value;
 use taskloom_transports::{Account, Member, RoomId, UserId};
 
-use crate::{Binding, ToolError, actions::Action};
+use crate::{
+    Binding, ToolError,
+    actions::{Action, Progress},
+};
 
 /// What a user is to the team.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,4 +44,10 @@ pub trait ChatContext: Send + Sync + 'static {
 pub trait TaskActions: Send + Sync + 'static {
     /// The tool's result. The arguments have passed the checks that need no state.
     async fn act(&self, binding: &Binding, action: Action) -> Result<Value, ToolError>;
+
+    /// The result of `report_progress`. By default [`act`](Self::act) gets its text and percentage.
+    async fn report(&self, binding: &Binding, progress: Progress) -> Result<Value, ToolError> {
+        let Progress { text, percent, .. } = progress;
+        self.act(binding, Action::ReportProgress { text, percent }).await
+    }
 }

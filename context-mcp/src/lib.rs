@@ -14,6 +14,9 @@ mod lines;
 mod registry;
 mod server;
 mod socket_path;
+// What `taskloom mcp` and the runtime share. It is no part of the API.
+#[doc(hidden)]
+pub mod terminal;
 mod tools;
 
 // What the API has of other crates, so that a host need not match their versions.

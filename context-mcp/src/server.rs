@@ -7,15 +7,13 @@ use std::{
     fs::Permissions,
     io,
     os::unix::fs::PermissionsExt,
-    panic::AssertUnwindSafe,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
-use futures::FutureExt;
 use rmcp::{
-    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    ErrorData, Peer, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
         ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -26,7 +24,7 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 use taskloom_transports::internal::make_private_dir;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, BufReader},
     net::{UnixListener, UnixStream, unix::OwnedReadHalf},
     sync::{Mutex, Semaphore},
     task::JoinSet,
@@ -35,16 +33,14 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
-use crate::{Binding, Call, Registry, Tool, ToolError, lines, socket_path};
+use crate::{Binding, Registry, Tool, ToolError, lines, socket_path};
 
 /// The name that agents know this server by.
 pub const SERVER_NAME: &str = "taskloom";
-/// Under the promised 25 s; MCP clients give up at about 60.
-const CALL_TIME: Duration = Duration::from_secs(24);
 const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
 /// An agent needs one, and perhaps one for each of its own subagents.
 const MAX_CONNECTIONS: usize = 32;
-const MAX_CALLS: usize = 64;
+pub(crate) const MAX_CALLS: usize = 64;
 
 /// A listening socket for one spawn.
 pub struct ContextSocket {
@@ -156,12 +152,26 @@ async fn serve(stream: UnixStream, server: Server) {
         return;
     }
     server.reached.cancel();
+    speak(input, output, server, |_| std::future::pending()).await;
+}
+
+/// Serves one client until it goes. `beside` runs for as long, from the handshake on.
+pub(crate) async fn speak<F: Future<Output = ()>>(
+    input: impl AsyncBufRead + Unpin,
+    output: impl AsyncWrite + Unpin,
+    server: impl ServerHandler,
+    beside: impl FnOnce(Peer<RoleServer>) -> F,
+) {
     let (checked, requests) = tokio::io::duplex(1 << 16);
     let (replies, unsent) = tokio::io::duplex(1 << 16);
     let writing = Mutex::new(());
     let serving = async {
         if let Ok(Ok(running)) = timeout(HANDSHAKE_TIME, server.serve((requests, replies))).await {
-            running.waiting().await.ok();
+            let beside = beside(running.peer().clone());
+            tokio::select! {
+                _ = running.waiting() => {}
+                () = beside => {}
+            }
         }
     };
     let reading = async {
@@ -200,7 +210,7 @@ impl Server {
 
     async fn call(&self, name: &str, arguments: Value) -> Result<Value, ToolError> {
         if name == lines::OVERSIZED {
-            return Err(ToolError::too_large("The request", "4 MiB and 20,000 values"));
+            return Err(oversized());
         }
         if self.binding.is_stopped() {
             return Err(ToolError::new("stopped", "This work was stopped.", "End your turn now."));
@@ -210,18 +220,25 @@ impl Server {
             return Err(ToolError::new("unknown_tool", message, "Use a listed tool."));
         };
         let Ok(_slot) = self.calls.try_acquire() else {
-            return Err(ToolError::too_large("The number of open calls", "64"));
+            return Err(too_many_calls());
         };
-        let call = tool.call(Call { binding: self.binding.clone(), arguments });
-        let Ok(ended) = timeout(CALL_TIME, AssertUnwindSafe(call).catch_unwind()).await else {
-            let message = format!("`{name}` took too long.");
-            return Err(ToolError::new("timeout", message, "Repeat the same call."));
-        };
-        let Ok(result) = ended else {
-            let message = format!("`{name}` crashed.");
-            return Err(ToolError::new("internal", message, "Tell the person who asked."));
-        };
-        result
+        tool.run(self.binding.clone(), arguments).await
+    }
+}
+
+pub(crate) fn oversized() -> ToolError {
+    ToolError::too_large("The request", "4 MiB and 20,000 values")
+}
+
+pub(crate) fn too_many_calls() -> ToolError {
+    ToolError::too_large("The number of open calls", "64")
+}
+
+pub(crate) fn response(result: Result<Value, ToolError>) -> CallToolResponse {
+    let text = |value: Value| vec![ContentBlock::text(value.to_string())];
+    match result {
+        Ok(result) => CallToolResult::success(text(result)).into(),
+        Err(error) => CallToolResult::error(text(json!({"error": error}))).into(),
     }
 }
 
@@ -246,12 +263,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let text = |value: Value| vec![ContentBlock::text(value.to_string())];
         let arguments = request.arguments.unwrap_or_default().into();
-        let result = match self.call(&request.name, arguments).await {
-            Ok(result) => CallToolResult::success(text(result)),
-            Err(error) => CallToolResult::error(text(json!({"error": error}))),
-        };
-        Ok(result.into())
+        Ok(response(self.call(&request.name, arguments).await))
     }
 }

@@ -19,6 +19,7 @@ mod folders;
 mod forges;
 mod gateway;
 mod git;
+mod given_files;
 mod handle;
 mod hub;
 mod ingest;
@@ -59,13 +60,17 @@ pub use self::{
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{
+        actor::{Connected, TerminalSession},
         agent::{probe, warden},
         decide::{credentials::credential_lines, pattern},
         folders::{is_claimed, make_socket_folder},
         gateway::relay,
         handle::Parts,
         install::{install, run_step},
-        render::markdown::fenced,
+        render::{
+            markdown::fenced,
+            terminal::{introduction, not_a_terminal},
+        },
     };
 
     /// The first argument of a program that is started as a helper.

@@ -48,7 +48,8 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
     let Some(room) = arguments.room.or_else(|| rooms(&config).next().cloned()) else {
         return Err(invalid("No agent is in a room.", "Give the agents rooms = [\"#dev:local\"]."));
     };
-    let user = user_id(&config, arguments.user);
+    let users = config.access.as_ref().map(|access| access.users.as_slice());
+    let user = user_id(users.unwrap_or_default(), arguments.user);
     let own_daemon = match ask::<serde_json::Value>(&config, Request::Status).await {
         Err(error) if error.code == Code::NotRunning => Some(Daemon::start(config.clone()).await?),
         _ => None,
@@ -70,9 +71,9 @@ fn rooms(config: &Config) -> impl Iterator<Item = &String> {
     config.agents.values().flat_map(|agent| &agent.rooms)
 }
 
-fn user_id(config: &Config, given: Option<String>) -> String {
-    let mut users = config.access.iter().flat_map(|access| &access.users);
-    let listed = users.find(|user| !user.contains('*')).cloned();
+/// The person at this terminal, given `access.users`.
+pub fn user_id(users: &[String], given: Option<String>) -> String {
+    let listed = users.iter().find(|user| !user.contains('*')).cloned();
     let login = std::env::var("USER").ok();
     let name = given.or(listed).or(login).unwrap_or("you".into());
     if name.contains(':') { name } else { format!("@{}:local", name.trim_start_matches('@')) }

@@ -18,6 +18,7 @@ mod events;
 mod init;
 mod landings;
 mod log;
+mod mcp;
 mod operate;
 mod run;
 mod status;
@@ -83,6 +84,8 @@ enum Command {
     Run,
     /// Chat with the agents in the terminal (embedded transport)
     Chat(chat::Arguments),
+    /// Join your own coding session to the team, as its MCP server
+    Mcp(mcp::Arguments),
     /// Start a task from a script
     Assign(assign::Arguments),
     /// Show agents, active threads and blockers
@@ -184,6 +187,7 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
         Command::Dev(arguments) => dev::run(arguments).await?,
         Command::Run => run::run(Config::load(&file)?).await?,
         Command::Chat(arguments) => chat::run(Config::load(&file)?, arguments).await?,
+        Command::Mcp(arguments) => mcp::run(config()?, arguments).await?,
         Command::Status(format) => status::run(&config()?, format.json).await?,
         Command::Tasks(arguments) => tasks::run(&config()?, &arguments)?,
         Command::Landings(arguments) => landings::run(&config()?, &arguments)?,

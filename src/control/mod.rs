@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use taskloom::{Assignment, Config, Hold, transports::Message};
+use taskloom_runtime::internal::TerminalSession;
 
 pub use self::{
     client::{Connection, ask},
@@ -66,12 +67,28 @@ pub enum Request {
         user: String,
         room: String,
     },
+    /// Replies with `null` once the session has its agent, and then with each wake-up. It has the
+    /// agent for as long as the connection is open.
+    Connect(TerminalSession),
+    /// Replies with a tool's result or error.
+    Call {
+        session: TerminalSession,
+        tool: String,
+        arguments: serde_json::Value,
+    },
 }
 
 impl Request {
-    /// Whether its connection can stay open for hours.
+    /// Whether its connection can stay open for long.
     fn waits(&self) -> bool {
-        matches!(self, Self::Wait(_) | Self::Hold(_) | Self::Watch { .. })
+        matches!(
+            self,
+            Self::Wait(_)
+                | Self::Hold(_)
+                | Self::Watch { .. }
+                | Self::Connect(_)
+                | Self::Call { .. }
+        )
     }
 }
 

@@ -6,6 +6,7 @@ use futures::{SinkExt, StreamExt, stream::SplitSink};
 use serde::Serialize;
 use serde_json::{Value, json};
 use taskloom::{Code, Config, Error, Handle, Hold, Result};
+use taskloom_runtime::internal::TerminalSession;
 use tokio::{
     net::UnixStream,
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -96,6 +97,10 @@ async fn answer(
         Request::Post { user, room, message } => json!(team.post(user, &room, *message).await?),
         Request::Hold(wanted) => return hold(team, &wanted, replies).await,
         Request::Watch { user, room } => return watch(team, user, &room, replies).await,
+        Request::Connect(session) => return connect(team, session, replies).await,
+        Request::Call { session, tool, arguments } => {
+            json!(team.terminals().call(&session, &tool, arguments).await)
+        }
         Request::Drain => {
             // It goes on even if the command is interrupted, and the connection closes when the
             // daemon exits.
@@ -121,6 +126,14 @@ async fn hold(team: &Handle, wanted: &Hold, replies: &mut Replies) -> Result<Val
         let claim = team.capacity().hold(wanted).await?;
         send(replies, Ok(&claim)).await;
         team.capacity().changed(&claim).await?;
+    }
+}
+
+async fn connect(team: &Handle, session: TerminalSession, replies: &mut Replies) -> Result<Value> {
+    let mut connected = team.terminals().connect(session).await?;
+    send(replies, Ok(())).await;
+    loop {
+        send(replies, Ok(connected.wake_up().await?)).await;
     }
 }
 

@@ -61,7 +61,7 @@ async fn the_reference_has_every_tool_with_its_arguments() {
         team.lead.turn().await.tools().await,
         std::fs::read_to_string(in_project("docs/tools.md")).unwrap(),
     );
-    assert_eq!(tools.len(), 22);
+    assert_eq!(tools.len(), 24);
     for tool in tools {
         let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
         let signature = reference

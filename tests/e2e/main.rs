@@ -14,8 +14,8 @@ mod landing;
 mod layers;
 mod library;
 mod limits;
-#[cfg(feature = "matrix")]
 mod log;
+#[cfg(feature = "matrix")]
 mod matrix;
 mod page;
 mod people;
@@ -24,5 +24,6 @@ mod routing;
 mod spending;
 mod stop;
 mod support;
+mod terminal;
 mod verdicts;
 mod workspaces;

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Call, Tool, field, object, string};
-use crate::{Audience, TaskActions, actions::Action};
+use crate::{
+    Audience, TaskActions,
+    actions::{Action, Progress},
+};
 
 fn one_of(values: &[&str], description: &str) -> Value {
     json!({"type": "string", "enum": values, "description": description})
@@ -13,6 +16,25 @@ fn one_of(values: &[&str], description: &str) -> Value {
 
 fn list(items: Value, description: &str) -> Value {
     json!({"type": "array", "items": items, "description": description})
+}
+
+fn report_progress(actions: Arc<dyn TaskActions>) -> Tool {
+    let properties = json!({
+        "text": string("One line."),
+        "percent": field("number", "0 to 100."),
+        "blockers": list(json!({"type": "string"}), "Up to 10 things in your way, a line each."),
+        "minutes_left": field("number", "How much longer you expect to need."),
+    });
+    let description = "Show people what you are doing, without notifying anybody.";
+    let schema = object(properties, &["text"]);
+    Tool::new("report_progress", description, schema, Audience::Everybody, move |call| {
+        let actions = actions.clone();
+        async move {
+            let progress: Progress = call.parse()?;
+            progress.check()?;
+            actions.report(&call.binding, progress).await
+        }
+    })
 }
 
 pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
@@ -94,12 +116,18 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
             &["question"],
         ),
         tool(
-            "report_progress",
+            "tell",
             Audience::Everybody,
-            "Show people what you are doing, without notifying anybody.",
-            json!({"text": string("One line."), "percent": field("number", "0 to 100.")}),
-            &["text"],
+            "Leave news for other agents in this room, such as a decision that their work must \
+             respect. It wakes nobody: each reads it with its next turn here.",
+            json!({
+                "agent": string("An agent's name, a role for all its holders, or `all`."),
+                "text": string("The news, in Markdown. People see it too."),
+                "operation_id": operation_id,
+            }),
+            &["agent", "text"],
         ),
+        report_progress(actions.clone()),
         tool(
             "start_task_threads",
             Audience::Callers,
@@ -213,6 +241,17 @@ pub fn tools(actions: &Arc<dyn TaskActions>) -> Vec<Tool> {
                 "starts_at": string("An RFC 3339 time within 14 days, to book ahead."),
             }),
             &["resource", "reason", "minutes"],
+        ),
+        tool(
+            "plan_capacity",
+            Audience::Claimants,
+            "Find the earliest time from which a shared resource is free for long enough. It \
+             claims nothing.",
+            json!({
+                "resource": string("Its name."),
+                "minutes": field("integer", "How long you would need it, at most 1440."),
+            }),
+            &["resource", "minutes"],
         ),
         tool(
             "release_capacity",

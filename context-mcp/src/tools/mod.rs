@@ -3,16 +3,20 @@
 mod acting;
 mod history;
 mod reading;
+pub(crate) mod turns;
 
-use std::{fmt, future::Future, sync::Arc};
+use std::{fmt, future::Future, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use rmcp::model::{MetaObject, ToolAnnotations};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
+use tokio::time::timeout;
 
 use crate::{Audience, Binding, ChatContext, TaskActions, ToolError, ToolSet};
 
+/// Under the promised 25 s; MCP clients give up at about 60.
+const CALL_TIME: Duration = Duration::from_secs(24);
 const ZOOID_TOOLS: [&str; 9] = [
     "get_history",
     "get_recent_threads",
@@ -84,14 +88,25 @@ impl Tool {
         &self.schema
     }
 
-    pub(crate) fn serves(&self, binding: &Binding) -> bool {
+    /// Whether the role and the tool set of `binding` have it.
+    pub fn serves(&self, binding: &Binding) -> bool {
         binding.role.is_in(self.audience)
             && (binding.tool_set == ToolSet::Full || ZOOID_TOOLS.contains(&self.name()))
     }
 
-    pub(crate) fn call(&self, call: Call) -> BoxFuture<'static, Result<Value, ToolError>> {
-        let handler = self.handler.clone();
-        Box::pin(async move { handler(call).await })
+    /// Calls it, whoever may. One that panics or takes over 24 s fails.
+    pub async fn run(&self, binding: Arc<Binding>, arguments: Value) -> Result<Value, ToolError> {
+        let name = &self.name;
+        let call = async { (self.handler)(Call { binding, arguments }).await };
+        let Ok(ended) = timeout(CALL_TIME, AssertUnwindSafe(call).catch_unwind()).await else {
+            let message = format!("`{name}` took too long.");
+            return Err(ToolError::new("timeout", message, "Repeat the same call."));
+        };
+        let Ok(result) = ended else {
+            let message = format!("`{name}` crashed.");
+            return Err(ToolError::new("internal", message, "Tell the person who asked."));
+        };
+        result
     }
 
     pub(crate) fn listing(&self, set: ToolSet) -> rmcp::model::Tool {

@@ -296,9 +296,8 @@ impl<'a> Attempt<'a> {
             None => None,
         };
         let mut transcript = session.running.acp.transcript();
-        if let Some((text, percent)) = report {
-            transcript.activity.remark = Some(text);
-            transcript.activity.percent = percent;
+        if let Some(outlook) = report {
+            transcript.activity.report(outlook);
         }
         transcript.current_activity()
     }

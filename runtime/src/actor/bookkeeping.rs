@@ -1,4 +1,4 @@
-//! Passes on a process's cost and its tool calls as they come, in a turn or between turns.
+//! Passes on a process's plan, its cost and its tool calls as they come, in a turn or between turns.
 
 use std::time::Duration;
 
@@ -27,6 +27,10 @@ pub(super) fn start(actor: &Live, acp: &Connection, spawn: SpawnId) -> AbortOnDr
         loop {
             news.notified().await;
             let tab = transcript.lock().tab.clone();
+            let new_plan = transcript.lock().take_new_plan();
+            if let Some(plan) = new_plan {
+                hub.apply(Input::KeepPlan { actor: key.clone(), spawn, plan }).await.ok();
+            }
             tokio::time::sleep(PAUSE).await;
             transcript.lock().flush_log();
             if tab != reported {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use taskloom_transports::{Event, EventId};
 
-use super::{Live, prompting::messages, session::Session};
+use super::wording::{Listener, messages};
 use crate::{
     apply::TurnPlan,
     decide::{command, turn::Ending},
@@ -29,7 +29,10 @@ pub(super) struct ThreadSoFar {
     pub root: Option<Event>,
 }
 
-pub(super) async fn thread_so_far(actor: &Live, plan: &TurnPlan) -> Result<ThreadSoFar, Ending> {
+pub(super) async fn thread_so_far(
+    listener: &Listener<'_>,
+    plan: &TurnPlan,
+) -> Result<ThreadSoFar, Ending> {
     let thread = &plan.thread;
     let carried: Vec<_> = messages(&plan.items).map(|said| &said.event).collect();
     let is_not_posted = thread.root.is_none() && thread.kind != ThreadKind::Direct;
@@ -37,7 +40,7 @@ pub(super) async fn thread_so_far(actor: &Live, plan: &TurnPlan) -> Result<Threa
         return Ok(ThreadSoFar::default());
     }
 
-    let account = actor.services.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
+    let account = listener.hub.account(listener.agent).map_err(Ending::Blocked)?;
     let page = account.history(&thread.room, thread.root.as_ref(), None, EARLIER_EVENTS);
     let root = async { account.event(&thread.room, thread.root.as_ref()?).await.ok() };
     let (page, root) = tokio::join!(page, root);
@@ -57,7 +60,7 @@ pub(super) async fn thread_so_far(actor: &Live, plan: &TurnPlan) -> Result<Threa
         if budget == 0 {
             break;
         }
-        if is_worth_quoting(actor, plan, event)
+        if is_worth_quoting(listener, plan, event)
             && let Some(message) = quoted(event)
         {
             budget = budget.saturating_sub(message.text.len());
@@ -66,7 +69,7 @@ pub(super) async fn thread_so_far(actor: &Live, plan: &TurnPlan) -> Result<Threa
     }
     // The root is quoted whatever is left of the budget.
     if let Some(root) = &root
-        && is_worth_quoting(actor, plan, root)
+        && is_worth_quoting(listener, plan, root)
     {
         messages.extend(quoted(root));
     }
@@ -84,32 +87,31 @@ fn starts_its_thread(plan: &TurnPlan, carried: &[&EventId]) -> bool {
     thread.root.as_ref().is_some_and(|root| carried.contains(&root))
 }
 
-fn is_worth_quoting(actor: &Live, plan: &TurnPlan, event: &Event) -> bool {
+fn is_worth_quoting(listener: &Listener<'_>, plan: &TurnPlan, event: &Event) -> bool {
     let Some(message) = event.message() else { return false };
     if matches!(message.kind(), Some("progress" | "notice" | "approval")) {
         return false;
     }
-    let agents = std::slice::from_ref(&actor.key.agent);
+    let agents = std::slice::from_ref(listener.agent);
     let is_command = message.mark.is_none() && command::parse(&message.text, agents).is_some();
     !is_command && !plan.waiting.contains(&event.id)
 }
 
 /// The messages that those of a prompt reply to, unless it carries them too.
 pub(super) async fn replied_to(
-    actor: &Live,
-    session: &Session,
+    listener: &Listener<'_>,
     items: &[PromptItem],
 ) -> Result<Vec<Event>, Ending> {
     let mut known: HashSet<&EventId> = messages(items).map(|said| &said.event).collect();
     let mut targets: Vec<_> = messages(items).filter_map(|said| said.reply_to.as_ref()).collect();
     targets.retain(|target| known.insert(target));
-    if targets.is_empty() || session.running.acp.takes_facts() {
+    if targets.is_empty() || listener.takes_facts {
         return Ok(Vec::new());
     }
-    let account = actor.services.hub.account(&actor.key.agent).map_err(Ending::Blocked)?;
+    let account = listener.hub.account(listener.agent).map_err(Ending::Blocked)?;
     let mut events = Vec::new();
     for target in &targets[targets.len().saturating_sub(REPLIED_TO)..] {
-        match account.event(&session.socket.binding().room, target).await {
+        match account.event(listener.room, target).await {
             Ok(event) => events.push(event),
             Err(error) if error.is_temporary() => return Err(Ending::Blocked(error.into())),
             // It has been withdrawn, or is from before the agent could read the room.

@@ -27,8 +27,8 @@ pub(super) async fn take_turns(
     let hub = &actor.services.hub;
     while !hub.stopping.is_cancelled() && hub.health.borrow().may_start(&actor.key.agent) {
         let settings = match hub.settings(&actor.key) {
-            Ok(Some(settings)) => settings,
-            Ok(None) => break,
+            Ok(Some(settings)) if settings.terminal.is_none() => settings,
+            Ok(_) => break,
             Err(_) => {
                 sleep(FAULT_PAUSE).await;
                 break;

@@ -18,7 +18,9 @@ mod prompting;
 mod session;
 mod spares;
 mod supervisor;
+mod terminal;
 mod tools;
+mod wording;
 
 use std::{
     collections::HashMap, panic::AssertUnwindSafe, path::PathBuf, sync::Arc, time::Duration,
@@ -33,14 +35,18 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use self::{session::Session, spares::Spares, supervisor::Order};
-pub use self::{supervisor::Supervision, tools::Host};
+pub use self::{
+    supervisor::Supervision,
+    terminal::{Connected, TerminalSession, Terminals},
+    tools::Host,
+};
 use crate::{
     agent::sandbox::Grant,
     apply::Input,
     config,
     decide::slots::Use,
     hub::Hub,
-    model::{ActorKey, Decision, Draft, LogKind, Logged, PostId, RunId, TurnId},
+    model::{ActorKey, Decision, Draft, LogKind, Logged, Outlook, PostId, RunId, TurnId},
     policy::Policy,
     render,
 };
@@ -69,10 +75,26 @@ impl Services {
 pub struct ToolState {
     pub cwd: PathBuf,
     /// The newest `report_progress` that the turn has not taken yet.
-    pub report: Option<(String, Option<u8>)>,
+    pub report: Option<Outlook>,
 }
 
 pub type ToolStates = Mutex<HashMap<SpawnId, ToolState>>;
+
+/// Keeps a spawn's [`ToolState`] until it is dropped.
+struct ToolStateGuard(Arc<ToolStates>, SpawnId);
+
+impl ToolStateGuard {
+    fn new(states: &Arc<ToolStates>, spawn: SpawnId, cwd: PathBuf) -> Self {
+        states.lock().insert(spawn, ToolState { cwd, report: None });
+        Self(states.clone(), spawn)
+    }
+}
+
+impl Drop for ToolStateGuard {
+    fn drop(&mut self) {
+        self.0.lock().remove(&self.1);
+    }
+}
 
 enum Message {
     Wake,

@@ -1,15 +1,12 @@
-//! Builds a prompt's blocks: its text, the thread before it, and its files.
-
-use std::collections::HashSet;
+//! Builds a prompt's blocks for a process: its words, and its files.
 
 use serde_json::{Value, json};
 use taskloom_context_mcp::actions::MAX_TEXT_BYTES;
-use taskloom_transports::{Attachment, Event, EventId};
 
 use super::{
     Live, attachments,
-    earlier::{self, ThreadSoFar},
     session::Session,
+    wording::{self, Listener, Words},
 };
 use crate::{
     agent::{acp::Block, files},
@@ -17,18 +14,23 @@ use crate::{
     config::Agent,
     decide::turn::Ending,
     disk,
-    model::{LogKind, Memory, Said},
+    model::LogKind,
     render::{
         self,
-        prompt::{Preface, PromptItem, prompt},
+        prompt::{Preface, PromptItem},
     },
 };
 
-pub(super) fn messages(items: &[PromptItem]) -> impl Iterator<Item = &Said> {
-    items.iter().filter_map(|item| match item {
-        PromptItem::Message(said) | PromptItem::Slash(said) => Some(said),
-        _ => None,
-    })
+fn listener<'a>(actor: &'a Live, session: &'a Session) -> Listener<'a> {
+    Listener {
+        hub: &actor.services.hub,
+        agent: &actor.key.agent,
+        room: &session.socket.binding().room,
+        settings: &session.settings,
+        session: &session.warm.session,
+        advice: session.advice.as_ref(),
+        takes_facts: session.running.acp.takes_facts(),
+    }
 }
 
 /// The first prompt of an attempt.
@@ -37,36 +39,8 @@ pub(super) async fn opening(
     session: &Session,
     plan: &TurnPlan,
 ) -> Result<Vec<Block>, Ending> {
-    let lost_its_session =
-        plan.session.as_ref().is_some_and(|earlier| *earlier != session.warm.session);
-    let memory = if lost_its_session { Memory::Empty } else { plan.memory };
-    let wants_thread = memory == Memory::Empty && !session.running.acp.takes_facts();
-    let thread = if wants_thread {
-        earlier::thread_so_far(actor, plan).await?
-    } else {
-        ThreadSoFar::default()
-    };
-    let is_primed = memory == Memory::Primed;
-    let mut items = plan.items.clone();
-    // A new session in the middle of a task must hear the task again.
-    let has_task =
-        items.iter().any(|item| matches!(item, PromptItem::Task(_) | PromptItem::Slash(_)));
-    if !is_primed
-        && !has_task
-        && let Some(task) = &plan.task
-        && task.begun
-    {
-        items.insert(0, PromptItem::Task(Box::new(task.clone())));
-    }
-    let mut instructions = if is_primed { Vec::new() } else { plan.instructions.clone() };
-    instructions.extend(session.advice.clone());
-    let preface = Preface {
-        instructions: &instructions,
-        earlier: &thread.messages,
-        replied_to: &[],
-        resumed: plan.resumed.as_deref(),
-    };
-    blocks(actor, session, preface, thread.root, &items).await
+    let words = wording::opening(&listener(actor, session), plan).await?;
+    blocks(actor, session, words).await
 }
 
 /// What is steered into a running turn.
@@ -75,27 +49,13 @@ pub(super) async fn steering(
     session: &Session,
     items: &[PromptItem],
 ) -> Result<Vec<Block>, Ending> {
-    blocks(actor, session, Preface::default(), None, items).await
+    let words = wording::words(&listener(actor, session), Preface::default(), None, items).await?;
+    blocks(actor, session, words).await
 }
 
-/// `root` is that of the thread, where the preface has it.
-async fn blocks(
-    actor: &Live,
-    session: &Session,
-    preface: Preface<'_>,
-    root: Option<Event>,
-    items: &[PromptItem],
-) -> Result<Vec<Block>, Ending> {
-    let replied_to = earlier::replied_to(actor, session, items).await?;
-    let mut quoted = Vec::new();
-    for event in &replied_to {
-        if let Some(message) = earlier::quoted(event) {
-            quoted.push((event.id.clone(), message));
-        }
-    }
-    let text = prompt(&Preface { replied_to: &quoted, ..preface }, items, &session.settings);
-    let mut blocks = text_blocks(actor, session, text).await?;
-    for (event, attachment) in attached_files(root.as_ref(), &replied_to, items) {
+async fn blocks(actor: &Live, session: &Session, words: Words) -> Result<Vec<Block>, Ending> {
+    let mut blocks = text_blocks(actor, session, words.text).await?;
+    for (event, attachment) in &words.files {
         blocks.extend(attachments::attached(actor, session, event, attachment).await?);
     }
     Ok(blocks)
@@ -116,28 +76,6 @@ async fn text_blocks(actor: &Live, session: &Session, text: String) -> Result<Ve
     let mut blocks = vec![Block::Text(pointer)];
     blocks.extend(attachments::blocks(&session.running.acp, &path, "text/markdown").await);
     Ok(blocks)
-}
-
-/// The files of the quoted messages and then of the prompt's own, each once.
-fn attached_files<'a>(
-    root: Option<&'a Event>,
-    replied_to: &'a [Event],
-    items: &'a [PromptItem],
-) -> Vec<(&'a EventId, &'a Attachment)> {
-    let mut files = Vec::new();
-    for event in root.into_iter().chain(replied_to) {
-        if let Some(attachment) = event.message().and_then(|it| it.attachment.as_ref()) {
-            files.push((&event.id, attachment));
-        }
-    }
-    for said in messages(items) {
-        if let Some(attachment) = &said.attachment {
-            files.push((&said.event, attachment));
-        }
-    }
-    let mut known = HashSet::new();
-    files.retain(|(event, _)| known.insert(*event));
-    files
 }
 
 /// Logs a prompt that is about to be sent, and has the tool calls that follow logged with its turn.

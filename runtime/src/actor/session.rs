@@ -7,10 +7,10 @@ use std::{
     time::Duration,
 };
 
-use taskloom_context_mcp::{Binding, ContextSocket, SpawnId};
+use taskloom_context_mcp::{Binding, ContextSocket};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Live, ToolState, ToolStates, bookkeeping, hosts};
+use super::{Live, ToolStateGuard, bookkeeping, hosts};
 use crate::{
     Code, Error,
     agent::{
@@ -61,14 +61,6 @@ pub struct Session {
     _bookkeeping: AbortOnDropHandle<()>,
     _watching_tools: AbortOnDropHandle<()>,
     _tool_state: ToolStateGuard,
-}
-
-struct ToolStateGuard(Arc<ToolStates>, SpawnId);
-
-impl Drop for ToolStateGuard {
-    fn drop(&mut self) {
-        self.0.lock().remove(&self.1);
-    }
 }
 
 fn fence<'a>(
@@ -244,8 +236,7 @@ impl Session {
         name_worktree_left_behind(actor, worktree.as_ref()).await;
         let socket = open_socket(actor, plan, settings, &config)?;
         let spawn = socket.binding().spawn;
-        services.tool_states.lock().insert(spawn, ToolState { cwd: cwd.clone(), report: None });
-        let tool_state = ToolStateGuard(services.tool_states.clone(), spawn);
+        let tool_state = ToolStateGuard::new(&services.tool_states, spawn, cwd.clone());
         if settings.is_sandboxed() {
             disk::make_folder(&downloads).map_err(Ending::Blocked)?;
         }

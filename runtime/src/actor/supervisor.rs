@@ -285,7 +285,8 @@ impl Supervisor {
         let hub = &self.0.hub;
         let may_start =
             |agent: &&String| !hub.stopping.is_cancelled() && hub.health.borrow().may_start(agent);
-        let agents: Vec<_> = config.agents.keys().filter(may_start).cloned().collect();
+        let spawned = config.agents.keys().filter(|agent| !config.is_terminal(agent));
+        let agents: Vec<_> = spawned.filter(may_start).cloned().collect();
         let limit = config.limits.max_live_agents.saturating_mul(2).min(10_000) + LOOKAHEAD;
         hub.read(|db| db.ready_actors(&agents, limit))
     }

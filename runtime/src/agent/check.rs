@@ -35,6 +35,9 @@ pub async fn check_agent(config: Config, helper: &[String], agent: &str) -> Resu
     let (scratch, spawner) = own_spawner(helper)?;
     let fence = fence_of(&config, &spawner, agent)?;
     let settings = fence.settings;
+    if settings.terminal.is_some() {
+        return Ok(());
+    }
     let socket = socket_with_one_tool(scratch.path(), agent)?;
 
     let cwd = &settings.workdir;

@@ -13,7 +13,21 @@ use crate::{
 
 pub fn may_write(tx: &Tx<'_>, agent: &str, person: &UserId) -> bool {
     let has_a_model = tx.config.agents.get(agent).is_some_and(Agent::has_a_model);
-    has_a_model && tx.config.may_use(person, agent)
+    has_a_model && !tx.config.is_terminal(agent) && tx.config.may_use(person, agent)
+}
+
+fn presence_key(room: &RoomId, person: &UserId) -> String {
+    format!("last here {person} {room}")
+}
+
+/// The time of the person's last message or catch-up in this room.
+pub fn last_here(tx: &Tx<'_>, room: &RoomId, person: &UserId) -> Result<Option<Time>> {
+    tx.db.stored(&presence_key(room, person))
+}
+
+pub fn note_here(tx: &mut Tx<'_>, room: &RoomId, person: &UserId, at: Time) -> Result<()> {
+    let newest = last_here(tx, room, person)?.unwrap_or_default().max(at.min(tx.now));
+    tx.db.store(&presence_key(room, person), &newest)
 }
 
 pub fn start(
@@ -23,6 +37,7 @@ pub fn start(
     agent: &str,
     since: Time,
 ) -> Result<()> {
+    note_here(tx, room, person, tx.now)?;
     let kind = ThreadKind::Catchup(person.clone());
     let mut thread = Thread::new(tx.new_id(), room.clone(), kind, tx.now);
     thread.requester = Some(person.clone());

@@ -9,6 +9,7 @@ use crate::{
         capacity::queue,
         landings, spending,
         tasks::{end, handoff},
+        terminal::unfetched,
         tx::{Nudge, Stale, Tx},
     },
     decide::{
@@ -85,6 +86,11 @@ fn readiness(tx: &mut Tx<'_>, mut actor: Actor, awaited: Awaited) -> Result<()> 
         state.blocked = None;
         tx.clear_timer(&Due::Retry(actor.key.clone()))?;
     }
+    if before.state.busy && !state.busy {
+        state.outlook = None;
+        state.plan.clear();
+        state.told_away = false;
+    }
     if state.busy != before.state.busy {
         tx.change_thread(&actor.key.thread, Thread::end_direct_request)?;
     }
@@ -95,6 +101,9 @@ fn readiness(tx: &mut Tx<'_>, mut actor: Actor, awaited: Awaited) -> Result<()> 
         tx.put(&actor)?;
     }
 
+    if tx.config.is_terminal(&actor.key.agent) {
+        unfetched::watch(tx, &actor)?;
+    }
     // A turn that runs may take what waits.
     if rank.is_some() || awaited.waiting.is_some() {
         tx.nudge(Nudge::Wake(actor.key));

@@ -67,6 +67,8 @@ pub enum Input {
     ShowProgress { actor: ActorKey, run: RunId, activity: Activity },
     /// The turn has got this far.
     KeepSteps { actor: ActorKey, run: RunId, steps: Vec<String> },
+    /// A process has a new plan.
+    KeepPlan { actor: ActorKey, spawn: SpawnId, plan: Vec<PlanStep> },
     /// A process has reported its cost, in a turn or after one.
     Cost { actor: ActorKey, spawn: SpawnId, tab: Tab },
     /// The actor has waited a while for a process slot.
@@ -85,6 +87,20 @@ pub enum Input {
     EndTurn { actor: ActorKey, run: RunId, report: Box<Report> },
     /// The actor is gone without a report, as after a panic.
     ActorLost(ActorKey),
+
+    // From a terminal session, whose turns begin with `BeginTurn` too.
+    /// It has connected. This fails if another has its agent.
+    SessionOpened { agent: String, session: SpawnId },
+    /// It has gone.
+    SessionLeft { agent: String, session: SpawnId },
+    /// It calls a tool outside a turn, and needs a thread in this room.
+    OwnThread { agent: String, session: SpawnId, room: RoomId },
+    /// Its `SessionReady`. Replies with `Flag`: whether it may have the prompt.
+    ReadTurn { turn: ReadTurn, session: Box<NewSession> },
+    /// It asks for a turn, and the one that it had is over, or has lost its prompt.
+    PutDownTurn { agent: String, session: SpawnId },
+    /// Its `EndTurn`. Replies with `Flag`: whether the turn was still open.
+    EndReadTurn { agent: String, session: SpawnId, turn: TurnId, text: String },
 
     // From an agent's tools.
     /// Replies with `Json`: the tool's result.

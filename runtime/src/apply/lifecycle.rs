@@ -7,6 +7,7 @@ use crate::{
         landings::restored,
         reviews, schedules, spending, stop,
         tasks::{self, absent_peers, open},
+        terminal::seat,
         timers,
         turns::{self, blocking},
         tx::{Cause, Stale, Tx},
@@ -19,18 +20,20 @@ use crate::{
 /// With an id's 32 bytes, as much as a turn's usual writes together.
 const PROBE_IDS: usize = 2048;
 
-/// No process of the last daemon runs any more, so each of its attempts ends as interrupted.
+/// No process of the last daemon runs any more, so each of its attempts ends as interrupted. A
+/// terminal session was none of those.
 pub fn started(tx: &mut Tx<'_>) -> Result<()> {
     let left = tx.last_alive()?.unwrap_or(tx.now);
     // The first release swept, and kept no note of that.
     if tx.db.find::<Timer>(&Due::Sweep)?.is_some() && tx.forgotten_before()? == Time::default() {
         timers::note_swept(tx, left)?;
     }
+    let of_sessions = seat::started(tx)?;
     for Actor { key, state } in tx.db.busy_actors()? {
         if let Some(task) = tx.work_of(&key)? {
             tx.move_task(&task, Move::DaemonLeft(left))?;
         }
-        if let Some(run) = state.run() {
+        if let Some(run) = state.run().filter(|run| !of_sessions.contains(run)) {
             let report = Ending::Interrupted.into();
             tx.because(Cause::actor(&key), |tx| turns::end::attempt(tx, &key, run, report))?;
         }
@@ -44,6 +47,7 @@ pub fn started(tx: &mut Tx<'_>) -> Result<()> {
 
 /// A restart or a reload may be the fix for a blocker, so all blocked work is tried at once.
 pub fn configured(tx: &mut Tx<'_>) -> Result<()> {
+    seat::configured(tx)?;
     for Actor { key, state } in tx.db.busy_actors()? {
         blocking::unblock(tx, &key)?;
         if !tx.config.agents.contains_key(&key.agent) && state.run().is_none() {

@@ -22,6 +22,7 @@ mod identities;
 mod input;
 mod landings;
 mod lifecycle;
+mod news;
 mod occupied;
 mod outbox;
 mod presence;
@@ -34,6 +35,7 @@ mod sleep;
 mod spending;
 mod stop;
 mod tasks;
+mod terminal;
 #[cfg(test)]
 pub mod testkit;
 #[cfg(test)]
@@ -48,6 +50,7 @@ use self::{
     capacity::requests,
     landings::{by_person, findings},
     routing::{backlog, sync},
+    terminal::{own_thread, seat},
     turns::{begin, end, progress, steer},
     tx::Tx,
 };
@@ -62,6 +65,7 @@ pub use self::{
         assign::{Assigned, Assignment},
         snapshot::CallersFiles,
     },
+    terminal::seat::TIME_TO_RETURN,
     tools::{ToolCall, caller::ToolCaller, send_message::Outgoing},
     turns::{
         begin::{NewSession, TurnPlan, WarmProcess},
@@ -70,7 +74,7 @@ pub use self::{
     },
     tx::{Environment, Nudge},
 };
-use crate::{Result, store::Db};
+use crate::{Result, render::progress::WAITING, store::Db};
 
 /// Applies one input.
 pub fn run<'a>(
@@ -115,10 +119,13 @@ fn dispatch(tx: &mut Tx<'_>, input: Input) -> Result<Reply> {
         Input::KeepSteps { actor, run, steps } => {
             progress::keep_steps(tx, &actor, &run, steps)?.into()
         }
+        Input::KeepPlan { actor, spawn, plan } => {
+            progress::keep_plan(tx, &actor, spawn, plan)?.into()
+        }
         Input::Cost { actor, spawn, tab } => {
             spending::counting::tab(tx, &actor, spawn, tab)?.into()
         }
-        Input::ShowWaiting(actor) => progress::show_waiting(tx, &actor)?.into(),
+        Input::ShowWaiting(actor) => progress::show_waiting(tx, &actor, WAITING)?.into(),
         Input::AskPermission { actor, run, request, steps } => {
             progress::keep_steps(tx, &actor, &run, steps)?;
             asking::permission(tx, &actor, &run, &request)?.into()
@@ -137,6 +144,17 @@ fn dispatch(tx: &mut Tx<'_>, input: Input) -> Result<Reply> {
             derive::all_then_is_ready(tx, &actor)?.into()
         }
         Input::ActorLost(actor) => end::actor_lost(tx, &actor)?.into(),
+
+        Input::SessionOpened { agent, session } => seat::opened(tx, &agent, session)?.into(),
+        Input::SessionLeft { agent, session } => seat::left(tx, &agent, session)?.into(),
+        Input::OwnThread { agent, session, room } => {
+            own_thread::open(tx, &agent, session, room)?.into()
+        }
+        Input::ReadTurn { turn, session } => seat::read(tx, turn, *session)?.into(),
+        Input::PutDownTurn { agent, session } => seat::put_down(tx, &agent, session)?.into(),
+        Input::EndReadTurn { agent, session, turn, text } => {
+            seat::end_turn(tx, (&agent, session), &turn, text)?.into()
+        }
 
         Input::ToolCall { caller, call } => tools::call(tx, &caller, call)?.into(),
         Input::SentBefore { caller, call } => tools::sent_before(tx, &caller, &call)?.into(),

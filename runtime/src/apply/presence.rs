@@ -35,7 +35,8 @@ pub fn candidates(tx: &Tx<'_>, room: &RoomId) -> Result<Vec<Candidate>> {
     for name in tx.config.team().filter(|name| !tx.unavailable.contains_key(*name)) {
         let Some(user) = tx.config.user_of(name) else { continue };
         if joined.contains(name) || tx.db.has_joined(room, &user)? {
-            live.push(Candidate { name: name.clone(), open_tasks: tx.db.load_of(name)? });
+            let is_away = tx.db.is_away(tx.config, name)?;
+            live.push(Candidate { name: name.clone(), open_tasks: tx.db.load_of(name)?, is_away });
         }
     }
     Ok(live)

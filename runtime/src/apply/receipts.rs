@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use taskloom_transports::EventId;
 
 use crate::{
-    Error, Result,
+    Result,
     apply::tx::Tx,
     model::{ActorKey, Landing, Receipt, Starter},
     render::refusal,
@@ -35,10 +35,12 @@ pub fn key_of_call(
     operation: Option<&str>,
 ) -> Result<Key> {
     let digest = digest(&(tool, &actor.agent, arguments));
-    let turn = tx.actor(actor)?.state.turn.ok_or_else(Error::stopped)?;
-    let id = match operation {
-        Some(operation) => format!("{}/{operation}", actor.thread),
-        None => format!("turn {}/{digest}", turn.id),
+    let turn = tx.actor(actor)?.state.turn.filter(|turn| turn.run.is_some());
+    let id = match (operation, turn) {
+        (Some(operation), _) => format!("{}/{operation}", actor.thread),
+        (None, Some(turn)) => format!("turn {}/{digest}", turn.id),
+        // A terminal session asks for the same review again, of files that have changed.
+        (None, None) => tx.new_id(),
     };
     Ok(Key { id, digest })
 }

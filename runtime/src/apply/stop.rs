@@ -19,15 +19,17 @@ use crate::{
     },
     model::*,
     render::{
-        journal,
+        self, journal,
         landing::refusal::no_such_landing,
-        notice::{self, Stopped},
         refusal,
+        stop::{Reached, Stopped},
     },
 };
 
 /// The most worktrees that a stop's notice looks at, from the top of its tree.
 const MAX_NAMED: usize = 30;
+/// The same for the actors whose plans it gives, and for tasks.
+const MAX_LISTED: usize = 10;
 /// No limit, as far as SQLite can count.
 const ALL: usize = usize::MAX >> 1;
 
@@ -70,7 +72,7 @@ pub fn thread(
         && let Some(agent) = responder
         && !presence::is_occupied(tx, agent)
     {
-        tx.say(agent, thread, notice::stopped(by, &stopped))?;
+        tx.say(agent, thread, render::stop::notice(by, &stopped))?;
     }
     Ok(())
 }
@@ -129,6 +131,7 @@ pub fn stoppable_actors(tx: &Tx<'_>) -> Result<Vec<ActorKey>> {
 fn trees(tx: &mut Tx<'_>, tops: Vec<Thread>, when: Moment<'_>) -> Result<Stopped> {
     let threads = tx.db.with_descendants(tops)?;
     let mut stopped = Stopped::default();
+    let mut given = Vec::new();
     for thread in &threads {
         tx.change_thread(&thread.key, |thread| mark(thread, when))?;
         stop_landing(tx, thread, when, &mut stopped)?;
@@ -139,6 +142,9 @@ fn trees(tx: &mut Tx<'_>, tops: Vec<Thread>, when: Moment<'_>) -> Result<Stopped
             if state.asked_at > when.order && !loses_its_task {
                 withdraw(tx, &key, when, &mut stopped)?;
             } else {
+                if state.busy && given.len() < MAX_LISTED {
+                    given.extend(tx.db.tasks_of(&key, MAX_LISTED)?.into_iter().rev());
+                }
                 empty(tx, &key, when, &mut stopped)?;
             }
         }
@@ -157,6 +163,10 @@ fn trees(tx: &mut Tx<'_>, tops: Vec<Thread>, when: Moment<'_>) -> Result<Stopped
             })?;
             stopped.spares_later_work = true;
         }
+    }
+    for task in given.iter().take(MAX_LISTED) {
+        let url = tx.link_to(&task.thread)?;
+        stopped.task_lines.push(render::task::line(&tx.db.get(&task.id)?, url.as_deref()));
     }
     stopped.places.sort();
     stopped.places.dedup();
@@ -228,6 +238,11 @@ fn empty(tx: &mut Tx<'_>, key: &ActorKey, when: Moment<'_>, stopped: &mut Stoppe
         {
             stopped.places.push(format!("{}/", name.to_string_lossy()));
         }
+    }
+    let has_said = state.outlook.is_some() || !state.plan.is_empty();
+    if has_said && stopped.reached.len() < MAX_LISTED {
+        let agent = key.agent.clone();
+        stopped.reached.push(Reached { agent, plan: state.plan, outlook: state.outlook });
     }
     let is_confined = tx.config.agents.get(&key.agent).is_some_and(|it| it.confine.is_some());
     if is_confined && state.turn.is_none_or(|turn| turn.run.is_none()) {

@@ -11,6 +11,7 @@ use crate::{
         routing::backlog,
         schedules,
         tasks::{absent_peers, deadline},
+        terminal::{seat, unfetched},
         turns::blocking,
         tx::Tx,
     },
@@ -48,6 +49,8 @@ pub fn fire(tx: &mut Tx<'_>, due: &Due) -> Result<()> {
         Due::Push(id) => move_landing(tx, id, Move::Pushes),
         Due::LandingExpiry(id) => move_landing(tx, id, Move::Expired),
         Due::ReviewRetry(id) => reviews::progress::resume(tx, id),
+        Due::Session(agent) => seat::give_up_on(tx, agent),
+        Due::Unfetched(actor) => unfetched::look(tx, actor),
     }
 }
 

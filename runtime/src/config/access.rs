@@ -28,8 +28,21 @@ impl Config {
 
     /// Whether the agent's own `users`, if it has any, list this one.
     pub(crate) fn narrowed_to(&self, user: &UserId, agent: &str) -> bool {
-        let own = self.agents.get(agent).and_then(|agent| agent.users.as_ref());
-        own.is_none_or(|users| lists(users, user))
+        let Some(agent) = self.agents.get(agent) else { return true };
+        match (&agent.users, &agent.terminal) {
+            (Some(users), _) => lists(users, user),
+            (None, Some(owner)) => owner == user.as_str(),
+            (None, None) => true,
+        }
+    }
+
+    /// The person whose terminal session this agent is.
+    pub(crate) fn owner_of(&self, agent: &str) -> Option<UserId> {
+        Some(self.agents.get(agent)?.terminal.as_deref()?.into())
+    }
+
+    pub(crate) fn is_terminal(&self, agent: &str) -> bool {
+        self.agents.get(agent).is_some_and(|agent| agent.terminal.is_some())
     }
 
     pub(crate) fn may_approve(&self, user: &UserId, agent: &str) -> bool {

@@ -9,8 +9,8 @@ use taskloom_transports::{Credential, Login, UserId};
 use super::{Confine, Fallback, Price, secret, values};
 use crate::{Result, internal::HELPER_MARKER};
 
-/// One agent: a chat account and a program. Exactly one of `preset`, `command`, `run` and
-/// `dispatch` is set.
+/// One agent: a chat account and a program. Exactly one of `preset`, `command`, `run`,
+/// `dispatch` and `terminal` is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -37,6 +37,8 @@ pub struct Agent {
     pub run: Option<Vec<String>>,
     /// The agents or roles that each get the request as a task.
     pub dispatch: Option<Vec<String>>,
+    /// The person whose own coding session it is, through `taskloom mcp`.
+    pub terminal: Option<String>,
     /// Its working folder.
     pub workdir: PathBuf,
     /// A model that the program offers.
@@ -53,7 +55,7 @@ pub struct Agent {
     /// How long a turn waits for a model before it does. The default is 2 minutes.
     #[serde(with = "values::optional_duration")]
     pub fall_back_after: Option<Duration>,
-    /// Narrows `access.users`.
+    /// Narrows `access.users`. For a `terminal` the default is its owner alone.
     pub users: Option<Vec<String>>,
     /// Narrows `access.approvers`.
     pub approvers: Option<Vec<String>>,

@@ -57,6 +57,7 @@ fn resolve_agent(agent: &mut Agent, folder: &Path) {
     resolve_optional_path(&mut agent.token_file, folder);
 
     trim_optional(&mut agent.user);
+    trim_optional(&mut agent.terminal);
     trim_optional(&mut agent.password_env);
     trim_optional(&mut agent.token_env);
     trim_optional(&mut agent.base);

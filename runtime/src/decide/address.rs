@@ -41,6 +41,8 @@ impl<'a> Address<'a> {
 pub struct Candidate {
     pub name: String,
     pub open_tasks: usize,
+    /// Whether it is a terminal agent with no session.
+    pub is_away: bool,
 }
 
 /// Who asks.
@@ -116,7 +118,8 @@ pub fn has_role(config: &Config, name: &str, target: &str) -> bool {
     config.roles_of(name).iter().any(|role| role.eq_ignore_ascii_case(target))
 }
 
-/// One that accepts the work comes first, then one that is not the asker, then the least busy.
+/// One that accepts the work comes first, then one that is not away, then one that is not the
+/// asker, then the least busy.
 fn preferred<'a>(
     config: &Config,
     holders: impl Iterator<Item = &'a Candidate>,
@@ -125,7 +128,7 @@ fn preferred<'a>(
     holders.min_by_key(|holder| {
         let refuses = check_accepts(config, &holder.name, asker).is_err();
         let is_asker = asker.agent == Some(&holder.name);
-        (refuses, is_asker, holder.open_tasks)
+        (refuses, holder.is_away, is_asker, holder.open_tasks)
     })
 }
 

@@ -23,11 +23,14 @@ pub fn next_brief(brief: &DailyBrief, zone: &TimeZone, now: Time) -> Option<Time
     times.map(Time::from).find(|time| *time > now)
 }
 
-/// `2h`, `yesterday`, `2026-12-24` or an RFC 3339 time.
-pub fn since(text: &str, zone: &TimeZone, now: Time) -> Option<Time> {
+/// `2h`, `yesterday`, `2026-12-24`, an RFC 3339 time, or `last`: when the person was last there.
+pub fn since(text: &str, zone: &TimeZone, last: Option<Time>, now: Time) -> Option<Time> {
     let text = text.trim_start_matches("since ").trim_end_matches(" ago");
     if text.is_empty() {
         return Some(now - DAY);
+    }
+    if text.eq_ignore_ascii_case("last") {
+        return Some(last.unwrap_or(now - DAY));
     }
     if let Ok(time) = text.parse::<Timestamp>() {
         return Some(time.into());

@@ -1,7 +1,6 @@
 //! The one way in for embedders, HTTP and the command line.
 
 mod capacity;
-mod given_files;
 mod hooks;
 mod journal;
 mod landing;
@@ -26,8 +25,10 @@ pub use self::{
 };
 use crate::{
     Assignment, Code, Error, Records, Result, Task,
+    actor::Terminals,
     apply::{Assigned, Input},
     config::Config,
+    given_files,
     hub::Hub,
 };
 
@@ -65,7 +66,9 @@ impl Handle {
     pub async fn assign(&self, mut assignment: Assignment) -> Result<Task> {
         self.ready().await;
         if let Some(folder) = &assignment.from {
-            let files = given_files::read(&self.hub, &assignment, folder).await;
+            let room = self.hub.read(|db| db.room_named(assignment.room.trim()))?;
+            let wanted = assignment.agent.trim();
+            let files = given_files::read(&self.hub, folder, room.as_ref(), wanted).await;
             assignment.files = Some(Box::new(files));
         }
         let Assigned { task: id, replayed } = self.hub.ask(Input::Assign(assignment)).await?;
@@ -151,6 +154,12 @@ impl Handle {
         let room = account.join(room).await?;
         let transaction = uuid::Uuid::new_v4().to_string();
         Ok(account.send(&room, &transaction, &Content::Message(message)).await?)
+    }
+
+    /// What `taskloom mcp` talks to. It is no part of the API.
+    #[doc(hidden)]
+    pub fn terminals(&self) -> &Terminals {
+        &self.running.terminals
     }
 
     /// A link that opens an event in a person's client.

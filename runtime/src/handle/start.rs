@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Caveat, Code, Error, Result,
-    actor::{Host, Services, Supervision},
+    actor::{Host, Services, Supervision, Terminals},
     agent::{check_agent, check_confinement, check_landing, process::Spawner},
     apply::Input,
     config::Config,
@@ -28,7 +28,7 @@ use crate::{
 
 /// The built-in tools that came after the first release. A host's own tool of such a name takes its
 /// place.
-const LATER_TOOLS: [&str; 3] = ["get_file", "land", "cancel_landing"];
+const LATER_TOOLS: [&str; 5] = ["get_file", "land", "cancel_landing", "tell", "plan_capacity"];
 
 type MakeTransport = Box<dyn FnOnce(&Config) -> Result<Arc<dyn Transport>> + Send>;
 
@@ -47,6 +47,7 @@ pub struct Parts {
 /// What the clones of a handle own together. Dropping it ends the team.
 pub(super) struct Running {
     pub supervision: Supervision,
+    pub terminals: Terminals,
     pub accounts: Mutex<BTreeMap<String, Loop>>,
     /// Taken by the shutdown.
     pub background: Mutex<Option<Background>>,
@@ -138,10 +139,12 @@ impl Parts {
             start_loop("store", &hub, Hub::watch_store),
             start_loop("clock", &hub, Hub::watch_clock),
         ];
-        let supervision = Supervision::start(Arc::new(services)).await?;
+        let services = Arc::new(services);
+        let supervision = Supervision::start(services.clone()).await?;
         let ended = hub.stopping.child_token();
         let running = Running {
             supervision,
+            terminals: Terminals::new(services),
             accounts: Mutex::default(),
             background: Mutex::new(Some(Background { loops, lock })),
             _end_on_drop: ended.clone().drop_guard(),

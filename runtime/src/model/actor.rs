@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use taskloom_context_mcp::SpawnId;
 use taskloom_transports::{Attachment, Event, EventId, UserId};
 
-use super::{ClaimId, Cost, LandingId, Meter, PostId, RunId, TaskId, ThreadKey, Time, TurnId};
+use super::{
+    ClaimId, Cost, LandingId, Meter, Outlook, PlanStep, PostId, RunId, TaskId, ThreadKey, Time,
+    Told, TurnId,
+};
 use crate::Error;
 
 /// One agent in one thread.
@@ -49,6 +52,9 @@ pub struct ActorState {
     pub blocked: Option<Blocked>,
     /// A person stopped one of its tasks, so it may start no more until a person writes.
     pub barred: bool,
+    /// Whether its thread has heard that its work waits for a terminal session.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub told_away: bool,
     pub handoff: Option<Handoff>,
     /// Whether it has handed this thread on, so that the thread's change may be partly its own.
     pub has_handed_on: bool,
@@ -82,6 +88,12 @@ pub struct ActorState {
     pub offers: Offers,
     /// The progress message of the turn that runs, or waits for a slot.
     pub progress: Option<PostId>,
+    /// Its newest `report_progress`, until its next turn, or until it has nothing left to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outlook: Option<Outlook>,
+    /// Its newest plan, until it has nothing left to do.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plan: Vec<PlanStep>,
     pub worktree: Option<Worktree>,
     /// The earliest [`InboxRow::asked_at`] that its newest turn began with.
     pub asked_at: i64,
@@ -229,6 +241,9 @@ pub struct Turn {
     /// How often it has moved to another program.
     #[serde(default)]
     pub moves: usize,
+    /// What other agents had left for its agent when it began.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub news: Vec<Told>,
 }
 
 const EARLIER_STEPS: usize = 60;
@@ -247,6 +262,7 @@ impl Turn {
             began: now,
             without_model: None,
             moves: 0,
+            news: Vec::new(),
         }
     }
 

@@ -8,9 +8,11 @@ mod change;
 mod landing;
 mod log;
 mod post;
+mod progress;
 mod proposal;
 mod review;
 mod room;
+mod seat;
 mod spending;
 mod task;
 mod thread;
@@ -20,8 +22,8 @@ use serde::{Deserialize, Serialize};
 use taskloom_transports::{RoomId, UserId, string_id};
 
 pub use self::{
-    actor::*, capacity::*, card::*, change::*, landing::*, log::*, post::*, proposal::*, review::*,
-    room::*, spending::*, task::*, thread::*, time::Time,
+    actor::*, capacity::*, card::*, change::*, landing::*, log::*, post::*, progress::*,
+    proposal::*, review::*, room::*, seat::*, spending::*, task::*, thread::*, time::Time,
 };
 
 string_id! {
@@ -89,6 +91,10 @@ pub enum Due {
     LandingExpiry(LandingId),
     /// The forge is tried again for this review.
     ReviewRetry(String),
+    /// This agent's terminal session has had its time to come back after a start.
+    Session(String),
+    /// The work of this actor waits for a terminal session.
+    Unfetched(ActorKey),
 }
 
 impl Due {

@@ -77,7 +77,7 @@ impl Room {
     ) -> Option<Cow<'a, Agent>> {
         let usual = config.agents.get(agent)?;
         let is_reviewer = thread.is_review && usual.dispatch.is_none();
-        if thread.gate.is_none() && !is_reviewer {
+        if usual.terminal.is_some() || (thread.gate.is_none() && !is_reviewer) {
             return self.settings(config, agent);
         }
         let own = Agent { workspace: Workspace::Worktree, ..usual.clone() };

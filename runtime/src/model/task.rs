@@ -101,7 +101,8 @@ impl Snapshot {
 
     /// Whether there is a change that the assignee's folder lacks.
     pub fn is_missed_by(&self, assignee: &Agent) -> bool {
-        self.has_change() && self.of_worktree && assignee.works_in_shared_folder()
+        let is_elsewhere = self.of_worktree && assignee.works_in_shared_folder();
+        self.has_change() && (is_elsewhere || assignee.terminal.is_some())
     }
 }
 

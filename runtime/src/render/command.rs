@@ -139,7 +139,7 @@ pub fn brief_usage() -> Draft {
 }
 
 pub fn catchup_usage() -> Draft {
-    let text =
-        "Say since when, as in `!catchup 3h`, `!catchup yesterday` or `!catchup 2026-12-24`.";
+    let text = "Say since when, as in `!catchup 3h`, `!catchup yesterday`, `!catchup 2026-12-24` \
+                or `!catchup last`.";
     Draft::notice("catchup", text)
 }

@@ -12,6 +12,10 @@ pub fn sent(room: &RoomId, text: &str) -> String {
     format!("send_message to {room}: {}", one_line(text, QUOTED_BYTES))
 }
 
+pub fn told(recipients: &[String], text: &str) -> String {
+    format!("tell to {}: {}", recipients.join(", "), one_line(text, QUOTED_BYTES))
+}
+
 pub fn asked(question: &str) -> String {
     format!("ask: {}", one_line(question, QUOTED_BYTES))
 }

@@ -9,6 +9,7 @@ pub mod journal;
 pub mod landing;
 pub mod log;
 pub mod markdown;
+pub mod news;
 pub mod note;
 pub mod notice;
 pub mod parts;
@@ -21,8 +22,10 @@ mod snapshots;
 pub mod spending;
 pub mod split;
 pub mod status;
+pub mod stop;
 pub mod summary;
 pub mod task;
+pub mod terminal;
 pub mod tool_result;
 
 use std::time::Duration;

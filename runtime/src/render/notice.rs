@@ -5,8 +5,7 @@ use std::{path::Path, time::Duration};
 use taskloom_transports::UserId;
 
 use super::{
-    clip, counted,
-    landing::notice::despite_a_stop,
+    clip,
     markdown::{code, plain},
     span,
 };
@@ -14,7 +13,7 @@ use crate::{
     Code, Error,
     config::Agent,
     decide::{command::COMMANDS, turn::Notice},
-    model::{Choices, Draft, Landing, LandingStatus, Work},
+    model::{Choices, Draft},
 };
 
 const LIST_LINES: usize = 30;
@@ -66,67 +65,6 @@ pub fn turn_over(agent: &str, notice: &Notice, failures: u32) -> Draft {
                        starts a fresh one.";
     }
     draft
-}
-
-/// What a stop ended.
-#[derive(Default)]
-pub struct Stopped {
-    pub turns: usize,
-    pub messages: usize,
-    pub tasks: usize,
-    /// Those that it has called off, and those for which it came too late.
-    pub landings: Vec<Landing>,
-    /// The shared folders where turns were cut short.
-    pub places: Vec<String>,
-    /// The worktrees of its actors, whether they were in a turn or waiting.
-    pub work: Vec<Work>,
-    /// Whether it was decrypted late, and somebody has written since.
-    pub spares_later_work: bool,
-}
-
-pub fn stopped(by: Option<&UserId>, what: &Stopped) -> Draft {
-    let by = match by {
-        Some(user) => format!("by {}", plain(user.as_str())),
-        None => "from the command line".to_owned(),
-    };
-    let mut text = format!("🛑 Stopped {by}: {}.", stopped_counts(what));
-    if !what.places.is_empty() {
-        let places: Vec<_> = what.places.iter().take(10).map(|place| code(place)).collect();
-        text.push_str(&format!(" Unfinished changes stay in {}.", places.join(", ")));
-    }
-    for sentence in what.landings.iter().filter_map(despite_a_stop).take(10) {
-        text.push_str(&format!(" {sentence}"));
-    }
-    text += if what.spares_later_work {
-        " What was asked after it goes on."
-    } else {
-        " Write here to go on."
-    };
-    Draft { work: what.work.clone(), ..Draft::notice(Code::Stopped, text) }
-}
-
-/// As in `2 turns, 1 task`.
-fn stopped_counts(what: &Stopped) -> String {
-    let cancelled = what
-        .landings
-        .iter()
-        .filter(|it| matches!(it.status(), LandingStatus::Cancelled | LandingStatus::Proposed));
-    let counts = [
-        (what.turns, "turn"),
-        (what.messages, "waiting message"),
-        (what.tasks, "task"),
-        (cancelled.count(), "landing"),
-    ];
-    let mut parts = Vec::new();
-    for (count, noun) in counts {
-        if count > 0 {
-            parts.push(counted(count, noun));
-        }
-    }
-    if parts.is_empty() {
-        return "nothing was running".to_owned();
-    }
-    parts.join(", ")
 }
 
 pub fn before_the_stop() -> Draft {

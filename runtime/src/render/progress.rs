@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{markdown::plain, one_line, span, spending::figure};
-use crate::model::Spent;
+use crate::model::{Outlook, Spent, Time};
 
 const PLAN_LINES: usize = 10;
 
@@ -14,9 +14,16 @@ pub struct Activity {
     pub tool: Option<String>,
     /// Its last report or remark.
     pub remark: Option<String>,
-    pub percent: Option<u8>,
+    pub outlook: Option<Outlook>,
     /// The titles of its newest tool calls.
     pub steps: Vec<String>,
+}
+
+impl Activity {
+    pub fn report(&mut self, outlook: Outlook) {
+        self.remark = Some(outlook.text.clone());
+        self.outlook = Some(outlook);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,10 +40,13 @@ pub const WAITING: &str = "⏳ Waiting for a free slot";
 
 /// `tasks` are lines of a list.
 pub fn running(activity: &Activity, tasks: &[String], elapsed: Duration) -> String {
-    let percent = activity.percent.map(|percent| format!(", {percent}%")).unwrap_or_default();
-    let mut lines = vec![format!("⏳ Working for {}{percent}", span(elapsed))];
+    let figures = activity.outlook.as_ref().map(figures).unwrap_or_default();
+    let mut lines = vec![format!("⏳ Working for {}{figures}", span(elapsed))];
     if let Some(remark) = &activity.remark {
         lines.push(plain(&one_line(remark, 300)));
+    }
+    for blocker in activity.outlook.iter().flat_map(|outlook| &outlook.blockers) {
+        lines.push(format!("⛔ Blocked by: {}", plain(blocker)));
     }
     for (step, title) in shown_steps(&activity.plan) {
         let mark = match step {
@@ -51,6 +61,21 @@ pub fn running(activity: &Activity, tasks: &[String], elapsed: Duration) -> Stri
     }
     lines.extend_from_slice(tasks);
     lines.join("\n")
+}
+
+/// As in `, 40%, about 17 min left`.
+fn figures(outlook: &Outlook) -> String {
+    let percent = outlook.percent.map(|percent| format!(", {percent}%"));
+    let left = outlook.minutes_left.map(|minutes| format!(", about {minutes} min left"));
+    percent.into_iter().chain(left).collect()
+}
+
+/// An actor's last report, as lines of a list below its own.
+pub fn reported(outlook: &Outlook, now: Time) -> Vec<String> {
+    let (age, text) = (span(now.since(outlook.at)), plain(&outlook.text));
+    let mut lines = vec![format!("  - Said {age} ago: {text}{}", figures(outlook))];
+    lines.extend(outlook.blockers.iter().map(|it| format!("  - Blocked by: {}", plain(it))));
+    lines
 }
 
 /// A long plan is shown from two steps before its first open one, or else up to its end.

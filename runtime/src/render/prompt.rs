@@ -13,7 +13,7 @@ use crate::{
     decide::pattern,
     model::{
         Caller, Claim, Decision, Denial, Judged, Landing, Person, Room, Said, Snapshot, Target,
-        Task, Time,
+        Task, Time, Told,
     },
 };
 
@@ -57,6 +57,7 @@ pub struct Preface<'a> {
     pub earlier: &'a [Earlier],
     /// The messages that those of this prompt reply to.
     pub replied_to: &'a [(EventId, Earlier)],
+    pub news: &'a [Told],
     /// What an interrupted turn had done, if this resumes one.
     pub resumed: Option<&'a [String]>,
 }
@@ -78,6 +79,7 @@ pub fn prompt(preface: &Preface<'_>, items: &[PromptItem], agent: &Agent) -> Str
         let block = untrusted(&message.line());
         parts.push(format!("The message {id}, which is replied to below:\n{block}"));
     }
+    parts.extend(preface.news.iter().map(super::news::heard));
     if let Some(done) = preface.resumed {
         parts.push(resumption(done));
     }

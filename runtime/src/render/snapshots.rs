@@ -54,10 +54,17 @@ fn every_kind_of_post() {
     let (approval, _) = card::permission("lead", &request);
     let options = vec!["main".to_owned(), "release".to_owned()];
     let plan = vec![(Step::Done, "Read".into()), (Step::Active, "Test".into())];
+    let outlook = Outlook {
+        text: "Half *way*".into(),
+        percent: Some(50),
+        blockers: vec!["No <b>spec</b>".into()],
+        minutes_left: Some(17),
+        at: Time::default(),
+    };
     let activity = Activity {
         plan,
         tool: Some("cargo test".into()),
-        percent: Some(50),
+        outlook: Some(outlook.clone()),
         ..Activity::default()
     };
     let spent = Spent {
@@ -65,7 +72,11 @@ fn every_kind_of_post() {
         tokens: Some(1200),
         cost: Some((0.031, "USD".into())),
     };
-    let stopped = notice::Stopped {
+    let steps = [("Read", true), ("Test *it*", false)];
+    let plan = steps.map(|(title, is_done)| PlanStep { title: title.into(), is_done }).into();
+    let stopped = super::stop::Stopped {
+        reached: vec![super::stop::Reached { agent: "lead".into(), plan, outlook: Some(outlook) }],
+        task_lines: Vec::new(),
         landings: Vec::new(),
         spares_later_work: false,
         turns: 2,
@@ -112,7 +123,7 @@ fn every_kind_of_post() {
                 true
             )
         ),
-        ("notice", notice::stopped(Some(&ana), &stopped).text),
+        ("notice", super::stop::notice(Some(&ana), &stopped).text),
         ("notice", notice::blocked(&quota).text),
         ("notice", notice::help(&["compact".into()]).text),
     ]));
@@ -129,6 +140,7 @@ fn a_resumed_prompt() {
         instructions: &["Be brief.".into()],
         earlier: &earlier,
         replied_to: &[],
+        news: &[Told { from: "lead".into(), at: Time(0), text: "The parser is frozen.".into() }],
         resumed: Some(&["start_task_threads: task-1".into()]),
     };
     let said = Said {

@@ -7,6 +7,7 @@ use super::{
     one_line, span,
 };
 use crate::{
+    config::Config,
     decide::ready::Awaited,
     model::{Actor, ActorState, Draft, Task, Thread, Time},
 };
@@ -40,8 +41,18 @@ pub fn request_line(request: &OpenRequest<'_>, now: Time) -> String {
     format!("- {label} to {agent}, last active {quiet} ago")
 }
 
-pub fn actor_line(actor: &Actor, thread: &Thread, awaited: &Awaited, now: Time) -> String {
-    let doing = doing(&actor.state, thread, awaited, now);
+pub fn actor_line(
+    config: &Config,
+    actor: &Actor,
+    thread: &Thread,
+    awaited: &Awaited,
+    now: Time,
+) -> String {
+    let doing = if actor.state.ready.is_some() && config.is_terminal(&actor.key.agent) {
+        "waits for its terminal session".to_owned()
+    } else {
+        doing(&actor.state, thread, awaited, now)
+    };
     let mut line = format!("- **{}** {doing}", actor.key.agent);
     if awaited.waiting_messages > 0 {
         line.push_str(&format!(", with {} to come", counted(awaited.waiting_messages, "message")));

@@ -99,7 +99,9 @@ pub fn handoff(to: &str, prompt: &str) -> String {
 /// What a caller is told beside a task that has started.
 pub fn note_for_caller(assignee: &Agent, snapshot: Option<&Snapshot>) -> Option<String> {
     let mut notes = Vec::from_iter(fixed_command(assignee));
-    if snapshot.is_some_and(|it| it.is_missed_by(assignee)) {
+    if assignee.terminal.is_some() {
+        notes.push("It is a person's own session, so it may take a while.".into());
+    } else if snapshot.is_some_and(|it| it.is_missed_by(assignee)) {
         let note = "It works in the shared folder, which lacks your changes: what it runs does \
                     not test them.";
         notes.push(note.into());

@@ -175,3 +175,13 @@ fn holder(claim: &Claim) -> Value {
 pub fn released() -> Value {
     json!({"status": "released"})
 }
+
+pub fn planned(start: Time) -> Value {
+    json!({"starts_at": start.timestamp()})
+}
+
+// report_progress
+
+pub fn recorded() -> Value {
+    json!({"status": "recorded"})
+}

@@ -13,6 +13,7 @@ mod queries;
 mod recent;
 mod records;
 mod retention;
+mod seats;
 mod writer;
 
 use std::path::{Path, PathBuf};

@@ -161,6 +161,16 @@ impl<'a> Db<'a> {
         Ok(())
     }
 
+    /// A setting that holds JSON.
+    pub fn stored<T: DeserializeOwned>(self, key: &str) -> Result<Option<T>> {
+        let Some(text) = self.setting(key)? else { return Ok(None) };
+        serde_json::from_str(&text).map(Some).map_err(super::damaged)
+    }
+
+    pub fn store(self, key: &str, value: &impl Serialize) -> Result<()> {
+        self.set(key, &serde_json::json!(value).to_string())
+    }
+
     /// The id that this store and its backups share.
     pub fn store_id(self) -> Result<String> {
         self.setting("store")?.ok_or_else(|| super::damaged("it has no id"))

@@ -39,7 +39,9 @@ async fn check_team(report: &mut Report, config: &Config) {
     matrix::check(report, config).await;
     let team = Builder::from_config(config.clone());
     for (name, agent) in &config.agents {
-        programs::check(report, config, name, agent).await;
+        if agent.terminal.is_none() {
+            programs::check(report, config, name, agent).await;
+        }
     }
     for name in config.forges.keys() {
         let fine = "its token may write to the repository";
@@ -80,6 +82,7 @@ fn check_sandboxes(report: &mut Report, config: &Config) {
         .agents
         .iter()
         .filter(|(_, agent)| !agent.is_sandboxed() && agent.dispatch.is_none())
+        .filter(|(_, agent)| agent.terminal.is_none())
         .map(|(name, _)| name.as_str())
         .collect();
     if exposed.is_empty() {

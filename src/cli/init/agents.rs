@@ -20,17 +20,20 @@ enum Program {
     Command(Vec<String>),
     /// It gives its work to the built-in checks.
     Dispatch,
+    /// The own session of this person.
+    Terminal(String),
 }
 
 /// Adds those that `agents` lacks.
 pub async fn add(agents: &mut Table, arguments: &Arguments, place: &Place<'_>) -> Result<()> {
     let workdir = workdir(arguments)?;
     let in_repository = git(&workdir, &["rev-parse", "--verify", "HEAD"]).await.is_ok();
-    let mut team = choose(arguments)?;
+    let mut team = choose(arguments, place.person)?;
     team.retain(|new| !agents.contains_key(&new.name));
     for NewAgent { name, program } in team {
         let what = match &program {
             Program::Preset(preset) => format!(" ({preset})"),
+            Program::Terminal(owner) => format!(" (the terminal session of {owner})"),
             _ => String::new(),
         };
         out!("Adding {name}{what}, which works in {}.", workdir.display());
@@ -38,6 +41,7 @@ pub async fn add(agents: &mut Table, arguments: &Arguments, place: &Place<'_>) -
         match &program {
             Program::Preset(preset) => agent["preset"] = value(preset.to_string()),
             Program::Command(words) => agent["command"] = list(words),
+            Program::Terminal(owner) => agent["terminal"] = value(owner),
             Program::Dispatch => agent["dispatch"] = list(NAMES),
         }
         agent["workdir"] = value(workdir.to_string_lossy().as_ref());
@@ -86,17 +90,17 @@ pub fn workdir(arguments: &Arguments) -> Result<PathBuf> {
         .map_err(|error| invalid(format!("{given}: {error}."), "Name a folder with --workdir."))
 }
 
-fn choose(arguments: &Arguments) -> Result<Vec<NewAgent>> {
+fn choose(arguments: &Arguments, person: &str) -> Result<Vec<NewAgent>> {
     let installed = match arguments.preset {
         Some(preset) => vec![preset],
         None if arguments.checks_only => Vec::new(),
         None => Preset::ALL.iter().copied().filter(|preset| preset.is_present()).collect(),
     };
     if !arguments.agents.is_empty() {
-        return coding_team(&arguments.agents, &installed);
+        return coding_team(&arguments.agents, &installed, person);
     }
     if !installed.is_empty() {
-        return coding_team(&["lead".into(), "reviewer".into()], &installed);
+        return coding_team(&["lead".into(), "reviewer".into()], &installed, person);
     }
     out!(
         "With no coding agent, the team is a lead and three built-in checks. Add one later with \
@@ -110,19 +114,28 @@ fn choose(arguments: &Arguments) -> Result<Vec<NewAgent>> {
     Ok(team)
 }
 
-/// Each of `entries` is `NAME` or `NAME=PRESET`.
-fn coding_team(entries: &[String], installed: &[Preset]) -> Result<Vec<NewAgent>> {
+/// Each of `entries` is `NAME`, `NAME=PRESET`, `NAME=@OWNER:SERVER`, or `NAME=terminal` for a
+/// session of `person`.
+fn coding_team(entries: &[String], installed: &[Preset], person: &str) -> Result<Vec<NewAgent>> {
     let mut team = Vec::new();
     for (number, entry) in entries.iter().enumerate() {
         let wrong =
             |why: &str| invalid(format!("--agent {entry}: {why}."), "Write it as NAME=claude.");
-        let (name, preset) = match entry.split_once('=') {
-            Some((name, preset)) => (name, parse_preset(preset).map_err(|why| wrong(&why))?),
+        let (name, program) = match entry.split_once('=').map(|(name, it)| (name, it.trim())) {
+            Some((name, kind)) if kind.eq_ignore_ascii_case("terminal") => {
+                (name, Program::Terminal(person.to_owned()))
+            }
+            Some((name, owner)) if owner.starts_with('@') => {
+                (name, Program::Terminal(owner.into()))
+            }
+            Some((name, preset)) => {
+                (name, Program::Preset(parse_preset(preset).map_err(|why| wrong(&why))?))
+            }
             None if installed.is_empty() => return Err(wrong("no coding agent is installed")),
             // Where several are installed, the reviewer is another than the lead.
-            None => (entry.as_str(), installed[number % installed.len()]),
+            None => (entry.as_str(), Program::Preset(installed[number % installed.len()])),
         };
-        team.push(NewAgent { name: name.trim().to_lowercase(), program: Program::Preset(preset) });
+        team.push(NewAgent { name: name.trim().to_lowercase(), program });
     }
     Ok(team)
 }

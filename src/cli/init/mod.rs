@@ -10,6 +10,7 @@ mod confine;
 mod forge;
 mod landing;
 mod questions;
+mod terminal;
 mod toolchains;
 
 use std::{
@@ -21,7 +22,7 @@ use taskloom::{Config, Error, Result, config::Preset};
 use taskloom_runtime::internal::disk;
 use toml_edit::{Array, DocumentMut, Item, Table, Value, value};
 
-use super::{invalid, parse_preset};
+use super::{chat, invalid, parse_preset};
 
 #[cfg(feature = "matrix")]
 pub const TOKEN_ADVICE: &str = "This homeserver's logins go through Matrix Authentication Service. \
@@ -50,7 +51,8 @@ pub struct Arguments {
     /// Create the room without end-to-end encryption
     #[arg(long)]
     pub unencrypted: bool,
-    /// An agent, as NAME or NAME=PRESET; may be repeated [default: lead and reviewer]
+    /// An agent, as NAME or NAME=PRESET, or a person's own session, as NAME=terminal or
+    /// NAME=@OWNER:SERVER; may be repeated [default: lead and reviewer]
     #[arg(long = "agent", value_name = "NAME[=PRESET]")]
     pub agents: Vec<String>,
     /// The coding agent to use [default: one that is installed, or else built-in checks]
@@ -102,6 +104,8 @@ pub struct Place<'a> {
     folder: &'a Path,
     server: &'a str,
     room: &'a str,
+    /// Whoever runs `init`, as far as is known.
+    person: &'a str,
 }
 
 fn list(items: impl IntoIterator<Item = impl Into<Value>>) -> Item {
@@ -135,13 +139,13 @@ pub async fn run(file: &Path, arguments: Arguments) -> Result<()> {
     } else {
         out!("  taskloom{flag} chat\nThen write: {request}");
     }
-    Ok(())
+    terminal::say_how_to_join(&config, file)
 }
 
 /// What a newcomer can write to this team.
 pub fn first_request(config: &Config) -> String {
-    let agent = match config.agents.keys().next() {
-        Some(first) if !config.agents.contains_key("lead") => first,
+    let agent = match config.agents.iter().find(|(_, agent)| agent.terminal.is_none()) {
+        Some((first, _)) if !config.agents.contains_key("lead") => first,
         _ => "lead",
     };
     if config.rooms.values().any(|rules| rules.land.is_some()) {
@@ -198,7 +202,8 @@ pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
     if users != known {
         table(&mut document, "access")?["users"] = list(&users);
     }
-    let place = Place { folder: file.parent().unwrap_or(&file), server, room: &room };
+    let person = &chat::user_id(&users, arguments.users.first().map(|user| user.trim().into()));
+    let place = Place { folder: file.parent().unwrap_or(&file), server, room: &room, person };
     if earlier.is_none() || !arguments.agents.is_empty() {
         agents::add(table(&mut document, "agents")?, &arguments, &place).await?;
     }

@@ -4,6 +4,7 @@
 mod confined;
 mod model;
 mod setup;
+mod terminal;
 
 use std::path::PathBuf;
 

@@ -40,7 +40,7 @@ fn cache() -> PathBuf {
 }
 
 /// Puts the package where the daemon would install it, which it can't without a network.
-async fn install(preset: Preset) {
+async fn install(preset: Preset) -> PathBuf {
     let package = match preset {
         Preset::Claude => "@agentclientprotocol/claude-agent-acp@0.101.0",
         Preset::Codex => "@agentclientprotocol/codex-acp@2.13.0",
@@ -62,6 +62,7 @@ async fn install(preset: Preset) {
         assert!(npm.arg(&folder).status().await.unwrap().success());
         write(&folder.join("installed"), "");
     }
+    folder
 }
 
 /// Writes the agent's settings into `home`, with a user's rule that denies `rmdir`. Returns its
@@ -155,13 +156,18 @@ fn configure(preset: Preset, home: &Path) -> Value {
     env
 }
 
-async fn start_offline(team: &mut Team) {
+/// The start of a command line whose one way out leads to the team's model.
+fn offline(team: &Team) -> Vec<String> {
     let socket = team.path("model.sock");
     let cache = format!("XDG_CACHE_HOME={}", cache().display());
     let relay = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/relay.mjs");
     let wrapper =
         [&OFFLINE[..], &["env", &cache, "node", relay, socket.to_str().unwrap(), PORT]].concat();
-    team.wrapper = wrapper.into_iter().map(String::from).collect();
+    wrapper.into_iter().map(String::from).collect()
+}
+
+async fn start_offline(team: &mut Team) {
+    team.wrapper = offline(team);
     team.start().await;
     team.wrapper.clear();
 }
@@ -190,6 +196,20 @@ impl Real {
     /// After `kill -9` of the one that runs.
     pub async fn start_daemon(&mut self) {
         start_offline(&mut self.team).await;
+    }
+
+    /// A person's own shell, offline too, with this coding agent's command on its `PATH`.
+    pub async fn shell_with(&self, preset: Preset, script: &str) -> tokio::process::Command {
+        let programs = install(preset).await.join("node_modules/.bin");
+        let env = configure(preset, &self.team.path("own-home"));
+        let words = offline(&self.team);
+        let mut shell = tokio::process::Command::new(&words[0]);
+        shell.args(&words[1..]).args(["sh", "-ec", script]).kill_on_drop(true);
+        shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+        for (name, value) in env.as_object().unwrap() {
+            shell.env(name, value.as_str().unwrap());
+        }
+        shell
     }
 
     pub async fn assign(&self, preset: Preset) {

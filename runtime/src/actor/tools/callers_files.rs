@@ -40,7 +40,12 @@ pub async fn of(hub: &Hub, caller: &ActorKey) -> Result<Option<CallersFiles>> {
         let home = if given.repository.exists() { &given.repository } else { &workdir };
         let workdirs = Workdir::beside(&git, home).await;
         let of_worktree = given.of_worktree;
-        return Ok(Some(CallersFiles { snapshot: Ok(given.clone()), of_worktree, workdirs }));
+        return Ok(Some(CallersFiles {
+            snapshot: Ok(given.clone()),
+            of_worktree,
+            workdirs,
+            same_files: None,
+        }));
     }
 
     let own = hub.read(|db| db.get::<Actor>(caller))?.state.worktree;
@@ -54,7 +59,7 @@ pub async fn of(hub: &Hub, caller: &ActorKey) -> Result<Option<CallersFiles>> {
     let start = Start::of(&settings, target.as_ref());
     let taken = in_time(take(&git, start, &workdir, own.as_ref(), given.as_ref())).await;
     let Some(snapshot) = taken.transpose() else { return Ok(None) };
-    Ok(Some(CallersFiles { snapshot, of_worktree: own.is_some(), workdirs }))
+    Ok(Some(CallersFiles { snapshot, of_worktree: own.is_some(), workdirs, same_files: None }))
 }
 
 fn may_get_a_worktree(config: &Config, workdir: &Path) -> bool {

@@ -11,7 +11,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use taskloom_context_mcp::{
-    Binding, ChatContext, Speaker, TaskActions, ToolError, actions::Action,
+    Binding, ChatContext, Speaker, TaskActions, ToolError,
+    actions::{Action, Progress},
 };
 use taskloom_transports::{Account, EventId, Member, RoomId, UserId};
 use tokio::sync::watch;
@@ -21,9 +22,9 @@ use crate::{
     Code, Error, Result, Task,
     agent::files,
     apply::{Input, ToolCall, ToolCaller},
-    hub::Hub,
-    model::{ActorKey, Room},
-    render::{clip, one_line},
+    hub::{Hub, now},
+    model::{ActorKey, Outlook, Room},
+    render::{clip, one_line, tool_result},
     store::Db,
 };
 
@@ -46,13 +47,6 @@ impl Host {
     pub fn new(hub: Arc<Hub>, tool_states: Arc<ToolStates>) -> Self {
         let names = RoomNames { commits: hub.commits.subscribe(), known: HashMap::new() };
         Self { hub, tool_states, names: Mutex::new(names) }
-    }
-
-    fn report_progress(&self, binding: &Binding, text: &str, percent: Option<f64>) {
-        let report = (one_line(text, 300), percent.map(|percent| percent as u8));
-        if let Some(tool_state) = self.tool_states.lock().get_mut(&binding.spawn) {
-            tool_state.report = Some(report);
-        }
     }
 
     async fn call(&self, caller: ToolCaller, call: ToolCall) -> Result<Value> {
@@ -149,6 +143,22 @@ impl ChatContext for Host {
 
 #[async_trait]
 impl TaskActions for Host {
+    async fn report(&self, binding: &Binding, progress: Progress) -> Result<Value, ToolError> {
+        let blockers = progress.blockers.iter().flatten().map(|blocker| one_line(blocker, 200));
+        let outlook = Outlook {
+            text: one_line(&progress.text, 300),
+            percent: progress.percent.map(|percent| percent as u8),
+            blockers: blockers.filter(|blocker| !blocker.is_empty()).collect(),
+            minutes_left: progress.minutes_left.map(|minutes| minutes.ceil() as u32),
+            at: now(),
+        };
+        if let Some(tool_state) = self.tool_states.lock().get_mut(&binding.spawn) {
+            tool_state.report = Some(outlook.clone());
+        }
+        let caller = ToolCaller { actor: key_of(binding), spawn: binding.spawn };
+        Ok(self.call(caller, ToolCall::ReportProgress(outlook)).await?)
+    }
+
     async fn act(&self, binding: &Binding, action: Action) -> Result<Value, ToolError> {
         let hub = &self.hub;
         let key = key_of(binding);
@@ -183,9 +193,9 @@ impl TaskActions for Host {
                 let page = hub.read(|db| db.journal(after.as_deref(), limit, reader))?;
                 json!(page)
             }
-            Action::ReportProgress { text, percent } => {
-                self.report_progress(binding, &text, percent);
-                json!({"status": "recorded"})
+            Action::Tell(call) => self.call(caller, ToolCall::Tell(call)).await?,
+            Action::PlanCapacity { resource, minutes } => {
+                tool_result::planned(hub.ask(Input::PlanClaim { resource, minutes }).await?)
             }
             Action::Who { role } => {
                 let role = role.as_deref().filter(|role| !role.is_empty());

@@ -11,11 +11,12 @@ use taskloom_context_mcp::{
 use taskloom_transports::{EventId, RoomId};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Host, callers_files, visible_rooms};
+use super::{Host, callers_files, landing::in_time, visible_rooms};
 use crate::{
     Code, Error, Result,
     agent::files,
-    apply::{Input, Outgoing, ToolCall, ToolCaller},
+    apply::{CallersFiles, Input, Outgoing, ToolCall, ToolCaller},
+    given_files,
     model::{File, Post, PostId, PostState, Task, Thread},
     store::Db,
 };
@@ -153,9 +154,19 @@ impl Host {
     pub(super) async fn start_tasks(&self, caller: ToolCaller, call: StartTasks) -> Result<Value> {
         let agent = caller.actor.agent.clone();
         let began = Instant::now();
-        let files = callers_files::of(&self.hub, &caller.actor).await?;
+        let files = if self.hub.config().is_terminal(&agent) {
+            Some(in_time(self.sessions_files(&caller, &call)).await?)
+        } else {
+            callers_files::of(&self.hub, &caller.actor).await?
+        };
         let result = self.call(caller, ToolCall::StartTasks(call, files)).await?;
         self.when_posted(&agent, began, |db| with_thread_ids(db, result.clone())).await
+    }
+
+    async fn sessions_files(&self, caller: &ToolCaller, call: &StartTasks) -> Result<CallersFiles> {
+        let (_, room) = self.hub.read(|db| db.place_of(&caller.actor.thread))?;
+        let first = call.tasks.first().map_or("", |task| &task.agent);
+        Ok(given_files::of_session(&self.hub, &self.cwd(caller)?, &room, first).await)
     }
 }
 

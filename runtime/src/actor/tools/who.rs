@@ -9,7 +9,7 @@ use super::visible_rooms;
 use crate::{
     Result,
     decide::address,
-    hub::{Hub, is_in_a_turn},
+    hub::Hub,
     model::{Actor, Room, Time},
     render::prompt::description,
     store::Db,
@@ -55,7 +55,7 @@ pub fn who(hub: &Hub, db: Db<'_>, binding: &Binding, role: Option<&str>) -> Resu
             description: description(&config, &here, name),
             roles: roles.to_vec(),
             addresses,
-            state: state(hub, name, &busy),
+            state: state(hub, name, &busy, db.is_away(&config, name)?),
             open_tasks: db.load_of(name)?,
             last_seen: last_seen(db, name)?,
         });
@@ -69,15 +69,15 @@ fn last_seen(db: Db<'_>, name: &str) -> Result<Option<Timestamp>> {
     Ok(at.map(|at| Time(at).timestamp()))
 }
 
-fn state(hub: &Hub, agent: &str, busy: &[Actor]) -> &'static str {
+fn state(hub: &Hub, agent: &str, busy: &[Actor], is_away: bool) -> &'static str {
     let waits = |it: &Actor| {
         it.key.agent == agent && it.state.blocked.as_ref().is_some_and(|it| it.error.is_some())
     };
-    let works =
-        hub.live.borrow().iter().any(|(key, doing)| key.agent == agent && is_in_a_turn(doing));
+    let works = busy.iter().any(|it| it.key.agent == agent && it.state.run().is_some());
     match hub.health.borrow().links.get(agent) {
         None => "remote",
         Some(link) if link.blocker.is_some() || busy.iter().any(waits) => "blocked",
+        Some(_) if is_away => "away",
         Some(_) if works => "working",
         Some(_) => "idle",
     }

@@ -8,7 +8,7 @@ use tokio::{sync::Notify, time::Instant};
 use super::{answer::Answer, call_log::CallLog, calls::Calls, list, options, usage};
 use crate::{
     decide::turn::Rejection,
-    model::{Cost, Decision, Offers, Tab},
+    model::{Cost, Decision, Offers, PlanStep, Tab},
     render::{
         one_line,
         progress::{Activity, Step},
@@ -40,7 +40,8 @@ pub struct Transcript {
     /// The last total before that, if it was below the session's old one.
     lower_total: Option<Cost>,
     pub call_log: Option<CallLog>,
-    /// Told when `tab` or `call_log` has changed.
+    has_new_plan: bool,
+    /// Told when the plan, `tab` or `call_log` has changed.
     pub news: Arc<Notify>,
 }
 
@@ -72,6 +73,18 @@ impl Transcript {
         let (text, images) = std::mem::take(&mut self.answer).finish();
         self.flush_log();
         Finished { text, images, steps: self.calls.steps(), background: self.calls.finish() }
+    }
+
+    /// The plan, if it has changed since this was last called.
+    pub fn take_new_plan(&mut self) -> Option<Vec<PlanStep>> {
+        if !std::mem::take(&mut self.has_new_plan) {
+            return None;
+        }
+        let step = |(step, title): &(Step, String)| PlanStep {
+            title: title.clone(),
+            is_done: *step == Step::Done,
+        };
+        Some(self.activity.plan.iter().map(step).collect())
     }
 
     pub fn flush_log(&mut self) {
@@ -149,6 +162,8 @@ impl Transcript {
             "tool_call" | "tool_call_update" => self.update_call(update, size),
             "plan" => {
                 self.activity.plan = list(&update["entries"]).take(100).map(plan_entry).collect();
+                self.has_new_plan = true;
+                self.news.notify_one();
             }
             _ => {}
         }

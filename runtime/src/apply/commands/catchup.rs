@@ -22,7 +22,8 @@ pub fn on_request(
         return Ok(Some(notice::no_catchup_writer()));
     };
     let person = tx.person(&at.event.sender)?;
-    match since(text, &zone_of(&person), tx.now) {
+    let last = catchup::last_here(tx, &at.room.id, &person.id)?;
+    match since(text, &zone_of(&person), last, tx.now) {
         Some(since) => catchup::start(tx, &at.room.id, &person.id, writer, since)?,
         None => at.reply(tx, writer, command::catchup_usage())?,
     }

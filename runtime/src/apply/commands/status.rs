@@ -9,6 +9,7 @@ use crate::{
     model::*,
     render::{
         landing::notice,
+        progress,
         status::{self, OpenRequest},
     },
 };
@@ -26,7 +27,11 @@ pub fn of(tx: &Tx<'_>, at: &Placement<'_>) -> Result<Draft> {
     };
     let mut lines = Vec::new();
     for actor in tx.db.actors_in(&thread.key)? {
-        lines.push(status::actor_line(&actor, thread, &awaited::by(tx, &actor)?, tx.now));
+        let awaited = awaited::by(tx, &actor)?;
+        lines.push(status::actor_line(tx.config, &actor, thread, &awaited, tx.now));
+        if let Some(outlook) = &actor.state.outlook {
+            lines.extend(progress::reported(outlook, tx.now));
+        }
         for task in tx.db.tasks_of(&actor.key, LISTED_TASKS)?.iter().rev() {
             lines.push(status::task_line(task, tx.link_to(&task.thread)?.as_deref()));
         }

@@ -6,7 +6,7 @@ use crate::{
     Result,
     apply::{
         approvals::answers,
-        commands, derive, identities,
+        catchup, commands, derive, identities,
         routing::{arrival::Arrival, echo, edits, message, placement::Placement},
         tx::{Cause, Tx},
     },
@@ -164,6 +164,7 @@ fn persons_message(
     } else if let Some(command) = command {
         commands::run(tx, &at, command, &recipients)?;
     } else {
+        catchup::note_here(tx, &event.room, &event.sender, event.at.into())?;
         message::deliver(tx, &at, &recipients, None)?;
     }
     Ok(recipients.iter().map(|recipient| recipient.agent().to_owned()).collect())

@@ -10,7 +10,7 @@ use crate::{
     },
     config::Agent,
     model::*,
-    render::{refusal, review},
+    render::{refusal, review, terminal},
 };
 
 /// A caller's files as it gives tasks.
@@ -21,11 +21,46 @@ pub struct CallersFiles {
     pub of_worktree: bool,
     /// The configured working folders that are in its repository.
     pub workdirs: BTreeSet<PathBuf>,
+    /// For a terminal session, which may be in any folder: those that have these very files.
+    pub same_files: Option<BTreeSet<PathBuf>>,
 }
 
 /// The caller's snapshot for a task that is not stored yet, unless its assignee works in another
 /// repository or on another machine. If none could be taken, a task that needs it is refused.
 pub fn for_task(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Guarded<Option<Snapshot>> {
+    match &files.same_files {
+        Some(same_files) => of_session(tx, task, files, same_files),
+        None => of_caller(tx, task, files),
+    }
+}
+
+/// A person who asks for a review means the files in front of them, so one that can't get those is
+/// refused.
+fn of_session(
+    tx: &Tx<'_>,
+    task: &Task,
+    files: &CallersFiles,
+    same_files: &BTreeSet<PathBuf>,
+) -> Guarded<Option<Snapshot>> {
+    let name = task.assignee.name();
+    let Some(agent) = tx.config.agents.get(name) else { return of_caller(tx, task, files) };
+    let workdir = tx.room(&task.room)?.workdir(tx.config, agent);
+    let is_elsewhere = !same_files.contains(&workdir);
+    if files.workdirs.contains(&workdir) {
+        let mut files = CallersFiles { of_worktree: is_elsewhere, ..files.clone() };
+        if let Ok(snapshot) = &mut files.snapshot {
+            snapshot.of_worktree = is_elsewhere;
+        }
+        return of_caller(tx, task, &files);
+    }
+    let gives_verdict = task.brief.needs_verdict || !agent.has_a_model();
+    if is_elsewhere && gives_verdict && agent.terminal.is_none() {
+        return refuse(terminal::files_out_of_reach(name));
+    }
+    Ok(None)
+}
+
+fn of_caller(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Guarded<Option<Snapshot>> {
     if !can_use(tx, task, files)? {
         return Ok(None);
     }
@@ -52,7 +87,7 @@ pub fn require_for_review(tx: &Tx<'_>, task: &Task, parent: &Thread) -> Guarded<
     let name = task.assignee.name();
     let Some(agent) = tx.config.agents.get(name) else { return Ok(()) };
     let needs_them = task.brief.needs_verdict || agent.run.is_some() || parent.is_from_fork;
-    if needs_them && task.brief.snapshot.is_none() {
+    if needs_them && (task.brief.snapshot.is_none() || agent.terminal.is_some()) {
         return refuse(review::lacks_the_files(name));
     }
     Ok(())

@@ -14,6 +14,7 @@ use crate::{
             assignees, deadline, open,
             snapshot::{self, CallersFiles},
         },
+        terminal::own_thread,
         turns::effects,
         tx::Tx,
     },
@@ -97,6 +98,7 @@ fn start(
         snapshot::require_for_review(tx, &task, &parent)?;
         thread.is_review |= task.brief.snapshot.is_some();
     }
+    own_thread::post_root(tx, caller)?;
     budgets::spend_task(tx, caller)?;
 
     thread.task = Some(task.id.clone());
@@ -137,6 +139,9 @@ fn check(
 
 /// What a caller would otherwise get wrong about a task's verdict.
 fn note_for_caller(tx: &Tx<'_>, task: &Task) -> Option<String> {
+    if task.brief.snapshot.is_none() && tx.config.is_terminal(task.caller.name()) {
+        return Some(render::terminal::NO_FILES.into());
+    }
     let assignee = tx.settings(&task.worker()?).ok()??;
     render::task::note_for_caller(&assignee, task.brief.snapshot.as_ref())
 }

@@ -33,7 +33,8 @@ impl<'a> Agent<'a> {
     /// What its turn was prompted with, but for the instructions and the thread before it.
     pub fn prompt(&self) -> String {
         let plan = self.turn().plan;
-        let preface = Preface { resumed: plan.resumed.as_deref(), ..Preface::default() };
+        let preface =
+            Preface { news: &plan.news, resumed: plan.resumed.as_deref(), ..Preface::default() };
         prompt(&preface, &plan.items, &self.team.daemon.config.agents[self.name])
     }
 

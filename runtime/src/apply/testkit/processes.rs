@@ -99,7 +99,9 @@ impl Daemon {
         if !std::mem::take(&mut self.processes.plan_is_due) || !self.is_ready() {
             return None;
         }
-        let ready = self.read(|db| db.ready_actors(&self.agents(), 1_000));
+        let mut spawned = self.agents();
+        spawned.retain(|agent| !self.config.is_terminal(agent));
+        let ready = self.read(|db| db.ready_actors(&spawned, 1_000));
         let is_ready = |actor: &ActorKey| ready.iter().any(|(key, _)| key == actor);
         let warm: Vec<_> = self.processes.idle.extract_if(.., |it| is_ready(&it.0)).collect();
         let mut cold = ready.clone();

@@ -9,6 +9,7 @@ mod fallbacks;
 mod hosts;
 mod landings;
 mod late_stops;
+mod news;
 mod outages;
 mod restores;
 mod retention;
@@ -17,6 +18,7 @@ mod routing;
 mod slots;
 mod spending;
 mod tasks;
+mod terminal;
 mod turns;
 mod words;
 

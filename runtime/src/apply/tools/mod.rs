@@ -5,7 +5,9 @@ pub mod caller;
 pub mod send_message;
 
 use serde_json::Value;
-use taskloom_context_mcp::actions::{ClaimCapacity, CompleteTask, Land, SendMessage, StartTasks};
+use taskloom_context_mcp::actions::{
+    ClaimCapacity, CompleteTask, Land, SendMessage, StartTasks, Tell,
+};
 
 use crate::{
     Result,
@@ -13,12 +15,15 @@ use crate::{
         approvals::asking,
         capacity::requests,
         landings::by_author,
+        news,
         tasks::{complete, handoff, snapshot::CallersFiles, start},
+        terminal::own_thread,
         tools::{caller::ToolCaller, send_message::Outgoing},
+        turns::progress,
         tx::Tx,
     },
-    model::{ClaimId, Frozen, TaskId},
-    render::tool_result,
+    model::{ClaimId, Frozen, Outlook, TaskId},
+    render::{terminal, tool_result},
 };
 
 /// A call of a tool that changes something.
@@ -41,6 +46,8 @@ pub enum ToolCall {
     /// With the worktree's change, or why it has none that could land.
     Land(Land, Result<Frozen>),
     CancelLanding,
+    Tell(Tell),
+    ReportProgress(Outlook),
 }
 
 pub fn call(tx: &mut Tx<'_>, caller: &ToolCaller, call: ToolCall) -> Result<Value> {
@@ -54,10 +61,22 @@ pub fn call(tx: &mut Tx<'_>, caller: &ToolCaller, call: ToolCall) -> Result<Valu
         }
         ToolCall::Land(call, frozen) => by_author::land(tx, key, &call, frozen),
         ToolCall::CancelLanding => by_author::cancel(tx, key),
+        ToolCall::Tell(call) => news::tell(tx, key, &call),
+        ToolCall::ReportProgress(outlook) => {
+            progress::report(tx, key, outlook)?;
+            Ok(tool_result::recorded())
+        }
         ToolCall::CancelTask(task) => complete::cancel(tx, key, &task),
+        ToolCall::Handoff { .. } if actor.state.run().is_none() => Err(terminal::needs_a_turn()),
         ToolCall::Handoff { agent, prompt } => handoff::ask(tx, &actor, &agent, &prompt),
-        ToolCall::Ask { question, options } => asking::question(tx, key, &question, options),
-        ToolCall::ClaimCapacity(call) => requests::claim(tx, key, &call),
+        ToolCall::Ask { question, options } => {
+            own_thread::post_root(tx, key)?;
+            asking::question(tx, key, &question, options)
+        }
+        ToolCall::ClaimCapacity(call) => {
+            own_thread::post_root(tx, key)?;
+            requests::claim(tx, key, &call)
+        }
         ToolCall::ReleaseCapacity(claim) => {
             requests::release(tx, Some(key), &claim)?;
             Ok(tool_result::released())

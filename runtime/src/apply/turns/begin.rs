@@ -8,7 +8,7 @@ use taskloom_transports::EventId;
 use crate::{
     Code, Result,
     apply::{
-        awaited, budgets, presence,
+        awaited, budgets, news, presence,
         spending::limits,
         turns::{
             carry::{self, Carried},
@@ -72,6 +72,7 @@ pub struct TurnPlan {
     /// The branch that its room's changes land on.
     pub target: Option<Target>,
     pub items: Vec<PromptItem>,
+    pub news: Vec<Told>,
     /// The messages that wait for a later turn, which this one must not see early.
     pub waiting: Vec<EventId>,
     /// Whether the actor's own tasks are still awaited.
@@ -117,7 +118,9 @@ pub fn turn(
         plan.introduction = introduce(tx, key, &agent, &plan)?;
     }
 
-    if actor.state.turn.is_none() {
+    let is_new = actor.state.turn.is_none();
+    if is_new {
+        actor.state.outlook = None;
         actor.state.hosts = TriedHosts::default();
         actor.state.meter.tokens = None;
         actor.state.meter.cost = None;
@@ -131,6 +134,11 @@ pub fn turn(
         .take_if(|it| it.error.as_ref().is_some_and(|it| it.code == Code::BudgetExhausted));
     let turn = actor.state.turn.get_or_insert_with(|| Turn::new(plan.turn.clone(), tx.now));
     turn.put_steps_by();
+    // A slash command is a whole prompt.
+    if is_new && !matches!(plan.items[..], [PromptItem::Slash(_)]) {
+        turn.news = news::take(tx, &key.agent, &plan.thread)?;
+    }
+    plan.news = turn.news.clone();
     if turn.prompted {
         plan.resumed = Some(turn.done_so_far());
     }
@@ -235,6 +243,7 @@ fn plan(tx: &Tx<'_>, actor: &Actor, agent: &Agent, carried: Carried) -> Result<T
         options,
         offered_options: state.offers.options.clone(),
         items: carried.items,
+        news: Vec::new(),
         waiting: carried.left,
         awaits_tasks: awaited::by(tx, actor)?.tasks,
         resumed: None,

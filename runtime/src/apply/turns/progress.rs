@@ -1,5 +1,7 @@
 //! Keeps a turn's one progress message up to date.
 
+use taskloom_context_mcp::SpawnId;
+
 use crate::{
     Result,
     apply::tx::Tx,
@@ -35,13 +37,46 @@ pub fn keep_steps(tx: &mut Tx<'_>, key: &ActorKey, run: &RunId, steps: Vec<Strin
     tx.put(&actor)
 }
 
-/// Says that work waits for a process slot.
-pub fn show_waiting(tx: &mut Tx<'_>, key: &ActorKey) -> Result<()> {
+/// The tool `report_progress`.
+pub fn report(tx: &mut Tx<'_>, key: &ActorKey, outlook: Outlook) -> Result<()> {
+    tx.change_actor(key, |actor| actor.outlook = Some(outlook))?;
+    // Other actors show it with all else that they do.
+    if tx.config.is_terminal(&key.agent) { show_outlook(tx, key) } else { Ok(()) }
+}
+
+/// Shows the turn of a terminal session, of which nothing is known but its reports.
+pub fn show_outlook(tx: &mut Tx<'_>, key: &ActorKey) -> Result<()> {
+    let state = tx.actor(key)?.state;
+    let Some(run) = state.run() else { return Ok(()) };
+    let mut activity = Activity::default();
+    if let Some(outlook) = &state.outlook {
+        activity.report(outlook.clone());
+    }
+    show(tx, key, run, &activity)
+}
+
+/// Remembers the plan of the actor's newest process, for a stop's notice.
+pub fn keep_plan(
+    tx: &mut Tx<'_>,
+    key: &ActorKey,
+    spawn: SpawnId,
+    plan: Vec<PlanStep>,
+) -> Result<()> {
+    let mut actor = tx.actor(key)?;
+    if !actor.state.busy || actor.state.meter.spawn != Some(spawn) {
+        return Ok(());
+    }
+    actor.state.plan = plan;
+    tx.put(&actor)
+}
+
+/// Says what work waits for, before its turn.
+pub fn show_waiting(tx: &mut Tx<'_>, key: &ActorKey, text: &str) -> Result<()> {
     let actor = tx.actor(key)?;
     if actor.state.ready.is_none() || actor.state.progress.is_some() {
         return Ok(());
     }
-    set(tx, actor, render::progress::WAITING)
+    set(tx, actor, text)
 }
 
 /// Leaves the message as one line. One that has not been posted yet never is. The caller stores

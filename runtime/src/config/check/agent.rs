@@ -22,6 +22,7 @@ impl Config {
         let key = |key: &str| format!("{table}.{key}");
         check_name("agents", name)?;
         check_program(&table, agent)?;
+        self.check_terminal(name, agent)?;
         check_programs(&table, agent)?;
         if agent.workdir.as_os_str().is_empty() {
             return invalid(&key("workdir"), "is required", "Name the folder it works in.");
@@ -70,7 +71,7 @@ impl Config {
     }
 }
 
-fn count_set(keys: [bool; 4]) -> usize {
+fn count_set<const N: usize>(keys: [bool; N]) -> usize {
     keys.into_iter().filter(|is_set| *is_set).count()
 }
 
@@ -80,9 +81,10 @@ fn check_program(table: &str, agent: &Agent) -> Result<()> {
         agent.command.is_some(),
         agent.run.is_some(),
         agent.dispatch.is_some(),
+        agent.terminal.is_some(),
     ]);
     if programs != 1 {
-        let fix = "Set exactly one of `preset`, `command`, `run` and `dispatch`.";
+        let fix = "Set exactly one of `preset`, `command`, `run`, `dispatch` and `terminal`.";
         return invalid(table, &format!("has {programs} programs"), fix);
     }
     let lists = [&agent.command, &agent.run, &agent.dispatch, &agent.setup];

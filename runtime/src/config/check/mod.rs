@@ -5,6 +5,7 @@ mod confine;
 mod forge;
 mod room;
 mod spending;
+mod terminal;
 mod value;
 
 use std::{path::Path, time::Duration};
@@ -163,6 +164,7 @@ impl Config {
             check_mention(&table, hook.mention.as_deref())?;
             if let Some(forge) = &hook.forge {
                 self.check_is_forge(&format!("{table}.forge"), forge)?;
+                self.check_is_no_terminal(&format!("{table}.agent"), &hook.agent)?;
             }
         }
         Ok(())

@@ -107,7 +107,7 @@ impl Config {
                 format!("reaches {name}, which has `dispatch`, and a gate can't delegate");
             return invalid(key, &problem, "List the agents that it dispatches to.");
         }
-        Ok(())
+        self.check_is_no_terminal(key, text)
     }
 }
 
