@@ -1,4 +1,5 @@
-//! Three small reviewers of a repository's newest commit. Each is an agent in a process of its own.
+//! Three small reviewers of their caller's change, or else of the newest commit. Each is an agent
+//! in a process of its own.
 //!
 //! `demo` runs them, and `init` writes them into configs.
 
@@ -16,34 +17,24 @@ const LARGEST_FILE: u64 = 1 << 20;
 const LISTED: usize = 50;
 /// A longer line is read in pieces.
 const LINE_BYTES: u64 = 1 << 20;
-/// The newest commit against its first parent, whatever the user's git settings say.
-const SHOW: [&str; 10] = [
-    "show",
-    "--format=",
-    "--first-parent",
-    "-m",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-prefix",
-    "--no-relative",
-    "--no-show-signature",
-];
+/// The same patch, whatever the user's git settings say.
+const PLAIN: [&str; 5] =
+    ["--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--no-relative"];
 
 type Failure = Box<dyn Error + Send + Sync>;
 
 pub fn with_reviewers(helpers: Helpers) -> Helpers {
     helpers
         .agent("whitespace", async |turn| {
-            let findings = added_lines(turn.workdir(), untidy).await?;
+            let findings = added_lines(&turn, untidy).await?;
             report(&turn, findings, "No stray whitespace or conflict markers.").await
         })
         .agent("credentials", async |turn| {
-            let findings = added_lines(turn.workdir(), secret).await?;
+            let findings = added_lines(&turn, secret).await?;
             report(&turn, findings, "No credentials.").await
         })
         .agent("size", async |turn| {
-            let findings = large_files(turn.workdir()).await?;
+            let findings = large_files(&turn).await?;
             report(&turn, findings, "No file over 1 MiB.").await
         })
 }
@@ -105,12 +96,24 @@ fn secret(_: &str, line: &str) -> Option<&'static str> {
     Some("looks like a credential")
 }
 
-/// What `check` finds in the lines that the commit adds.
+/// The arguments of git that print the patch to review, and the commit that it leads to.
+fn reviewed(turn: &Turn) -> (Vec<&str>, &str) {
+    let (base, commit) = turn.change().unwrap_or(("HEAD", "HEAD"));
+    let start = if base == commit {
+        vec!["show", "--format=", "--first-parent", "-m", "--no-show-signature", commit]
+    } else {
+        vec!["diff", base, commit]
+    };
+    ([&start[..], &PLAIN].concat(), commit)
+}
+
+/// What `check` finds in the lines that the patch adds.
 async fn added_lines(
-    repo: &Path,
+    turn: &Turn,
     check: fn(&str, &str) -> Option<&'static str>,
 ) -> Result<Vec<String>, Failure> {
-    let mut show = command(repo, &SHOW)
+    let (patch, _) = reviewed(turn);
+    let mut show = command(turn.workdir(), &patch)
         .args(["--unified=0", "--inter-hunk-context=0"])
         .stdout(Stdio::piped())
         .kill_on_drop(true)
@@ -126,7 +129,7 @@ async fn added_lines(
         (&mut patch).take(LINE_BYTES).read_until(b'\n', &mut bytes).await?;
         if bytes.is_empty() {
             if !show.wait().await?.success() {
-                return Err("git could not show the commit".into());
+                return Err("git could not show the change".into());
             }
             break;
         }
@@ -160,10 +163,12 @@ fn first_new_line(ranges: &str) -> Option<u64> {
     new.split([',', ' ']).next()?.parse().ok()
 }
 
-async fn large_files(repo: &Path) -> Result<Vec<String>, Failure> {
-    let changed = git(repo, &[&SHOW[..], &["--name-only", "-z"]].concat()).await?;
+async fn large_files(turn: &Turn) -> Result<Vec<String>, Failure> {
+    let repo = turn.workdir();
+    let (patch, commit) = reviewed(turn);
+    let changed = git(repo, &[&patch[..], &["--name-only", "-z"]].concat()).await?;
     let changed: HashSet<_> = changed.split('\0').collect();
-    let tree = git(repo, &["ls-tree", "-r", "-l", "-z", "--full-tree", "HEAD"]).await?;
+    let tree = git(repo, &["ls-tree", "-r", "-l", "-z", "--full-tree", commit]).await?;
     let mut findings = Vec::new();
     for (file, size) in tree.split('\0').filter_map(file_and_size) {
         if size > LARGEST_FILE && changed.contains(file) {

@@ -134,6 +134,21 @@ async fn a_check_in_the_shared_folder_passes_no_other_worktrees_change() {
 }
 
 #[tokio::test]
+async fn the_built_in_checks_read_the_sessions_change_through_a_dispatcher() {
+    let mut team = with_a_desk();
+    team.add("reviewer", json!({"dispatch": ["whitespace"]}));
+    team.add("whitespace", json!({"command": [BINARY, "__taskloom", "agent", "whitespace"]}));
+    commit(&team.path("work"), &[("README", "hello\n")]);
+    git(&team.path("work"), &["worktree", "add", "--quiet", "-b", "mine", "../mine"]);
+    write(&team.path("mine/lexer"), "untidy \n");
+    team.start().await;
+    let session = Session::open(&team, "mine").await;
+    session.asks_for_a_review().await;
+    let result = session.turn().await;
+    assert!(prompt(&result).contains("`lexer:1`: trailing whitespace"), "{result}");
+}
+
+#[tokio::test]
 async fn a_turn_goes_on_through_a_restart_and_goes_to_the_next_session_as_often_as_one_leaves() {
     let mut team = with_a_desk();
     team.config["limits"]["max_restarts"] = 0.into();

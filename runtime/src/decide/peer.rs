@@ -35,7 +35,8 @@ pub fn objection(config: &Config, task: &PeerTask<'_>) -> Option<Objection> {
     if let Err(error) = check_accepts(config, task.agent, &asker) {
         return Some(Objection::NotAccepted(error));
     }
-    let is_narrowed = config.agents.get(task.agent).is_some_and(|agent| agent.users.is_some());
+    let is_narrowed = config.agents.get(task.agent).is_some_and(|agent| agent.users.is_some())
+        || config.is_terminal(task.agent);
     if is_narrowed && task.thread.requester.is_none() {
         return Some(Objection::NoRequester);
     }

@@ -16,9 +16,6 @@ use crate::{
 pub async fn of(hub: &Hub, caller: &ActorKey) -> Result<Option<CallersFiles>> {
     let config = hub.config();
     let (thread, room) = hub.read(|db| db.place_of(&caller.thread))?;
-    if !thread.is_review && config.agents.values().all(|it| it.workspace == Workspace::Shared) {
-        return Ok(None);
-    }
     let Some(settings) = room.settings(&config, &caller.agent) else { return Ok(None) };
     let workdir = room.workdir(&config, &settings);
     let task = match &thread.task {
@@ -48,6 +45,9 @@ pub async fn of(hub: &Hub, caller: &ActorKey) -> Result<Option<CallersFiles>> {
         }));
     }
 
+    if !thread.is_review && config.agents.values().all(|it| it.workspace == Workspace::Shared) {
+        return Ok(None);
+    }
     let own = hub.read(|db| db.get::<Actor>(caller))?.state.worktree;
     let mut workdirs = Workdir::beside(&git, &workdir).await;
     if own.is_some() {

@@ -72,7 +72,7 @@ fn status_and_a_stop_say_how_far_a_waiting_actor_had_got() {
         team.waits(MINUTE).person("ana").replies(&request, command);
         let notices = team.posts(Kind::Notice).into_iter();
         posts.extend(
-            notices.filter(|it| it.thread.as_ref() == Some(&request)).map(|it| it.text).last(),
+            notices.rev().find(|it| it.thread.as_ref() == Some(&request)).map(|it| it.text),
         );
     }
     insta::assert_snapshot!(posts.join("\n---\n"));
