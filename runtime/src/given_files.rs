@@ -23,22 +23,29 @@ pub async fn read(hub: &Hub, folder: &Path, room: Option<&Room>, wanted: &str) -
 }
 
 /// The same for a terminal session, whose tasks may go to several agents.
-pub async fn of_session(hub: &Hub, folder: &Path, room: &Room, first: &str) -> CallersFiles {
-    let files = read(hub, folder, Some(room), Address::parse(first).target).await;
+pub async fn of_session(
+    hub: &Hub,
+    folder: &Path,
+    room: &Room,
+    first: &str,
+) -> Result<CallersFiles> {
+    let mut files = read(hub, folder, Some(room), Address::parse(first).target).await;
     let (config, git) = (hub.config(), hub.git());
     let mut same_files = BTreeSet::new();
-    if let Ok(own) = Workdir::open(&git, folder).await {
+    if let Ok(own) = Workdir::open(&git, folder).await
+        && !own.is_ignored().await?
+    {
         for other in &files.workdirs {
             if Workdir::open(&git, other).await.is_ok_and(|it| it.shares_files_with(&own)) {
                 same_files.insert(other.clone());
             }
         }
     } else {
+        files.workdirs.clear();
         let all = config.agents.values().map(|agent| room.workdir(&config, agent));
-        same_files
-            .extend(all.filter(|it| it.canonicalize().is_ok_and(|it| folder.starts_with(it))));
+        same_files.extend(all.filter(|it| it.canonicalize().is_ok_and(|it| it == folder)));
     }
-    CallersFiles { same_files: Some(same_files), ..files }
+    Ok(CallersFiles { same_files: Some(same_files), ..files })
 }
 
 async fn snapshot(hub: &Hub, folder: &Path, room: Option<&Room>, wanted: &str) -> Result<Snapshot> {

@@ -100,7 +100,7 @@ impl Daemon for Link {
             let (session, tool) = (self.session.clone(), tool.to_owned());
             ask(&self.config, Request::Call { session, tool, arguments }).await?
         };
-        let fix = "Check it with `taskloom status`, and call again.";
+        let fix = "Check it with `taskloom status`. The call may still take effect.";
         let silent = |_| ToolError::new("timeout", "The daemon has not answered in 40 s.", fix);
         timeout(PATIENCE, call).await.map_err(silent)?
     }

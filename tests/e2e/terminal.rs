@@ -88,7 +88,9 @@ async fn each_review_gets_the_sessions_files_as_they_are_then_and_another_clone_
     commit(&team.path("work"), &[("README", "hello")]);
     git(&team.path("work"), &["worktree", "add", "--quiet", "-b", "mine", "../mine"]);
     git(&team.path("work"), &["clone", "--quiet", ".", "../clone"]);
-    commit(&team.path("mine"), &[("parser", "committed")]);
+    commit(&team.path("mine"), &[("parser", "committed"), (".gitignore", "scratch")]);
+    write(&team.path("mine/scratch/lexer"), "ignored");
+    team.config["limits"]["max_tasks_per_request"] = 1.into();
     team.start().await;
     let ana = team.person("ana").await;
     let session = Session::open(&team, "mine").await;
@@ -112,10 +114,63 @@ async fn each_review_gets_the_sessions_files_as_they_are_then_and_another_clone_
     assert_eq!(ana.posts("message").await.len(), 1);
 
     drop(session);
-    let elsewhere = Session::open(&team, "clone").await;
-    until("the agent", async || elsewhere.error("who", json!({})).await.is_null().then_some(()))
-        .await;
-    assert_eq!(elsewhere.asks_for_a_review().await["reason"], "workspace_failed");
+    for folder in ["clone", "mine/scratch"] {
+        let elsewhere = Session::open(&team, folder).await;
+        let has_agent = async || elsewhere.error("who", json!({})).await.is_null().then_some(());
+        until("the agent", has_agent).await;
+        assert_eq!(elsewhere.asks_for_a_review().await["reason"], "workspace_failed");
+    }
+}
+
+#[tokio::test]
+async fn no_dispatcher_and_no_queue_gets_a_verdict_from_another_repository() {
+    let mut team = with_a_desk();
+    team.add("reviewer", json!({"dispatch": ["tests"]}));
+    for check in ["tests", "absent"] {
+        team.add(check, json!({"run": ["true"]}));
+        team.config["agents"][check]["workdir"] = "clone".into();
+    }
+    team.config["agents"]["absent"]["rooms"] = json!([]);
+    commit(&team.path("work"), &[("README", "hello")]);
+    git(&team.path("work"), &["clone", "--quiet", ".", "../clone"]);
+    write(&team.path("work/README"), "broken");
+    team.start().await;
+    let session = Session::open(&team, "work").await;
+    let call = json!({"tasks": [{"agent": "absent", "prompt": "check"}], "queue": true});
+    let queued = session.call("start_task_threads", call).await;
+    assert_eq!(queued["results"][0]["reason"], "workspace_failed");
+    session.asks_for_a_review().await;
+    let result = session.turn().await;
+    assert!(prompt(&result).contains("would judge other files"), "{result}");
+    assert!(!prompt(&result).contains("verdict pass"), "{result}");
+}
+
+#[tokio::test]
+async fn a_session_holds_up_no_resource_once_it_has_left_and_no_drain() {
+    let mut team = with_a_desk();
+    team.config["resources"] = json!({"build": {}});
+    team.start().await;
+    let ana = team.person("ana").await;
+    let claim = json!({"resource": "build", "reason": "tests", "minutes": 60});
+    let session = Session::open(&team, "work").await;
+    ana.say("@lead work").await;
+    let holder = team.lead.turn().await;
+    holder.call("claim_capacity", claim.clone()).await;
+    assert_eq!(session.call("claim_capacity", claim.clone()).await["status"], "queued");
+    ana.say("@reviewer work").await;
+    let behind = team.reviewer.turn().await;
+    behind.call("claim_capacity", claim).await;
+    behind.finish("Waiting.");
+    drop(session);
+    holder.finish("Done.");
+    let granted = team.reviewer.turn().await;
+    assert!(granted.text.contains("is granted"));
+    granted.finish("Done.");
+
+    let session = Session::open(&team, "work").await;
+    ana.say("@desk work").await;
+    session.turn().await;
+    assert!(team.cli(&["drain"]).await.status.success());
 }
 
 #[tokio::test]
@@ -172,7 +227,9 @@ async fn a_turn_goes_on_through_a_restart_and_goes_to_the_next_session_as_often_
     assert_eq!(session.turn().await, turn);
 
     let second = Session::open(&team, "work").await;
+    ana.say("@desk and then this").await;
     team.start().await;
+    assert_eq!(session.turn().await, turn);
     let done = json!({"summary": "It works here."});
     assert_eq!(session.call("complete_task", done.clone()).await["status"], "recorded");
     assert_eq!(second.error("who", json!({})).await, "agent_occupied");
@@ -187,7 +244,7 @@ async fn a_turn_goes_on_through_a_restart_and_goes_to_the_next_session_as_often_
 }
 
 #[tokio::test]
-async fn its_owner_wakes_it_with_no_words_and_a_stop_ends_its_turn_for_good() {
+async fn its_owner_wakes_it_with_no_words_and_a_stop_holds_until_it_asks_for_a_turn() {
     let mut team = with_a_desk();
     team.start().await;
     let (ana, bob) = (team.person("ana").await, team.person("bob").await);
@@ -219,6 +276,9 @@ async fn its_owner_wakes_it_with_no_words_and_a_stop_ends_its_turn_for_good() {
     let task = json!({"tasks": [{"agent": "lead", "prompt": "go on"}]});
     assert_eq!(session.error("start_task_threads", task).await, "stopped");
     assert!(ana.posts("answer").await.is_empty());
+    session.call("next_turn", json!({"wait_seconds": 0})).await;
+    assert_eq!(session.asks_for_a_review().await["status"], "started");
+    ana.sees("message", 2).await;
 }
 
 #[tokio::test]

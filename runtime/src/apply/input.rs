@@ -96,9 +96,9 @@ pub enum Input {
     /// It calls a tool outside a turn, and needs a thread in this room.
     OwnThread { agent: String, session: SpawnId, room: RoomId },
     /// Its `SessionReady`. Replies with `Flag`: whether it may have the prompt.
-    ReadTurn { turn: ReadTurn, session: Box<NewSession> },
-    /// It asks for a turn, and the one that it had is over, or has lost its prompt.
-    PutDownTurn { agent: String, session: SpawnId },
+    ReadTurn { turn: ReadTurn, session: Box<NewSession>, given: serde_json::Value },
+    /// It asks for a turn, and the one that it had is over, or its own thread is stopped.
+    MoveOn { agent: String, session: SpawnId },
     /// Its `EndTurn`. Replies with `Flag`: whether the turn was still open.
     EndReadTurn { agent: String, session: SpawnId, turn: TurnId, text: String },
 

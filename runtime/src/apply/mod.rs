@@ -150,8 +150,8 @@ fn dispatch(tx: &mut Tx<'_>, input: Input) -> Result<Reply> {
         Input::OwnThread { agent, session, room } => {
             own_thread::open(tx, &agent, session, room)?.into()
         }
-        Input::ReadTurn { turn, session } => seat::read(tx, turn, *session)?.into(),
-        Input::PutDownTurn { agent, session } => seat::put_down(tx, &agent, session)?.into(),
+        Input::ReadTurn { turn, session, given } => seat::read(tx, turn, *session, &given)?.into(),
+        Input::MoveOn { agent, session } => seat::move_on(tx, &agent, session)?.into(),
         Input::EndReadTurn { agent, session, turn, text } => {
             seat::end_turn(tx, (&agent, session), &turn, text)?.into()
         }

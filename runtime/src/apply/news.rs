@@ -7,7 +7,7 @@ use taskloom_transports::RoomId;
 use crate::{
     Result,
     apply::{receipts, turns::effects, tx::Tx},
-    decide::address::{Address, has_name, has_role},
+    decide::address::{Address, Asker, check_accepts, has_name, has_role},
     model::*,
     render::{self, clip, effect, journal},
 };
@@ -26,10 +26,12 @@ pub fn tell(tx: &mut Tx<'_>, teller: &ActorKey, call: &Tell) -> Result<Value> {
     if let Some(first) = receipts::replay(tx, &receipt)? {
         return Ok(first);
     }
-    let room = tx.room(&tx.thread(&teller.thread)?.room)?;
-    let recipients = reached_by(tx, &room, &teller.agent, &call.agent);
+    let thread = tx.thread(&teller.thread)?;
+    let room = tx.room(&thread.room)?;
+    let asker = Asker { agent: Some(&teller.agent), thread: Some(&thread) };
+    let recipients = reached_by(tx, &room, &asker, &call.agent);
     if recipients.is_empty() {
-        let others = reached_by(tx, &room, &teller.agent, "all");
+        let others = reached_by(tx, &room, &asker, "all");
         return Ok(render::news::no_recipient(&call.agent, &others));
     }
 
@@ -45,14 +47,17 @@ pub fn tell(tx: &mut Tx<'_>, teller: &ActorKey, call: &Tell) -> Result<Value> {
     Ok(result)
 }
 
-/// The teller is one only by its own name, for its other threads.
-fn reached_by(tx: &Tx<'_>, room: &Room, teller: &str, address: &str) -> Vec<String> {
+/// The teller is one only by its own name, for its other threads. A person's own session hears only
+/// from those who could give it work.
+fn reached_by(tx: &Tx<'_>, room: &Room, teller: &Asker<'_>, address: &str) -> Vec<String> {
     let Address { target, room: None, .. } = Address::parse(address) else { return Vec::new() };
     let mut found = Vec::new();
     for (name, agent) in &tx.config.agents {
         let is_of_group = target.eq_ignore_ascii_case("all") || has_role(tx.config, name, target);
-        let is_meant = has_name(tx.config, name, target) || (is_of_group && name != teller);
-        if is_meant && agent.has_a_model() && room.agents.contains(name) {
+        let is_meant =
+            has_name(tx.config, name, target) || (is_of_group && teller.agent != Some(name));
+        let listens = agent.terminal.is_none() || check_accepts(tx.config, name, teller).is_ok();
+        if is_meant && listens && agent.has_a_model() && room.agents.contains(name) {
             found.push(name.clone());
         }
     }

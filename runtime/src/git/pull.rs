@@ -28,6 +28,7 @@ impl Workdir {
             base: Some(base),
             previous: None,
             of_worktree: true,
+            same_files: None,
         })
     }
 }

@@ -149,6 +149,16 @@ impl Workdir {
         self.upstream(base).await?.ok_or_else(missing)
     }
 
+    /// Whether git ignores the folder itself, so that no snapshot has its files.
+    pub async fn is_ignored(&self) -> Result<bool> {
+        if self.prefix.as_os_str().is_empty() {
+            return Ok(false);
+        }
+        let folder = self.repository.home.join(&self.prefix);
+        let asked = self.repository.git.command(&folder, &["check-ignore", "--quiet", "."]);
+        Ok(asked.answer().await?.is_some())
+    }
+
     /// Whether `other` is a folder of the same checkout.
     pub fn shares_files_with(&self, other: &Self) -> bool {
         self.own_dir == other.own_dir
@@ -192,6 +202,7 @@ impl Workdir {
             base: Some(head),
             previous: None,
             of_worktree: false,
+            same_files: None,
         }))
     }
 }

@@ -54,7 +54,8 @@ impl Handle {
     }
 }
 
-/// Returns when no agent that `is_watched` has a turn running.
+/// Returns when no agent that `is_watched` has a turn running. That of a terminal session may last
+/// all day, and outlives the daemon.
 pub(super) async fn turns_ended(hub: &Hub, is_watched: impl Fn(&str) -> bool) {
     let has_running_turn = |actor: &Actor| {
         let runs = actor.state.turn.as_ref().is_some_and(|turn| turn.run.is_some());
@@ -68,7 +69,10 @@ pub(super) async fn turns_ended(hub: &Hub, is_watched: impl Fn(&str) -> bool) {
         });
         all_rest.await.ok();
         // The supervisor's list trails the store by a moment.
-        let busy = hub.read(|db| db.busy_actors()).unwrap_or_default();
+        let mut busy = hub.read(|db| db.busy_actors()).unwrap_or_default();
+        for seat in hub.read(|db| db.seats()).unwrap_or_default().values() {
+            busy.retain(|actor| actor.state.run() != seat.turn.as_ref().map(|turn| &turn.run));
+        }
         if !busy.iter().any(has_running_turn) {
             return;
         }

@@ -182,7 +182,8 @@ impl ActorState {
         if turn.run.is_some() {
             return false;
         }
-        !turn.prompted || (self.blocker().is_some() && turn.done_so_far().is_empty())
+        let is_held = self.blocker().is_some() || self.told_away;
+        !turn.prompted || (is_held && turn.done_so_far().is_empty())
     }
 }
 

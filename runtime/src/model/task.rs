@@ -1,6 +1,6 @@
 //! A task, and how it ended.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use taskloom_context_mcp::actions::Notify;
@@ -92,6 +92,9 @@ pub struct Snapshot {
     /// have.
     #[serde(default)]
     pub of_worktree: bool,
+    /// For the files of a terminal session: the configured working folders that have just those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub same_files: Option<BTreeSet<PathBuf>>,
 }
 
 impl Snapshot {
@@ -101,8 +104,7 @@ impl Snapshot {
 
     /// Whether there is a change that the assignee's folder lacks.
     pub fn is_missed_by(&self, assignee: &Agent) -> bool {
-        let is_elsewhere = self.of_worktree && assignee.works_in_shared_folder();
-        self.has_change() && (is_elsewhere || assignee.terminal.is_some())
+        self.has_change() && self.of_worktree && assignee.works_in_shared_folder()
     }
 }
 

@@ -220,6 +220,9 @@ fn change(snapshot: &Snapshot, assignee: &Agent) -> String {
     let mut text = format!("The caller's files are the commit {commit}.");
     if assignee.workspace == Workspace::Worktree {
         text += " Your working folder starts from it, so `git status` shows nothing of them.";
+    } else if assignee.terminal.is_some() {
+        text += " Your folder does not have them, and nor do the tasks that you start from it: \
+                 read them with git, or check that commit out.";
     } else if snapshot.is_missed_by(assignee) {
         text += " Your working folder does not have them: read them with git.";
     }

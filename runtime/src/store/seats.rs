@@ -1,12 +1,13 @@
 //! Which terminal session has each agent. There are few, so they share one setting.
 
+use serde_json::Value;
 use taskloom_context_mcp::SpawnId;
 
 use super::Db;
 use crate::{
     Result,
     config::Config,
-    model::{Actor, Presence, ReadTurn, Seat, Seats},
+    model::{Actor, Presence, ReadTurn, Seat, Seats, Thread},
 };
 
 const KEY: &str = "seats";
@@ -29,6 +30,20 @@ impl Db<'_> {
         let mut seats = self.seats()?;
         seats.insert(agent.to_owned(), seat);
         self.store(KEY, &seats)
+    }
+
+    /// What `next_turn` has given for the turn that this agent's session has read.
+    pub fn given(self, agent: &str) -> Result<Option<Value>> {
+        self.stored(&format!("given {agent}"))
+    }
+
+    pub fn put_given(self, agent: &str, given: &Value) -> Result<()> {
+        self.store(&format!("given {agent}"), given)
+    }
+
+    pub fn has_stopped_thread(self, seat: &Seat) -> Result<bool> {
+        let Some(key) = &seat.own_thread else { return Ok(false) };
+        Ok(self.find::<Thread>(key)?.is_some_and(|thread| thread.stopped))
     }
 
     /// Whether this is a terminal agent with no session.

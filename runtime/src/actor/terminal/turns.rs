@@ -17,7 +17,7 @@ use crate::{
     apply::{Input, NewSession, TurnPlan, WarmProcess},
     decide::turn::Ending,
     hub::{Health, Hub},
-    model::{Actor, ActorKey, LogKind, Logged, Offers, ReadTurn, RunId, Time},
+    model::{Actor, ActorKey, LogKind, Logged, Offers, ReadTurn, Time},
     render::{self, terminal},
 };
 
@@ -49,7 +49,8 @@ impl Changes {
     }
 }
 
-/// The actor of this agent whose turn has waited longest, and since when.
+/// The actor of this agent whose turn has waited longest, and since when. One that was interrupted
+/// goes first.
 pub(super) fn oldest_waiting(hub: &Hub, agent: &str) -> Result<Option<(ActorKey, Time)>> {
     if !hub.health.borrow().may_start(agent) {
         return Ok(None);
@@ -57,20 +58,17 @@ pub(super) fn oldest_waiting(hub: &Hub, agent: &str) -> Result<Option<(ActorKey,
     hub.read(|db| {
         let mut waiting = Vec::new();
         for (key, ready) in db.ready_actors(&[agent.to_owned()], LOOKAHEAD)? {
-            let interrupted = db.get::<Actor>(&key)?.state.turn;
-            waiting.push((key, interrupted.map_or(ready.since, |turn| turn.began)));
+            let is_new = db.get::<Actor>(&key)?.state.turn.is_none();
+            waiting.push((is_new, ready.since, key));
         }
-        Ok(waiting.into_iter().min_by_key(|(_, since)| *since))
+        Ok(waiting.into_iter().min().map(|(_, since, key)| (key, since)))
     })
 }
-
-/// The last result of `next_turn`, with the attempt that it is for.
-type Given = Arc<Mutex<Option<(RunId, Value)>>>;
 
 pub(super) struct Fetched {
     hub: Arc<Hub>,
     /// By agent. One call at a time takes a turn.
-    given: parking_lot::Mutex<HashMap<String, Given>>,
+    taking: parking_lot::Mutex<HashMap<String, Arc<Mutex<()>>>>,
 }
 
 #[async_trait]
@@ -99,30 +97,28 @@ impl Turns for Fetched {
 
 impl Fetched {
     pub fn new(hub: Arc<Hub>) -> Self {
-        Self { hub, given: Default::default() }
+        Self { hub, taking: Default::default() }
     }
 
     /// The turn that the session is in, or else the next one.
     async fn take(&self, agent: &str, session: SpawnId) -> Result<Option<Value>> {
         let hub = &self.hub;
-        let given = self.given.lock().entry(agent.to_owned()).or_default().clone();
-        let mut given = given.lock().await;
-        let seat = hub.read(|db| db.seat_of(agent, session))?;
-        if let Some(turn) = seat.ok_or_else(terminal::not_connected)?.turn {
-            if let Some((run, result)) = &*given
-                && *run == turn.run
-                && hub.read(|db| db.still_runs(&turn))?
-            {
-                return Ok(Some(result.clone()));
-            }
-            hub.apply(Input::PutDownTurn { agent: agent.to_owned(), session }).await?;
+        let taking = self.taking.lock().entry(agent.to_owned()).or_default().clone();
+        let _taking = taking.lock().await;
+        let seat =
+            hub.read(|db| db.seat_of(agent, session))?.ok_or_else(terminal::not_connected)?;
+        if let Some(turn) = &seat.turn
+            && hub.read(|db| db.still_runs(turn))?
+        {
+            return hub.read(|db| db.given(agent));
+        }
+        if seat.turn.is_some() || hub.read(|db| db.has_stopped_thread(&seat))? {
+            hub.apply(Input::MoveOn { agent: agent.to_owned(), session }).await?;
         }
 
         let Some((key, _)) = oldest_waiting(hub, agent)? else { return Ok(None) };
-        let Some(mut attempt) = Attempt::begin(hub, key).await? else { return Ok(None) };
-        let Some(result) = attempt.read(session).await? else { return Ok(None) };
-        *given = Some((attempt.plan.run.clone(), result.clone()));
-        Ok(Some(result))
+        let Some(attempt) = Attempt::begin(hub, key).await? else { return Ok(None) };
+        attempt.read(session).await
     }
 }
 
@@ -148,7 +144,7 @@ impl Attempt {
     }
 
     /// The result of `next_turn`. `None` if the turn is held up, or has been stopped meanwhile.
-    async fn read(&mut self, session: SpawnId) -> Result<Option<Value>> {
+    async fn read(mut self, session: SpawnId) -> Result<Option<Value>> {
         let prompt = match self.prompt(session).await {
             Ok(prompt) => prompt,
             Err(ending) => {
@@ -156,23 +152,23 @@ impl Attempt {
                 return Ok(None);
             }
         };
-        let Self { hub, key, plan, .. } = &*self;
-        let turn = ReadTurn { actor: key.clone(), id: plan.turn.clone(), run: plan.run.clone() };
-        if !hub.ask(Input::ReadTurn { turn, session: Box::new(new_session(plan, session)) }).await?
-        {
-            return Ok(None);
-        }
-        let (turn, text) = (Some(plan.turn.clone()), render::log::kept(&prompt));
-        hub.log.add(Logged { actor: key.clone(), turn, kind: LogKind::Prompt, text });
-        let result = json!({
+        let Self { hub, key, plan, .. } = &self;
+        let given = json!({
             "status": "turn",
             "turn_id": plan.turn,
             "room": plan.thread.room,
             "thread_id": plan.thread.root,
             "prompt": prompt,
         });
+        let turn = ReadTurn { actor: key.clone(), id: plan.turn.clone(), run: plan.run.clone() };
+        let session = Box::new(new_session(plan, session));
+        if !hub.ask(Input::ReadTurn { turn, session, given: given.clone() }).await? {
+            return Ok(None);
+        }
+        let (turn, text) = (Some(plan.turn.clone()), render::log::kept(&prompt));
+        hub.log.add(Logged { actor: key.clone(), turn, kind: LogKind::Prompt, text });
         self.ending = None;
-        Ok(Some(result))
+        Ok(Some(given))
     }
 
     async fn prompt(&self, session: SpawnId) -> Result<String, Ending> {

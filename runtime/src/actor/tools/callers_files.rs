@@ -37,12 +37,8 @@ pub async fn of(hub: &Hub, caller: &ActorKey) -> Result<Option<CallersFiles>> {
         let home = if given.repository.exists() { &given.repository } else { &workdir };
         let workdirs = Workdir::beside(&git, home).await;
         let of_worktree = given.of_worktree;
-        return Ok(Some(CallersFiles {
-            snapshot: Ok(given.clone()),
-            of_worktree,
-            workdirs,
-            same_files: None,
-        }));
+        let (snapshot, same_files) = (Ok(given.clone()), given.same_files.clone());
+        return Ok(Some(CallersFiles { snapshot, of_worktree, workdirs, same_files }));
     }
 
     if !thread.is_review && config.agents.values().all(|it| it.workspace == Workspace::Shared) {

@@ -166,7 +166,7 @@ impl Host {
     async fn sessions_files(&self, caller: &ToolCaller, call: &StartTasks) -> Result<CallersFiles> {
         let (_, room) = self.hub.read(|db| db.place_of(&caller.actor.thread))?;
         let first = call.tasks.first().map_or("", |task| &task.agent);
-        Ok(given_files::of_session(&self.hub, &self.cwd(caller)?, &room, first).await)
+        given_files::of_session(&self.hub, &self.cwd(caller)?, &room, first).await
     }
 }
 

@@ -81,14 +81,19 @@ fn bring_up_to_date(tx: &mut Tx<'_>, name: &str, asking: Option<&ClaimId>) -> Re
 
 fn owner_could_start(tx: &Tx<'_>, claim: &Claim) -> Result<bool> {
     let Some(key) = &claim.actor else { return Ok(true) };
-    if tx.unavailable.contains_key(&key.agent) {
+    if tx.unavailable.contains_key(&key.agent) || tx.db.is_away(tx.config, &key.agent)? {
         return Ok(false);
     }
     awaited::could_start(tx, &tx.actor(key)?)
 }
 
-/// Keeps a slot for an actor until its turn starts.
+/// Keeps a slot for an actor until its turn starts. A terminal session may never fetch that, so its
+/// time runs at once.
 fn offer(tx: &mut Tx<'_>, mut claim: Claim, actor: &ActorKey) -> Result<()> {
+    if tx.config.is_terminal(&actor.agent) {
+        tx.deliver(actor, InboxItem::Grant(claim.id.clone()))?;
+        return claims::grant(tx, claim);
+    }
     claim.state = ClaimState::Offered;
     claim.offered = Some(tx.now);
     tx.put(&claim)?;

@@ -116,6 +116,7 @@ fn give_task(tx: &mut Tx<'_>, landing: &Landing, round: &Merged, gate: &Gate) ->
         base: Some(round.parent.clone()),
         previous: round_before.map(|snapshot| snapshot.commit),
         of_worktree: true,
+        same_files: None,
     });
 
     thread.task = Some(task.id.clone());

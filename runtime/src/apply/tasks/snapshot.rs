@@ -8,7 +8,8 @@ use crate::{
         guard::{Guarded, refuse},
         tx::Tx,
     },
-    config::Agent,
+    config::{Agent, Config},
+    decide::address::{has_name, has_role},
     model::*,
     render::{refusal, review, terminal},
 };
@@ -42,22 +43,38 @@ fn of_session(
     files: &CallersFiles,
     same_files: &BTreeSet<PathBuf>,
 ) -> Guarded<Option<Snapshot>> {
-    let name = task.assignee.name();
-    let Some(agent) = tx.config.agents.get(name) else { return of_caller(tx, task, files) };
-    let workdir = tx.room(&task.room)?.workdir(tx.config, agent);
-    let is_elsewhere = !same_files.contains(&workdir);
-    if files.workdirs.contains(&workdir) {
-        let mut files = CallersFiles { of_worktree: is_elsewhere, ..files.clone() };
-        if let Ok(snapshot) = &mut files.snapshot {
-            snapshot.of_worktree = is_elsewhere;
+    let room = tx.room(&task.room)?;
+    let mut is_usable = true;
+    let mut is_elsewhere = false;
+    for (name, agent) in who_may_get(tx.config, &task.assignee) {
+        let workdir = room.workdir(tx.config, agent);
+        let has_other_files = !same_files.contains(&workdir);
+        let can_read_them = files.workdirs.contains(&workdir);
+        let gives_verdict = task.brief.needs_verdict || !agent.has_a_model();
+        if has_other_files && !can_read_them && gives_verdict && agent.terminal.is_none() {
+            return refuse(terminal::files_out_of_reach(name));
         }
-        return of_caller(tx, task, &files);
+        is_usable &= can_read_them;
+        is_elsewhere |= has_other_files;
     }
-    let gives_verdict = task.brief.needs_verdict || !agent.has_a_model();
-    if is_elsewhere && gives_verdict && agent.terminal.is_none() {
-        return refuse(terminal::files_out_of_reach(name));
+    if !is_usable {
+        return Ok(None);
     }
-    Ok(None)
+    let mut files = CallersFiles { of_worktree: is_elsewhere, ..files.clone() };
+    if let Ok(snapshot) = &mut files.snapshot {
+        snapshot.of_worktree = is_elsewhere;
+        snapshot.same_files = Some(same_files.clone());
+    }
+    of_caller(tx, task, &files)
+}
+
+/// Of this daemon's agents, the assignee or, for a task that waits for one, each that could be.
+fn who_may_get<'a>(config: &'a Config, assignee: &Assignee) -> Vec<(&'a String, &'a Agent)> {
+    let is_meant = |name: &String| match assignee {
+        Assignee::Wanted(it) => has_name(config, name, it) || has_role(config, name, it),
+        Assignee::Agent(_) | Assignee::Peer(_) => name == assignee.name(),
+    };
+    config.agents.iter().filter(|(name, _)| is_meant(name)).collect()
 }
 
 fn of_caller(tx: &Tx<'_>, task: &Task, files: &CallersFiles) -> Guarded<Option<Snapshot>> {

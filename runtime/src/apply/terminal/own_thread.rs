@@ -3,7 +3,12 @@
 use taskloom_context_mcp::SpawnId;
 use taskloom_transports::RoomId;
 
-use crate::{Result, apply::tx::Tx, model::*, render::terminal};
+use crate::{
+    Result,
+    apply::{budgets, tx::Tx},
+    model::*,
+    render::terminal,
+};
 
 /// Gives the session a new thread in `room`, which nobody sees yet.
 pub fn open(tx: &mut Tx<'_>, agent: &str, session: SpawnId, room: RoomId) -> Result<()> {
@@ -27,6 +32,15 @@ pub fn is_outside_a_turn(tx: &Tx<'_>, actor: &Actor, session: SpawnId) -> Result
         return Ok(false);
     }
     Ok(tx.db.seat_of(agent, session)?.is_some_and(|it| it.own_thread.as_ref() == Some(thread)))
+}
+
+/// A session asks for one thing after another all day. With nothing left open, what it asks for
+/// next may have the full number of tasks again.
+pub fn renew_tasks_if_idle(tx: &mut Tx<'_>, actor: &Actor) -> Result<()> {
+    if actor.state.busy || !tx.db.open_tasks_of(&actor.key)?.is_empty() {
+        return Ok(());
+    }
+    budgets::renew_tasks(tx, &tx.thread(&actor.key.thread)?)
 }
 
 /// Posts the root of a session's own thread, which is about to be needed. Other threads have one.

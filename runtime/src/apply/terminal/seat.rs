@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use taskloom_context_mcp::SpawnId;
 
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
         receipts,
         turns::{
             begin::{self, NewSession},
+            effects,
             end::{self, Report},
             progress,
         },
@@ -19,7 +20,7 @@ use crate::{
     },
     decide::turn::Ending,
     model::*,
-    render::terminal,
+    render::{effect, terminal},
 };
 
 /// How long a start keeps a seat, and its turn, for a session that tries twice a second.
@@ -34,7 +35,16 @@ pub fn opened(tx: &mut Tx<'_>, agent: &str, session: SpawnId) -> Result<()> {
         Some(other) if other.presence != Presence::Gone => return Err(terminal::occupied(agent)),
         _ => Seat { session, presence: Presence::Here, turn: None, own_thread: None },
     };
+    derive_actors(tx, agent)?;
     tx.db.put_seat(agent, seat)
+}
+
+/// What their work and their claims wait for depends on the seat.
+fn derive_actors(tx: &mut Tx<'_>, agent: &str) -> Result<()> {
+    for actor in tx.db.busy_actors()?.into_iter().filter(|actor| actor.key.agent == agent) {
+        tx.derive_again(Stale::Actor(actor.key));
+    }
+    Ok(())
 }
 
 pub fn left(tx: &mut Tx<'_>, agent: &str, session: SpawnId) -> Result<()> {
@@ -81,9 +91,7 @@ fn vacate(tx: &mut Tx<'_>, agent: &str, seat: Seat) -> Result<()> {
     if let Some(thread) = &seat.own_thread {
         claims::release_held(tx, &ActorKey::new(thread, agent))?;
     }
-    for actor in tx.db.busy_actors()?.into_iter().filter(|actor| actor.key.agent == agent) {
-        tx.derive_again(Stale::Actor(actor.key));
-    }
+    derive_actors(tx, agent)?;
     tx.db.put_seat(agent, Seat { presence: Presence::Gone, ..seat })
 }
 
@@ -93,6 +101,9 @@ fn interrupt(tx: &mut Tx<'_>, seat: &Seat) -> Result<()> {
     let time = time_in_turn(tx, &actor);
     progress::end(tx, &mut actor, terminal::INTERRUPTED, &Spent { time, ..Spent::default() })?;
     tx.put(&actor)?;
+    for claim in claims::release_held(tx, &turn.actor)? {
+        effects::note(tx, &turn.actor, effect::claim_lost(&claim))?;
+    }
     end::attempt(tx, &turn.actor, &turn.run, Ending::Interrupted.into())
 }
 
@@ -108,8 +119,8 @@ fn receipt_key(agent: &str, turn: &TurnId) -> receipts::Key {
     receipts::Key { id: format!("read {agent} {turn}"), digest: String::new() }
 }
 
-/// The session is about to get this attempt's prompt. False if it must not.
-pub fn read(tx: &mut Tx<'_>, turn: ReadTurn, new: NewSession) -> Result<bool> {
+/// The session is about to get `given` for this attempt. False if it must not.
+pub fn read(tx: &mut Tx<'_>, turn: ReadTurn, new: NewSession, given: &Value) -> Result<bool> {
     let key = turn.actor.clone();
     let seat = own_seat(tx, &key.agent, new.process.spawn)?;
     if !begin::session_ready(tx, &key, &turn.run, new)? {
@@ -119,15 +130,23 @@ pub fn read(tx: &mut Tx<'_>, turn: ReadTurn, new: NewSession) -> Result<bool> {
         progress::show_outlook(tx, &key)?;
     }
     receipts::keep(tx, receipt_key(&key.agent, &turn.id), &json!({"thread": key.thread}))?;
+    tx.db.put_given(&key.agent, given)?;
     tx.db.put_seat(&key.agent, Seat { turn: Some(turn), ..seat })?;
     Ok(true)
 }
 
-/// The session lets go of its turn. One that still runs is interrupted, and can be read again.
-pub fn put_down(tx: &mut Tx<'_>, agent: &str, session: SpawnId) -> Result<()> {
-    let seat = own_seat(tx, agent, session)?;
-    interrupt(tx, &seat)?;
-    tx.db.put_seat(agent, Seat { turn: None, ..seat })
+/// The session lets go of what a stop or an interruption has ended: its turn, or its own thread.
+pub fn move_on(tx: &mut Tx<'_>, agent: &str, session: SpawnId) -> Result<()> {
+    let mut seat = own_seat(tx, agent, session)?;
+    if let Some(turn) = &seat.turn
+        && !tx.db.still_runs(turn)?
+    {
+        seat.turn = None;
+    }
+    if tx.db.has_stopped_thread(&seat)? {
+        seat.own_thread = None;
+    }
+    tx.db.put_seat(agent, seat)
 }
 
 /// The tool `end_turn`. False if that turn had ended before.
@@ -144,6 +163,7 @@ pub fn end_turn(
     let actor = tx.running(&turn.actor, &turn.run)?.ok_or_else(terminal::turn_is_over)?;
     let report = Report { text, time: time_in_turn(tx, &actor), ..Ending::Finished.into() };
     tx.because(Cause::actor(&actor.key), |tx| end::attempt(tx, &actor.key, &turn.run, report))?;
+    tx.db.put_given(agent, &Value::Null)?;
     tx.db.put_seat(agent, seat)?;
     Ok(true)
 }

@@ -59,6 +59,8 @@ fn a_role_goes_to_a_session_only_while_it_is_open_and_only_for_its_owner() {
 
     team.settles().person("bob").says("@lead work");
     assert_eq!(team.agent("lead").is_refused("desk", "Run this"), "not_accepted");
+    let news = ToolCall::Tell(arguments(json!({"agent": "all", "text": "Run this"})));
+    assert_eq!(team.agent("lead").calls(news).unwrap()["recipients"], json!(["reviewer"]));
 }
 
 #[test]

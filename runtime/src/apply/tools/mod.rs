@@ -55,7 +55,10 @@ pub fn call(tx: &mut Tx<'_>, caller: &ToolCaller, call: ToolCall) -> Result<Valu
     let key = &actor.key;
     match call {
         ToolCall::SendMessage(call, outgoing) => send_message::send(tx, key, &call, outgoing),
-        ToolCall::StartTasks(call, files) => start::tasks(tx, key, &call, files),
+        ToolCall::StartTasks(call, files) => {
+            own_thread::renew_tasks_if_idle(tx, &actor)?;
+            start::tasks(tx, key, &call, files)
+        }
         ToolCall::CompleteTask(call) => {
             Ok(tool_result::completed(complete::complete(tx, &actor, call)?))
         }

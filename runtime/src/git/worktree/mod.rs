@@ -232,7 +232,14 @@ impl Locked {
             start = taken;
         }
         let repository = repository.dir.clone();
-        Ok(Snapshot { repository, commit, base: Some(start), previous: None, of_worktree: true })
+        Ok(Snapshot {
+            repository,
+            commit,
+            base: Some(start),
+            previous: None,
+            of_worktree: true,
+            same_files: None,
+        })
     }
 
     /// What it has changed since it started, committed or not: a summary, and the patch.

@@ -123,7 +123,14 @@ impl Daemon {
             return Reading::NotConfined(link);
         }
         let (repository, commit, base) = ("repository".into(), pull.head, Some(branch.tip()));
-        let files = Snapshot { repository, commit, base, previous: None, of_worktree: true };
+        let files = Snapshot {
+            repository,
+            commit,
+            base,
+            previous: None,
+            of_worktree: true,
+            same_files: None,
+        };
         Reading::Open { link, body: pull.body, is_from_fork: pull.is_from_fork, files }
     }
 
