@@ -16,11 +16,11 @@ async fn the_log_has_a_turn_in_order_with_no_thought_or_credential_and_outlives_
     // At some place, the output is cut in the middle of each.
     turn.has_run("env", &format!("first {} last", format!("KEY={key} ").repeat(1000)));
     turn.has_spent(0.25);
-    turn.finish("```\nIt is \u{1b}[31mdone.");
+    turn.finish("```\nIt is \u{1b}[2Jdone.");
     ana.sees("answer", 1).await;
     ana.reply(&root, "!log").await;
     let posted = String::from_utf8(ana.download(&ana.sees("log", 1).await).await).unwrap();
-    assert!(posted.contains("````\n```\nIt is \\u{1b}[31mdone.\n````"), "{posted}");
+    assert!(posted.contains("````\n```\nIt is \\u{1b}[2Jdone.\n````"), "{posted}");
 
     ana.reply(&root, "and build it").await;
     let turn = team.lead.turn().await;
@@ -60,7 +60,7 @@ async fn the_log_has_a_turn_in_order_with_no_thought_or_credential_and_outlives_
         assert!(!text.contains("dE6gH9"));
     }
     let printed = String::from_utf8(team.cli(&["log", root.as_str()]).await.stdout).unwrap();
-    assert!(printed.contains("lead  answer\n    ```\n    It is [31mdone.\n"), "{printed}");
+    assert!(printed.contains("lead  answer\n    ```\n    It is [2Jdone.\n"), "{printed}");
     assert_eq!(team.cli(&["log", "t-0"]).await.status.code(), Some(1));
 }
 

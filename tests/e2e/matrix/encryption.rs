@@ -6,7 +6,10 @@ use super::*;
 
 pub async fn has_keys(team: &Team) {
     until("key backup", async || {
-        (std::fs::read_dir(team.path("data/keys")).ok()?.count() == 2).then_some(())
+        let files = std::fs::read_dir(team.path("data/keys")).ok()?.flatten();
+        // One that is still being written has a hidden name.
+        let keys = files.filter(|file| !file.file_name().to_string_lossy().starts_with('.'));
+        (keys.count() == 2).then_some(())
     })
     .await;
 }
