@@ -11,6 +11,7 @@ mod bridge;
 mod error;
 mod host;
 mod lines;
+mod listening;
 mod registry;
 mod server;
 mod socket_path;
@@ -25,6 +26,9 @@ pub use binding::{Audience, Binding, Role, SpawnId, ToolSet};
 pub use bridge::{SOCKET_VARIABLE, TOKEN_VARIABLE, bridge};
 pub use error::ToolError;
 pub use host::{ChatContext, Speaker, TaskActions};
+// For the runtime's spares. It is no part of the API.
+#[doc(hidden)]
+pub use listening::Listening;
 pub use registry::Registry;
 pub use server::{ContextSocket, SERVER_NAME};
 // `ContextSocket::path` gives a host the path; these serve the runtime's check of its config.

@@ -3,14 +3,7 @@
 //! A connection starts with the spawn's token on a line of its own. The socket and its connections
 //! end when the [`ContextSocket`] is dropped.
 
-use std::{
-    fs::Permissions,
-    io,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{io, path::Path, sync::Arc, time::Duration};
 
 use rmcp::{
     ErrorData, Peer, RoleServer, ServerHandler, ServiceExt,
@@ -22,7 +15,6 @@ use rmcp::{
 };
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
-use taskloom_transports::internal::make_private_dir;
 use tokio::{
     io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, BufReader},
     net::{UnixListener, UnixStream, unix::OwnedReadHalf},
@@ -33,7 +25,10 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
-use crate::{Binding, Registry, Tool, ToolError, lines, socket_path};
+use crate::{
+    Binding, Registry, Tool, ToolError, lines,
+    listening::{Listening, SocketFile},
+};
 
 /// The name that agents know this server by.
 pub const SERVER_NAME: &str = "taskloom";
@@ -44,7 +39,7 @@ pub(crate) const MAX_CALLS: usize = 64;
 
 /// A listening socket for one spawn.
 pub struct ContextSocket {
-    path: PathBuf,
+    file: SocketFile,
     server: Server,
     registry: Option<Registry>,
     _listening: AbortOnDropHandle<()>,
@@ -53,12 +48,17 @@ pub struct ContextSocket {
 impl ContextSocket {
     /// Serves those of `tools` that the binding's role and tool set have.
     pub fn open(run_dir: &Path, binding: Binding, tools: &[Tool]) -> io::Result<Self> {
-        make_private_dir(run_dir)?;
-        let path = socket_path(run_dir, &binding.agent, &binding.thread);
-        // A killed daemon leaves its socket. If that can't go, the next line says so.
-        std::fs::remove_file(&path).ok();
-        let listener = UnixListener::bind(&path)?;
-        std::fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+        let listening = Listening::open(run_dir, &binding.agent, &binding.thread)?;
+        Ok(Self::serve(listening, binding, tools))
+    }
+
+    /// The same on a socket that is there already.
+    #[doc(hidden)]
+    pub fn serve(
+        Listening { listener, file }: Listening,
+        binding: Binding,
+        tools: &[Tool],
+    ) -> Self {
         let token = format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple());
         let server = Server {
             tools: tools.iter().filter(|tool| tool.serves(&binding)).cloned().collect(),
@@ -68,7 +68,7 @@ impl ContextSocket {
             calls: Arc::new(Semaphore::new(MAX_CALLS)),
         };
         let listening = tokio::spawn(listen(listener, server.clone()).in_current_span());
-        Ok(Self { path, server, registry: None, _listening: AbortOnDropHandle::new(listening) })
+        Self { file, server, registry: None, _listening: AbortOnDropHandle::new(listening) }
     }
 
     /// The same as [`open`](Self::open), and lists the binding in `registry` until the drop.
@@ -87,7 +87,7 @@ impl ContextSocket {
 
     /// Where it listens.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.file.0
     }
 
     /// The secret that opens it.
@@ -122,7 +122,6 @@ impl Drop for ContextSocket {
         if let Some(registry) = &self.registry {
             registry.remove(self.server.binding.spawn);
         }
-        std::fs::remove_file(&self.path).ok();
     }
 }
 

@@ -25,11 +25,11 @@ use crate::{
     apply::{self, Environment, FromReply, Input, Nudge, Reply},
     clock::{self, Clock},
     config::{Agent, Config},
-    decide::slots::Use,
+    decide::{slots::Use, spare::Reserved},
     forges::Forges,
     git::Git,
     log::Log,
-    model::{ActorKey, Measure, Time},
+    model::{ActorKey, Measure, ThreadKey, Time},
     store::{Db, Readers, Writer},
 };
 
@@ -119,6 +119,8 @@ pub struct Hub {
     pub health: watch::Sender<Health>,
     /// The actors that have a process, as the supervisor last knew them.
     pub live: watch::Sender<BTreeMap<ActorKey, Use>>,
+    /// The keys of the threads that spares are made for.
+    pub reserved: Mutex<Arc<[Reserved]>>,
     pub actors: Mutex<Option<NudgeActors>>,
     pub outbox: Notify,
     pub landings: Notify,
@@ -151,6 +153,7 @@ impl Hub {
             clock: Clock::new(now()),
             health: watch::Sender::new(Health { links, ..Health::default() }),
             live: watch::Sender::default(),
+            reserved: Mutex::default(),
             actors: Mutex::default(),
             outbox: Notify::new(),
             landings: Notify::new(),
@@ -172,6 +175,10 @@ impl Hub {
     pub fn settings(&self, key: &ActorKey) -> Result<Option<Agent>> {
         let (thread, room) = self.read(|db| db.place_of(&key.thread))?;
         Ok(room.settings_in(&thread, &self.config(), &key.agent).map(Cow::into_owned))
+    }
+
+    pub fn is_reserved(&self, thread: &ThreadKey) -> bool {
+        self.reserved.lock().iter().any(|reserved| reserved.thread == *thread)
     }
 
     pub fn git(&self) -> Git {
@@ -225,6 +232,7 @@ impl Hub {
         }
         let config = self.config();
         let unavailable = self.health.borrow().unavailable();
+        let reserved = self.reserved.lock().clone();
         let new_id = || uuid::Uuid::new_v4().simple().to_string();
         let link = |room: &_, event: &_| self.transport.link(room, event);
         let environment = Environment {
@@ -233,6 +241,7 @@ impl Hub {
             new_id: &new_id,
             link: &link,
             unavailable: &unavailable,
+            reserved: &reserved,
         };
         apply::run(db, &environment, input)
     }

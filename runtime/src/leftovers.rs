@@ -2,11 +2,13 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 use crate::{
     agent::files,
+    git::worktree,
     hub::Hub,
     model::{Thread, ThreadKey},
 };
@@ -20,12 +22,14 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     entries.flatten().map(|entry| entry.path()).collect()
 }
 
-/// The folders under `name` in the data folder, with the threads that they belong to.
+/// The folders under `name` in the data folder, with the threads that they belong to. Those of
+/// spares are left out.
 pub fn thread_folders(hub: &Hub, name: &str) -> Vec<(PathBuf, ThreadKey)> {
     let mut folders = Vec::new();
     for path in entries(&hub.config().data_dir.join(name)) {
         if path.is_dir()
             && let Some(thread) = thread_of(&path)
+            && !hub.is_reserved(&thread)
         {
             folders.push((path, thread));
         }
@@ -53,6 +57,22 @@ pub async fn remove_forgotten_files(hub: &Hub) {
     for path in entries(&hub.config().data_dir.join(files::OUTGOING)) {
         if age(&path).is_some_and(|age| age > COPY_AGE) {
             tokio::fs::remove_file(path).await.ok();
+        }
+    }
+}
+
+/// Removes the worktrees of spares that no thread has taken, and none will.
+pub async fn remove_spare_worktrees(hub: Arc<Hub>) {
+    for path in worktree::spares(&hub.config().data_dir) {
+        let Some(thread) = thread_of(&path) else { continue };
+        let is_left = || {
+            !hub.is_reserved(&thread)
+                && matches!(hub.read(|db| db.find::<Thread>(&thread)), Ok(None))
+        };
+        if is_left()
+            && let Err(error) = worktree::remove(&hub.git(), &path, is_left).await
+        {
+            tracing::warn!(%error, "a spare's worktree stays");
         }
     }
 }

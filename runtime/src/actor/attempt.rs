@@ -168,6 +168,8 @@ impl<'a> Attempt<'a> {
                 }
                 () = sleep_until(next_progress) => {
                     self.tick(session).await;
+                    // Not before, so that they take no time from this turn's start.
+                    self.actor.services.spares.fill(&self.actor.services);
                     let pause = (self.began.elapsed() / 2).clamp(FIRST_PROGRESS, SLOWEST_PROGRESS);
                     next_progress = Instant::now() + pause;
                     continue;

@@ -3,16 +3,14 @@
 use std::time::Duration;
 
 use tokio::time::sleep;
-use tokio_util::task::AbortOnDropHandle;
 
-use super::{Live, Signals, attempt::Attempt, session::Session};
+use super::{Live, Signals, attempt::Attempt, session::Session, typing::Typing};
 use crate::{
     Result,
     agent::sandbox::Grant,
     apply::{FromReply, Input, Report, TurnPlan},
     config::Agent,
     decide::turn::Ending,
-    model,
 };
 
 /// An actor whose store fails is woken again at once, and must not spin.
@@ -45,10 +43,9 @@ pub(super) async fn take_turns(
             outdated.close(Duration::from_secs(1)).await;
         }
         tracing::debug!(resumed = plan.resumed.is_some(), "a turn starts");
-        let typing =
-            AbortOnDropHandle::new(tokio::spawn(show_typing(actor.clone(), plan.thread.clone())));
+        let mut typing = Typing::soon(actor, &plan.thread);
         let report = Attempt::new(actor, &plan, &mut signals).run(&mut session, settings).await;
-        drop(typing);
+        typing.stop_renewing();
         log(&report);
         let Ok(has_more) = end_turn(actor, &plan, report).await else {
             if let Some(session) = session {
@@ -56,7 +53,7 @@ pub(super) async fn take_turns(
             }
             return None;
         };
-        stop_typing(actor, &plan.thread);
+        typing.end();
         if !plan.stays_warm {
             actor.services.spares.fill(&actor.services);
         }
@@ -105,25 +102,5 @@ fn log(report: &Report) {
         Ending::Crashed(_) => tracing::warn!(seconds, "the agent crashed"),
         Ending::Rejected(_) => tracing::info!(seconds, "a turn ended at a rejection"),
         ending => tracing::info!(seconds, ?ending, "a turn ended"),
-    }
-}
-
-async fn show_typing(actor: Live, thread: model::Thread) {
-    if thread.is_catchup() {
-        return;
-    }
-    while let Ok(account) = actor.services.hub.account(&actor.key.agent) {
-        account.typing(&thread.room, true).await.ok();
-        sleep(Duration::from_secs(25)).await;
-    }
-}
-
-fn stop_typing(actor: &Live, thread: &model::Thread) {
-    if thread.is_catchup() {
-        return;
-    }
-    if let Ok(account) = actor.services.hub.account(&actor.key.agent) {
-        let room = thread.room.clone();
-        tokio::spawn(async move { account.typing(&room, false).await });
     }
 }

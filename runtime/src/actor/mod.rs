@@ -10,6 +10,7 @@ mod attempt;
 mod bookkeeping;
 mod diff;
 mod earlier;
+mod folders;
 mod hosts;
 mod live_turn;
 mod log;
@@ -17,9 +18,11 @@ mod preparing;
 mod prompting;
 mod session;
 mod spares;
+mod starting;
 mod supervisor;
 mod terminal;
 mod tools;
+mod typing;
 mod wording;
 
 use std::{

@@ -1,11 +1,6 @@
 //! Gets an attempt's process, its worktree and its first prompt ready.
 
-use super::{
-    Live,
-    attempt::interruption,
-    prompting,
-    session::{self, Session},
-};
+use super::{Live, attempt::interruption, prompting, session::Session, starting};
 use crate::{
     agent::acp::Block,
     apply::{Input, NewSession, TurnPlan},
@@ -29,7 +24,7 @@ pub(super) async fn prepare(
         Some(session) => {
             let brings_a_task = plan.items.iter().any(|item| matches!(item, PromptItem::Task(_)));
             if brings_a_task {
-                session::workspace(actor, plan, settings).await?;
+                starting::workspace(actor, plan, settings, |_| ()).await?;
             }
             session.set_options(&plan.options).await?;
             session

@@ -3,36 +3,30 @@
 use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
-use taskloom_context_mcp::{Binding, ContextSocket};
+use taskloom_context_mcp::{Binding, ContextSocket, Listening};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Live, ToolStateGuard, bookkeeping, hosts};
+use super::{
+    Live, ToolStateGuard, bookkeeping,
+    folders::Folders,
+    starting::{self, Ready},
+};
 use crate::{
-    Code, Error,
     agent::{
         Reach,
         acp::{self, Loading, Wanted},
-        fence::Fence,
-        files,
         launch::{self, Launch, Running},
         presets,
         process::Exit,
         sandbox::Grant,
-        workspace::{self, Prepared},
     },
     apply::{TurnPlan, WarmProcess},
-    config::{Agent, Config, Workspace},
+    config::Agent,
     decide::turn::Ending,
-    disk,
-    folders::make_socket_folder,
-    git::{
-        self, Start,
-        worktree::{self, Round},
-    },
+    git::worktree,
     model::{Actor, WantedOption, Worktree},
     render::notice,
 };
@@ -63,46 +57,6 @@ pub struct Session {
     _tool_state: ToolStateGuard,
 }
 
-fn fence<'a>(
-    actor: &'a Live,
-    plan: &TurnPlan,
-    config: &'a Arc<Config>,
-    settings: &'a Agent,
-) -> Fence<'a> {
-    let spawner = &actor.services.hub.spawner;
-    let keeper = hosts::keeper(actor, plan, settings);
-    Fence { config, spawner, agent: &actor.key.agent, settings, keeper }
-}
-
-/// The thread's worktree, at its caller's newest snapshot, if the agent works in one.
-pub(super) async fn workspace(
-    actor: &Live,
-    plan: &TurnPlan,
-    settings: &Agent,
-) -> Result<Option<Prepared>, Ending> {
-    if settings.workspace != Workspace::Worktree || plan.role.reads_only {
-        return Ok(None);
-    }
-    let config = actor.services.hub.config();
-    let fence = fence(actor, plan, &config, settings);
-    let mut round = None;
-    if let Some(task) = &plan.task
-        && let Some(files) = &task.brief.snapshot
-    {
-        let is_gate = task.gate.is_some() || plan.thread.is_review;
-        round = Some(Round { task: &task.id, files, is_gate });
-    }
-    let start = Start::of(settings, plan.target.as_ref());
-    match workspace::prepare(&fence, &plan.workdir, &plan.thread, start, round).await {
-        Ok(prepared) => Ok(Some(prepared)),
-        Err(error) if error.code == Code::AgentError => Err(Ending::Failed(error)),
-        Err(error) if matches!(error.code, Code::SandboxUnavailable | Code::ForgeAuthRequired) => {
-            Err(Ending::Blocked(error))
-        }
-        Err(error) => Err(Ending::Blocked(Error { code: Code::WorkspaceFailed, ..error })),
-    }
-}
-
 /// Says so if the actor's last turn was in another worktree, as when `workdir` has changed.
 async fn name_worktree_left_behind(actor: &Live, current: Option<&Worktree>) {
     let Ok(stored) = actor.services.hub.read(|db| db.get::<Actor>(&actor.key)) else { return };
@@ -118,50 +72,16 @@ fn inode_of(folder: &Path) -> Option<u64> {
     Some(folder.metadata().ok()?.ino())
 }
 
-struct Folders {
-    worktree: Option<Worktree>,
-    cwd: PathBuf,
-    /// What a sandbox lets the process reach.
-    reach: Reach,
-    /// The agent's `run`, as it is to be started there.
-    run: Option<Vec<String>>,
-}
-
-async fn folders(
-    actor: &Live,
-    plan: &TurnPlan,
-    settings: &Agent,
-    downloads: &Path,
-) -> Result<Folders, Ending> {
-    let run = settings.run.clone();
-    if plan.role.reads_only {
-        let empty = downloads.join("empty");
-        disk::make_folder(&empty).map_err(Ending::Blocked)?;
-        return Ok(Folders { worktree: None, cwd: empty, reach: Reach::default(), run });
-    }
-    if let Some(Prepared { worktree, cwd, reach, run }) = workspace(actor, plan, settings).await? {
-        return Ok(Folders { worktree: Some(worktree), cwd, reach, run });
-    }
-    if settings.is_sandboxed() {
-        git::note_sandboxed_start(&actor.services.hub.config(), &plan.workdir)
-            .map_err(Ending::Blocked)?;
-    }
-    // Whoever can write there can make the next `git` outside the sandbox run anything.
-    let readable = vec![plan.workdir.join(".git")];
-    let reach = Reach { writable: vec![plan.workdir.clone()], readable, repository: None };
-    Ok(Folders { worktree: None, cwd: plan.workdir.clone(), reach, run })
-}
-
 /// A process with the earlier session or, where that can't be loaded, with a new one.
 async fn start(
-    spare: Option<Running>,
+    started: Option<Running>,
     launch: &Launch<'_>,
     reach: &Reach,
     wanted: &Wanted<'_>,
     plan: &TurnPlan,
 ) -> Result<(Running, String), Ending> {
-    let mut running = match spare {
-        Some(spare) => spare,
+    let mut running = match started {
+        Some(started) => started,
         None => launch.start(reach.clone()).await?,
     };
     let explain = async |ending, running: Running| {
@@ -204,21 +124,14 @@ fn watch_tools(actor: &Live, socket: &ContextSocket) -> AbortOnDropHandle<()> {
     }))
 }
 
-fn open_socket(
-    actor: &Live,
-    plan: &TurnPlan,
-    settings: &Agent,
-    config: &Config,
-) -> Result<ContextSocket, Ending> {
+fn serve(actor: &Live, plan: &TurnPlan, settings: &Agent, listening: Listening) -> ContextSocket {
     let key = &actor.key;
     let mut binding =
         Binding::new(&key.agent, key.thread.as_str(), plan.thread.room.clone(), plan.role);
     binding.tool_set = settings.tool_set;
     binding.instructions = plan.introduction.clone();
     binding.requester = plan.thread.requester.clone();
-    make_socket_folder(config).map_err(Ending::Blocked)?;
-    ContextSocket::open(&config.socket_dir(), binding, &actor.services.tools)
-        .map_err(|error| Ending::Blocked(Error::io("opening a socket in `run_dir`", error)))
+    ContextSocket::serve(listening, binding, &actor.services.tools)
 }
 
 impl Session {
@@ -230,30 +143,21 @@ impl Session {
         let Live { services, key, .. } = actor;
         let config = services.hub.config();
         let grant = Grant::of(&config, &key.agent);
-        let downloads = files::downloads(&config, &key.thread);
-        let Folders { worktree, cwd, mut reach, run } =
-            folders(actor, plan, settings, &downloads).await?;
+        let Ready { folders, downloads, listening, running } =
+            starting::get_ready(actor, plan, &config, settings).await?;
+        let Folders { worktree, cwd, reach, run } = folders;
         name_worktree_left_behind(actor, worktree.as_ref()).await;
-        let socket = open_socket(actor, plan, settings, &config)?;
+        let socket = serve(actor, plan, settings, listening);
         let spawn = socket.binding().spawn;
         let tool_state = ToolStateGuard::new(&services.tool_states, spawn, cwd.clone());
-        if settings.is_sandboxed() {
-            disk::make_folder(&downloads).map_err(Ending::Blocked)?;
-        }
-        reach.readable.push(downloads.clone());
-        reach.writable.push(socket.path().to_owned());
 
         let as_started = Agent { run, ..settings.clone() };
         let launch = Launch {
-            fence: fence(actor, plan, &config, &as_started),
+            fence: starting::fence(actor, plan, &config, &as_started),
             cwd: &cwd,
             downloads: Some(&downloads),
             runs_nothing: plan.role.reads_only || services.rejects_all_commands(settings),
         };
-        let may_take_spare =
-            settings.spare > 0 && !plan.role.reads_only && presets::suits_a_spare(settings, &cwd);
-        let spare =
-            if may_take_spare { services.spares.take(&key.agent, settings).await } else { None };
         let model = plan.model.as_deref();
         let mode = plan.mode.as_deref();
         let setup = presets::session_setup(&launch, mode);
@@ -266,7 +170,7 @@ impl Session {
             mode,
             options: &plan.options,
         };
-        let (running, session) = start(spare, &launch, &reach, &wanted, plan).await?;
+        let (running, session) = start(running, &launch, &reach, &wanted, plan).await?;
         let warm = WarmProcess {
             spawn,
             program: plan.program,

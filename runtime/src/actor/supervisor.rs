@@ -131,9 +131,11 @@ async fn plan_on_changes(services: Arc<Services>, supervisor: ActorRef<Order>) {
     loop {
         supervisor.cast(Order::Plan).ok();
         services.spares.fill(&services);
+        let has_spares = services.hub.config().agents.values().any(|agent| agent.spare > 0);
         tokio::select! {
             _ = health.changed() => {}
             _ = config.changed() => {}
+            () = tokio::time::sleep(super::spares::UPKEEP), if has_spares => {}
         }
     }
 }

@@ -10,9 +10,9 @@ use crate::{
     Code, Error, Result,
     git::{
         Checkout, Git, Start, Workdir, failed,
-        worktree::{self, Mark, Round},
+        worktree::{self, Mark, Purpose, Round},
     },
-    model::{Thread, Worktree},
+    model::{ThreadKey, Worktree},
     render::one_line,
 };
 
@@ -28,24 +28,40 @@ pub struct Prepared {
     pub run: Option<Vec<String>>,
 }
 
+/// The worktree that is wanted.
+pub struct Wanted<'a> {
+    pub workdir: &'a Path,
+    pub thread: &'a ThreadKey,
+    /// Whether its files are a stranger's.
+    pub is_from_fork: bool,
+    pub start: Start<'a>,
+    pub purpose: Purpose<'a>,
+}
+
+/// A new worktree that has no files yet.
+pub struct Empty {
+    pub top: PathBuf,
+    pub reach: Reach,
+}
+
 /// Fails with `agent_error` if a gate's `setup` does, which the change itself may have caused.
 pub async fn prepare(
     fence: &Fence<'_>,
-    workdir: &Path,
-    thread: &Thread,
-    start: Start<'_>,
-    round: Option<Round<'_>>,
+    wanted: Wanted<'_>,
+    before_files: impl FnOnce(Empty),
 ) -> Result<Prepared> {
     let Fence { config, spawner, settings, .. } = *fence;
+    let Wanted { workdir, thread, is_from_fork, start, purpose } = wanted;
     let mut git = Git::new(config.clone(), spawner.clone());
-    if thread.is_from_fork {
+    if is_from_fork {
         git = git.leaving_lfs_pointers();
     }
     let workdir = Workdir::open(&git, workdir).await?;
-    let whole = worktree::prepare(&workdir, &thread.key, start, round).await?;
+    let tell = |new: &Checkout| before_files(Empty { top: new.top.clone(), reach: reach_of(new) });
+    let whole = worktree::prepare(&workdir, thread, start, purpose, tell).await?;
     let worktree = whole.worktree.record();
     let reach = reach_of(&whole.worktree.checkout);
-    let gate = round.filter(|round| round.is_gate);
+    let gate = purpose.round().filter(|round| round.is_gate);
     let run = own_copy(&settings.run, &workdir, &worktree, gate).await?;
     if let Some(setup) = own_copy(&settings.setup, &workdir, &worktree, gate).await?
         && !Mark::Ready.is_on(&worktree.path)

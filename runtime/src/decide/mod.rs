@@ -28,6 +28,7 @@ pub mod role;
 pub mod route;
 pub mod settings;
 pub mod slots;
+pub mod spare;
 pub mod spending;
 pub mod task;
 pub mod trouble;

@@ -184,29 +184,41 @@ impl Checkout {
     pub(super) async fn fill(&self, commit: &str, from: Option<&str>) -> Result<()> {
         self.own_name()?;
         // Never from its own index: git would remove any path that an agent has put in there.
-        let index = Index::empty(&self.repository, &self.top)?;
-        if let Some(from) = from {
-            index.run(&["read-tree", from]).await?;
-            // What is right already keeps its time, and is not built again.
-            index.command(&["update-index", "-q", "--refresh"]).answer().await?;
-        }
-        index.run(&["read-tree", "--reset", "-u", commit]).await?;
+        let index = match from {
+            Some(from) => self.index_of(from).await?,
+            None => Index::empty(&self.repository, &self.top)?,
+        };
+        self.forget_index()?;
+        // Many files are written by as many workers as there are cores.
+        let check_out = index.command(&["read-tree", "--reset", "-u", commit]);
+        check_out.with("checkout.workers=0").bytes().await?;
         let which = if from.is_some() { "-d" } else { "-dx" };
         index.run(&["clean", "--quiet", "--force", which]).await?;
         for name in UNFINISHED {
             let path = self.own_dir.join(name);
             std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path)).ok();
         }
-        self.write(&self.own_dir.join("index"), &index.bytes()?)
+        index.save_to(&self.own_dir.join("index"), self.file_mode())?;
+        self.keep_index(&index, commit)
     }
 
     /// Gives it the index of `commit`, so that all else in its files shows as uncommitted.
     pub(super) async fn unstage(&self, commit: &str) -> Result<()> {
         self.own_name()?;
-        let index = Index::empty(&self.repository, &self.top)?;
-        index.run(&["read-tree", commit]).await?;
+        self.index_of(commit).await?.save_to(&self.own_dir.join("index"), self.file_mode())
+    }
+
+    /// An index of `commit` that knows which of its files are right already. Those keep their time
+    /// in a checkout, and are not built again.
+    async fn index_of(&self, commit: &str) -> Result<Index> {
+        let index = match self.kept_index().await? {
+            Some(kept) if kept.commit == commit => return Ok(kept.index),
+            Some(kept) => kept.index,
+            None => Index::empty(&self.repository, &self.top)?,
+        };
+        index.run(&["read-tree", "--reset", commit]).await?;
         index.command(&["update-index", "-q", "--refresh"]).answer().await?;
-        self.write(&self.own_dir.join("index"), &index.bytes()?)
+        Ok(index)
     }
 }
 

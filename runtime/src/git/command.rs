@@ -7,7 +7,7 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use tokio::{
@@ -40,7 +40,10 @@ const SETTINGS: [&str; 6] = [
 ];
 
 /// A repository's own values for these are about a person's checkout and commits, and no others.
-const IMPERSONAL: [&str; 5] = [
+const IMPERSONAL: [&str; 8] = [
+    "core.checkStat=default",
+    "core.ignoreStat=false",
+    "core.trustCtime=true",
     "core.sparseCheckout=false",
     "core.splitIndex=false",
     "user.name=taskloom",
@@ -229,6 +232,7 @@ impl Command {
             let folder = program.cwd.display();
             failed(format!("`git {name}` failed in {folder}: {}", one_line(why, 400)))
         };
+        let began = Instant::now();
         let spawned = git.spawner.spawn(&program);
         let (process, stdin, stdout) = spawned.map_err(|error| failure(&error.message))?;
         let exchange = timeout(GIT_TIME, exchange(stdin, &input, stdout, limit));
@@ -241,6 +245,7 @@ impl Command {
         let patience = if is_whole { Duration::from_secs(30) } else { Duration::ZERO };
         let exit = process.end(patience).await;
         drop(git.lock);
+        tracing::debug!(took = ?began.elapsed(), "git {name}");
         let output = output.map_err(|error| failure(&error.to_string()))?;
         let error =
             failure(if is_whole { &exit.stderr } else { "its output is over the limit of 50 MiB" });

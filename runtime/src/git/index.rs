@@ -3,12 +3,17 @@
 use std::{
     fs::File,
     io::{self, Read},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use tempfile::TempDir;
 
-use super::{command::Command, pointers::open_plain, repository::Repository};
+use super::{
+    command::Command,
+    pointers::{self, open_plain},
+    repository::Repository,
+};
 use crate::{Error, Result};
 
 /// An index takes about 100 bytes for each file.
@@ -50,8 +55,17 @@ impl Index {
         copy.set_modified(modified)
     }
 
-    pub fn bytes(&self) -> Result<Vec<u8>> {
-        std::fs::read(&self.file).map_err(|error| Error::io(self.file.display(), error))
+    /// That copy keeps its time too.
+    pub fn save_to(&self, file: &Path, mode: u32) -> Result<()> {
+        let io = |error| Error::io(self.file.display(), error);
+        let modified = self.file.metadata().and_then(|it| it.modified()).map_err(io)?;
+        pointers::replace_as_of(file, &std::fs::read(&self.file).map_err(io)?, mode, modified)
+    }
+
+    /// The second in which it was written.
+    pub fn second(&self) -> Result<i64> {
+        let found = self.file.metadata().map_err(|error| Error::io(self.file.display(), error))?;
+        Ok(found.mtime())
     }
 
     /// Runs `update-index` with `options` on these paths.

@@ -18,6 +18,7 @@ mod branch;
 mod checkout;
 mod command;
 mod index;
+mod kept_index;
 pub mod landing;
 mod locks;
 mod pointers;

@@ -6,6 +6,7 @@ use std::{
     io::{self, Read, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use rustix::fs::OFlags;
@@ -42,10 +43,16 @@ pub(super) fn write_pointer(file: &Path, prefix: &str, target: &Path, mode: u32)
 
 /// Writes a file whole or not at all, and through no link.
 pub(super) fn replace(file: &Path, data: &[u8], mode: u32) -> Result<()> {
+    replace_as_of(file, data, mode, SystemTime::now())
+}
+
+/// The same, with the time of its last change.
+pub(super) fn replace_as_of(file: &Path, data: &[u8], mode: u32, time: SystemTime) -> Result<()> {
     let write = || {
         let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
         new.write_all(data)?;
         new.as_file().set_permissions(Permissions::from_mode(mode))?;
+        new.as_file().set_modified(time)?;
         new.as_file().sync_all()?;
         new.persist(file)?;
         io::Result::Ok(())

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::command::{Command, Git};
-use crate::Result;
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub struct Repository {
@@ -39,6 +39,20 @@ impl Repository {
         let commit = format!("{name}^{{commit}}");
         let arguments = ["rev-parse", "--verify", "--quiet", "--end-of-options", &commit];
         self.command(&arguments).answer().await
+    }
+
+    /// The same for several refs or ids at once. No name may have a line break.
+    pub(super) async fn commits_of<const N: usize>(
+        &self,
+        names: [&str; N],
+    ) -> Result<[Option<String>; N]> {
+        let questions = names.map(|name| format!("{name}^{{commit}}\n")).concat();
+        let lookup = self.command(&["cat-file", "--batch-check=%(objectname)"]);
+        let answers = lookup.input(questions.into_bytes()).text().await?;
+        // One that is not there has a line like `NAME missing`.
+        let commit = |line: &str| (!line.contains(' ')).then(|| line.to_owned());
+        let commits: Vec<_> = answers.lines().map(commit).collect();
+        commits.try_into().map_err(|_| Error::internal("git has not answered for each name."))
     }
 
     pub(super) async fn tree_of(&self, commit: &str) -> Result<String> {

@@ -3,7 +3,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use super::{checkout::Checkout, index::Index, submodules};
+use super::{checkout::Checkout, index::Index, kept_index::Kept, submodules};
 use crate::Result;
 
 /// A file that a build removes or rewrites just as git reads it fails one try.
@@ -28,12 +28,25 @@ pub(super) struct Files {
     pub has_nested: bool,
 }
 
+/// An index of a checkout's files.
+struct Staged {
+    index: Index,
+    /// A commit that is known to have just these files.
+    same_as: Option<String>,
+    /// Whether there are untracked nested repositories, which are left out.
+    has_nested: bool,
+}
+
 impl Checkout {
     /// `head` is the commit that it has checked out.
     pub(super) async fn snapshot(&self, head: &str) -> Result<Files> {
-        let (index, has_nested) = self.stage_with_retries(head, New::Added).await?;
+        let Staged { index, same_as, has_nested } =
+            self.stage_with_retries(head, New::Added).await?;
         let mut has_more = has_nested;
-        let mut tree = index.run(&["write-tree"]).await?;
+        let mut tree = head.to_owned();
+        if same_as.as_deref() != Some(head) {
+            tree = index.run(&["write-tree"]).await?;
+        }
 
         let mut has_edits = false;
         for link in submodules::links_in(&self.repository, &tree).await? {
@@ -49,7 +62,7 @@ impl Checkout {
             tree = index.run(&["write-tree"]).await?;
         }
 
-        if tree == self.repository.tree_of(head).await? {
+        if tree == head || tree == self.repository.tree_of(head).await? {
             return Ok(Files { commit: head.to_owned(), has_more, has_nested });
         }
         Ok(Files {
@@ -61,11 +74,13 @@ impl Checkout {
 
     /// The files of `commit` that it now has otherwise, or lacks. New ones don't count.
     pub(super) async fn altered(&self, commit: &str) -> Result<Vec<String>> {
-        let (index, _) = self.stage_with_retries(commit, New::LeftOut).await?;
-        let options =
-            ["diff-index", "--cached", "--no-renames", "--diff-filter=a", "--name-only", "-z"];
-        let listing =
-            index.run(&[&options[..], &["--ignore-submodules=none", commit]].concat()).await?;
+        let Staged { index, same_as, .. } = self.stage_with_retries(commit, New::LeftOut).await?;
+        let mut listing = String::new();
+        if same_as.as_deref() != Some(commit) {
+            let options = ["--no-renames", "--diff-filter=a", "--ignore-submodules=none"];
+            let diff = [&["diff-index", "--cached", "--name-only", "-z"], &options[..], &[commit]];
+            listing = index.run(&diff.concat()).await?;
+        }
         let mut altered = Vec::new();
         for path in listing.split_terminator('\0') {
             if altered.len() >= COMPARED || !self.has_same_bytes(commit, path).await? {
@@ -93,7 +108,7 @@ impl Checkout {
         Ok(listing.env("GIT_LITERAL_PATHSPECS", "1").text().await?.starts_with(&own))
     }
 
-    async fn stage_with_retries(&self, head: &str, new: New) -> Result<(Index, bool)> {
+    async fn stage_with_retries(&self, head: &str, new: New) -> Result<Staged> {
         for _ in 1..TRIES {
             if let Ok(staged) = self.stage(head, true, new).await {
                 return Ok(staged);
@@ -103,26 +118,55 @@ impl Checkout {
         self.stage(head, self.name.is_none(), new).await
     }
 
-    /// An index of its files, and whether it has untracked nested repositories, which are left out.
-    async fn stage(&self, head: &str, from_own_index: bool, new: New) -> Result<(Index, bool)> {
+    /// An index that spares git from reading every file, and the commit that it is known to list.
+    async fn known_index(&self, head: &str, new: New) -> Result<Option<(Index, Option<String>)>> {
+        // Its own index says which ignored files have been added, and those are new ones.
+        let may_use_kept = matches!(new, New::LeftOut) || self.has_the_kept_index();
+        if may_use_kept
+            && let Some(Kept { index, commit }) = self.kept_index().await?
+            && (matches!(new, New::Added) || commit == head)
+        {
+            return Ok(Some((index, Some(commit))));
+        }
         let index = Index::empty(&self.repository, &self.top)?;
-        let mut is_usable = from_own_index && index.copy_from(&self.own_dir.join("index")).is_ok();
+        if index.copy_from(&self.own_dir.join("index")).is_err() {
+            return Ok(None);
+        }
         // A file that is marked as unchanged, or as left out, would not be looked at.
-        if is_usable && matches!(new, New::LeftOut) {
+        if matches!(new, New::LeftOut) {
             let listing = index.command(&["ls-files", "-v", "-z"]).bytes().await?;
-            is_usable = fields(&listing).iter().all(|entry| entry.starts_with(b"H "));
+            if !fields(&listing).iter().all(|entry| entry.starts_with(b"H ")) {
+                return Ok(None);
+            }
         }
-        if !is_usable {
-            index.run(&["read-tree", head]).await?;
-        }
+        Ok(Some((index, None)))
+    }
+
+    async fn stage(&self, head: &str, from_known_index: bool, new: New) -> Result<Staged> {
+        let known = if from_known_index { self.known_index(head, new).await? } else { None };
+        let (index, listed) = match known {
+            Some(known) => known,
+            None => {
+                let index = Index::empty(&self.repository, &self.top)?;
+                index.run(&["read-tree", head]).await?;
+                (index, None)
+            }
+        };
         let exclusions = self.daemons_files();
         let list = |command: &[&str]| {
             let mut arguments = [command, &["-z", "--", "."]].concat();
             arguments.extend(exclusions.iter().map(String::as_str));
             index.command(&arguments).bytes()
         };
+        let list_untracked = || async {
+            match new {
+                New::Added => list(&["ls-files", "--others", "--exclude-standard"]).await,
+                New::LeftOut => Ok(Vec::new()),
+            }
+        };
 
-        let changes = list(&["diff-files", "--name-status", "--ignore-submodules=dirty"]).await?;
+        let list_changes = list(&["diff-files", "--name-status", "--ignore-submodules=dirty"]);
+        let (changes, mut untracked) = tokio::try_join!(list_changes, list_untracked())?;
         let mut removed = Vec::new();
         let mut changed = Vec::new();
         for entry in fields(&changes).chunks_exact(2) {
@@ -133,18 +177,19 @@ impl Checkout {
                 changed.push(path);
             }
         }
-        index.update(&["--force-remove"], &removed).await?;
+        if !removed.is_empty() {
+            index.update(&["--force-remove"], &removed).await?;
+            // Something else may be in the place of one.
+            untracked = list_untracked().await?;
+        }
 
-        let untracked = match new {
-            New::Added => list(&["ls-files", "--others", "--exclude-standard"]).await?,
-            New::LeftOut => Vec::new(),
-        };
         let (nested, new): (Vec<_>, Vec<_>) =
             fields(&untracked).into_iter().partition(|path| path.ends_with(b"/"));
         changed.extend(new);
         // Unlike `git add`, this takes a file that has gone since as removed.
         index.update(&["--add", "--remove", "--replace"], &changed).await?;
-        Ok((index, !nested.is_empty()))
+        let same_as = listed.filter(|_| removed.is_empty() && changed.is_empty());
+        Ok(Staged { index, same_as, has_nested: !nested.is_empty() })
     }
 
     /// Pathspecs that leave out the daemon's own files.

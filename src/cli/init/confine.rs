@@ -55,15 +55,13 @@ pub async fn offer(
     Ok(())
 }
 
-/// The built-in agents run no code but taskloom's, and neither a spare nor a person's own
-/// session can be confined.
+/// The built-in agents run no code but taskloom's, and a person's own session can't be confined.
 fn can_be_confined(agent: &Item) -> bool {
     let words = agent.get("command").and_then(Item::as_array);
     let is_built_in = agent.get("dispatch").is_some()
         || words.is_some_and(|words| words.iter().any(|it| it.as_str() == Some(HELPER_MARKER)));
-    let has_spares = agent.get("spare").and_then(Item::as_integer).is_some_and(|it| it > 0);
     let is_open = agent.get("confine").is_none() && agent.get("terminal").is_none();
-    agent.is_table() && is_open && !is_built_in && !has_spares
+    agent.is_table() && is_open && !is_built_in
 }
 
 fn write(agent: &mut Table, needs: &Needs) -> Result<()> {

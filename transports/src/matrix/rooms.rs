@@ -6,7 +6,10 @@ use std::collections::{BTreeMap, HashMap};
 use matrix_sdk::{
     Room as SdkRoom, RoomMemberships,
     room::RoomMember,
-    ruma::{self, events::room::member::MembershipState},
+    ruma::{
+        self, api::client::sync::sync_events::v3::RoomSummary,
+        events::room::member::MembershipState,
+    },
     sync::{JoinedRoomUpdate, State},
 };
 use serde::Deserialize;
@@ -62,6 +65,7 @@ impl Known {
                 all.iter().map(member).map(|member| (member.id.clone(), member)).collect()
             }
         };
+        summarise(room, &members).await;
         let aliases = room.canonical_alias().into_iter().chain(room.alt_aliases());
         let encryption = room.latest_encryption_state().await.map_err(errors::from_sdk)?;
         let described = Room {
@@ -75,6 +79,21 @@ impl Known {
         self.0.insert(id, members);
         Ok(described)
     }
+}
+
+/// For a room with no name and no summary, the SDK makes a name up from all of its members, at
+/// every event. A server sends a summary only with lazily loaded members. That name is never used.
+async fn summarise(room: &SdkRoom, members: &BTreeMap<UserId, Member>) {
+    let joined = members.values().filter(|member| member.joined).count();
+    let mut summary = RoomSummary::new();
+    summary.heroes = vec![room.own_user_id().to_owned()];
+    summary.joined_member_count = joined.try_into().ok();
+    summary.invited_member_count = (members.len() - joined).try_into().ok();
+    room.update_room_info(|mut info| {
+        info.update_from_ruma_summary(&summary);
+        (info, Default::default())
+    })
+    .await;
 }
 
 async fn updated(

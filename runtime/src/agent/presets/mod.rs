@@ -67,6 +67,12 @@ pub fn suits_a_spare(settings: &Agent, cwd: &Path) -> bool {
     !is_special(cwd) && !is_special(&settings.workdir)
 }
 
+/// Whether its process can start while its worktree is checked out. These two read no file there
+/// before their session opens, but a `setup` may make what they need.
+pub fn starts_without_files(settings: &Agent) -> bool {
+    matches!(settings.preset, Some(Preset::Claude | Preset::Codex)) && settings.setup.is_none()
+}
+
 /// The settings in `text`, which is the value of the variable `name`.
 pub(super) fn parse_variable(name: &str, text: &str) -> Result<Value> {
     json5::from_str(text).map_err(|why| {

@@ -18,7 +18,7 @@ use std::{
     time::Duration,
 };
 
-pub use self::grant::Grant;
+pub use self::grant::{Grant, Mounted};
 use self::mounts::{Mount, Mounts};
 use super::process::Program;
 use crate::{Code, Error, Result, config::Config};

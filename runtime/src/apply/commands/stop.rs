@@ -56,7 +56,7 @@ fn its_thread(tx: &mut Tx<'_>, at: &Placement<'_>, responder: Option<&str>) -> R
         return Ok(());
     }
     let sender = &at.event.sender;
-    let thread = at.open_thread(tx)?;
+    let thread = at.open_thread(tx, None)?;
     let actors = tx.db.actors_in(&thread.key)?;
     let may_use_one = actors.iter().any(|actor| tx.config.may_use(sender, &actor.key.agent));
     if !actors.is_empty() && !may_use_one {

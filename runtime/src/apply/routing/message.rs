@@ -32,7 +32,7 @@ pub fn deliver(
 ) -> Result<()> {
     // The thread has turned to another daemon's agent.
     if at.addressed.peers && recipients.is_empty() && at.current_agent(tx)?.is_some() {
-        let thread = at.open_thread(tx)?;
+        let thread = at.open_thread(tx, None)?;
         tx.put(&Thread { agent: None, ..thread })?;
     }
     for recipient in recipients {
@@ -79,7 +79,7 @@ fn deliver_to(
     slash: Option<&str>,
 ) -> Result<()> {
     let agent = recipient.agent();
-    let here = at.open_thread(tx)?;
+    let here = at.open_thread(tx, Some(agent))?;
     let mut actor = ActorKey::new(&here.key, agent);
     let mut said = Said::of(at.event, slash.unwrap_or(&at.message.text));
     said.attachment = at.message.attachment.clone();

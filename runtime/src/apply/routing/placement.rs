@@ -146,7 +146,8 @@ impl<'a> Placement<'a> {
     }
 
     /// Its thread as it stands now, which is made if this is the first that the store hears of it.
-    pub fn open_thread(&self, tx: &mut Tx<'_>) -> Result<Thread> {
+    /// `agent` is the one that is then to work in it.
+    pub fn open_thread(&self, tx: &mut Tx<'_>, agent: Option<&str>) -> Result<Thread> {
         if let Some(thread) = &self.thread {
             return tx.thread(&thread.key);
         }
@@ -158,8 +159,11 @@ impl<'a> Placement<'a> {
         if let Some(thread) = known {
             return Ok(thread);
         }
-        let thread =
-            Thread { root, ..Thread::new(tx.new_id(), self.room.id.clone(), kind, tx.now) };
+        let key = match agent {
+            Some(agent) => tx.new_thread_key(&self.room.id, agent)?,
+            None => tx.new_id(),
+        };
+        let thread = Thread { root, ..Thread::new(key, self.room.id.clone(), kind, tx.now) };
         tx.put(&thread)?;
         Ok(thread)
     }

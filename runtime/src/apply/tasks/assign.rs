@@ -130,7 +130,8 @@ pub fn assign(tx: &mut Tx<'_>, assignment: &Assignment) -> Result<Assigned> {
     let room = room_of(tx, assignment)?;
     let assignee = Assignee::Agent(agent_of(tx, assignment, &room)?);
 
-    let mut thread = Thread::new(tx.new_id(), room.id, ThreadKind::InRoom, tx.now);
+    let key = tx.new_thread_key(&room.id, assignee.name())?;
+    let mut thread = Thread::new(key, room.id, ThreadKind::InRoom, tx.now);
     thread.depth = 1;
     let caller = Caller::Outside(assignment.caller.clone());
     let mut task = Task::new(tx.short_id("task"), &thread, caller, assignee, tx.now);

@@ -85,7 +85,13 @@ fn start(
 
     let mut thread = match assignees::followed(tx, caller, new) {
         Ok(Some(earlier)) => tx.thread(&earlier.thread)?,
-        Ok(None) | Err(Halt::Refusal(_)) => parent.child(tx.new_id(), room.clone(), tx.now),
+        // Somebody's pull request gets nothing that was made for the team's own files.
+        Ok(None) | Err(Halt::Refusal(_)) if parent.is_review || parent.is_from_fork => {
+            parent.child(tx.new_id(), room.clone(), tx.now)
+        }
+        Ok(None) | Err(Halt::Refusal(_)) => {
+            parent.child(tx.new_thread_key(room, assignee.name())?, room.clone(), tx.now)
+        }
         Err(fault) => return Err(fault),
     };
     let id = tx.short_id("task");

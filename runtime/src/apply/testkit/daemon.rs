@@ -157,6 +157,7 @@ impl Daemon {
             new_id: &new_id,
             link: &|_, event| Some(format!("https://chat.example/{event}")),
             unavailable: &self.unavailable,
+            reserved: &[],
         };
         let applied = self.store.run(|db| apply::run(db, &environment, input));
         if let Err(error) = &applied {

@@ -19,6 +19,7 @@ use self::touched::Touched;
 use crate::{
     Error, Result,
     config::Config,
+    decide::spare::{Reserved, Workplace},
     model::*,
     render::{journal::Fact, log},
     store::{Db, Entry},
@@ -65,6 +66,7 @@ pub struct Environment<'a> {
     pub link: &'a dyn Fn(&RoomId, &EventId) -> Option<String>,
     /// The agents that can't act for lack of their account, and why.
     pub unavailable: &'a BTreeMap<String, Error>,
+    pub reserved: &'a [Reserved],
 }
 
 /// Whose doing a change is, for the journal.
@@ -118,6 +120,19 @@ impl<'a> Tx<'a> {
 
     pub fn new_id<T: From<String>>(&self) -> T {
         (self.environment.new_id)().into()
+    }
+
+    /// For a new thread in which `agent` is to work: that of a spare, if one suits it.
+    pub fn new_thread_key(&self, room: &RoomId, agent: &str) -> Result<ThreadKey> {
+        for Reserved { thread, place } in self.environment.reserved {
+            if place.agent == agent
+                && Workplace::of(self.config, &self.room(room)?, agent).as_ref() == Some(place)
+                && self.db.find::<Thread>(thread)?.is_none()
+            {
+                return Ok(thread.clone());
+            }
+        }
+        Ok(self.new_id())
     }
 
     /// An id that people and models copy by hand.

@@ -154,11 +154,6 @@ fn check_combinations(table: &str, agent: &Agent) -> Result<()> {
         let fix = "Set workspace = \"worktree\".";
         return invalid(table, "has `base` or `setup`, and no worktree", fix);
     }
-    if agent.is_sandboxed() && agent.spare > 0 {
-        let which = if agent.sandbox { "sandbox" } else { "confine" };
-        let fix = "Remove one: a sandbox is made for one thread, so it can't be started ahead.";
-        return invalid(table, &format!("has both `{which}` and `spare`"), fix);
-    }
     if agent.spare > MAX_SPARES {
         return invalid(&key("spare"), &format!("is over {MAX_SPARES}"), "Lower it.");
     }

@@ -15,8 +15,8 @@ use std::{
 };
 
 pub use self::{
-    prepare::{Round, prepare},
-    remove::{Removal, remove},
+    prepare::{Purpose, Round, prepare},
+    remove::{Removal, remove, spares},
     work_branch::save,
 };
 use super::{
@@ -49,10 +49,16 @@ pub enum Mark {
     Round,
     /// `setup` has succeeded in it.
     Ready,
+    /// It was made ahead of need, and no agent has been in it. It holds the repository's path.
+    Spare,
+    /// The index of its last checkout.
+    Index,
+    /// That index is whole. It holds what the index is of.
+    Indexed,
 }
 
 impl Mark {
-    fn file(self, worktree: &Path) -> PathBuf {
+    pub(super) fn file(self, worktree: &Path) -> PathBuf {
         worktree.with_extension(self.as_ref())
     }
 
@@ -68,7 +74,7 @@ impl Mark {
         write_pointer(&self.file(worktree), "", text.as_ref(), PRIVATE)
     }
 
-    fn clear(self, worktree: &Path) -> Result<()> {
+    pub fn clear(self, worktree: &Path) -> Result<()> {
         let file = self.file(worktree);
         match std::fs::remove_file(&file) {
             Err(error) if file.exists() => Err(Error::io(file.display(), error)),

@@ -7,10 +7,11 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::{FOLDER, Locked, Mark, holds_work, name_of, repository_of};
+use super::{FOLDER, Locked, Mark, Refs, holds_work, name_of, repository_of};
 use crate::{
     Code, Error, Result,
     git::{
+        checkout::Checkout,
         command::failed,
         locks,
         pointers::read_pointer,
@@ -42,39 +43,66 @@ pub struct Prepared {
     pub cwd: PathBuf,
 }
 
-/// With no `round`, a new worktree starts at `start`.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    Turn(Option<Round<'a>>),
+    /// For a thread that has not begun.
+    Spare,
+}
+
+impl<'a> Purpose<'a> {
+    pub fn round(self) -> Option<Round<'a>> {
+        match self {
+            Self::Turn(round) => round,
+            Self::Spare => None,
+        }
+    }
+}
+
+/// With no round, a new worktree starts at `start`, and a spare one moves there. `before_files` is
+/// called if it has none yet, once it is linked to its repository.
 pub async fn prepare(
     workdir: &Workdir,
     thread: &ThreadKey,
     start: Start<'_>,
-    round: Option<Round<'_>>,
+    purpose: Purpose<'_>,
+    before_files: impl FnOnce(&Checkout),
 ) -> Result<Prepared> {
     let path = path_for(&workdir.repository, thread);
     let git = Locked::lock(&workdir.repository.git, &path, PREPARE_TIME).await?;
     let mut worktree = Locked::new(&Repository { git, ..workdir.repository.clone() }, &path);
-    worktree.checkout.origins.revisions.extend(workdir.upstream(None).await?);
-    worktree.checkout.origins.revisions.extend(workdir.last_known(start).await?);
     locks::remove_stale(&worktree.checkout, &worktree.refs.all());
-    if holds_work(&path) {
-        worktree.repair().await?;
+    let (upstream, last_known, started_at) =
+        tokio::try_join!(workdir.upstream(None), workdir.last_known(start), worktree.repair())?;
+    worktree.checkout.origins.revisions.extend(upstream.into_iter().chain(last_known.clone()));
+    if matches!(purpose, Purpose::Spare) {
+        worktree.mark_as_spare(started_at.is_some())?;
     }
+    let is_spare = Mark::Spare.is_on(&path);
 
-    let started_at = worktree.repository().commit_of(&worktree.refs.base).await?;
-    let mut replaced = None;
-    let round = worktree.applicable(round).await?;
+    let mut destination = None;
+    let round = worktree.applicable(purpose.round()).await?;
     match round {
         Some(round) if worktree.is_new(round, started_at.as_deref()) => {
-            if round.is_gate {
-                Mark::Ready.clear(&path)?;
-            }
-            replaced = worktree.begin_round(&round.files.commit).await?;
+            destination = Some(round.files.commit.clone());
         }
-        None if started_at.is_none() => {
-            let newest = workdir.newest(start).await?;
-            replaced = worktree.begin_round(&newest).await?;
-            worktree.checkout.origins.revisions.push(newest);
+        None if started_at.is_none() || is_spare => {
+            let newest = match (purpose, last_known) {
+                // Nobody has asked for anything, so the remote is not asked either.
+                (Purpose::Spare, Some(known)) => known,
+                _ => workdir.newest(start).await?,
+            };
+            worktree.checkout.origins.revisions.push(newest.clone());
+            destination = Some(newest).filter(|newest| started_at.as_ref() != Some(newest));
         }
         _ => {}
+    }
+    let mut replaced = None;
+    if let Some(commit) = destination {
+        if is_spare || round.is_some_and(|round| round.is_gate) {
+            Mark::Ready.clear(&path)?;
+        }
+        replaced = worktree.begin_round(&commit).await?;
     }
     if let Some(round) = round {
         Mark::Round.hold(&path, round.task.as_str())?;
@@ -83,10 +111,13 @@ pub async fn prepare(
     if holds_work(&path) {
         submodules::fill(&worktree.checkout, &worktree.head().await?, Existing::Keep).await?;
     } else {
-        worktree.check_out(replaced.as_deref()).await?;
+        worktree.check_out(replaced.as_deref(), before_files).await?;
     }
     Mark::Made.hold(&path, &worktree.repository().dir)?;
     Mark::Moving.clear(&path)?;
+    if is_spare && matches!(purpose, Purpose::Turn(_)) {
+        worktree.end_being_spare()?;
+    }
 
     let cwd: PathBuf = path.join(&workdir.prefix).components().collect();
     tokio::fs::create_dir_all(&cwd).await.map_err(|error| Error::io(cwd.display(), error))?;
@@ -114,16 +145,37 @@ fn path_for(repository: &Repository, thread: &ThreadKey) -> PathBuf {
 }
 
 impl Locked {
-    /// Mends what ties a worktree to its repository, and leaves its files as they are.
-    async fn repair(&self) -> Result<()> {
+    fn mark_as_spare(&self, has_started: bool) -> Result<()> {
+        if has_started && !Mark::Spare.is_on(self.path()) {
+            return Err(failed(format!("{} is in use already.", self.path().display())));
+        }
+        Mark::Spare.hold(self.path(), &self.repository().dir)
+    }
+
+    /// A spare is removed with all that is in it, so no power cut may bring its mark back.
+    fn end_being_spare(&self) -> Result<()> {
+        Mark::Spare.clear(self.path())?;
+        let folder = self.path().parent().unwrap_or(self.path());
+        let synced = std::fs::File::open(folder).and_then(|folder| folder.sync_all());
+        synced.map_err(|error| Error::io(folder.display(), error))
+    }
+
+    /// Mends what ties a worktree to its repository, and leaves its files as they are. Returns the
+    /// commit where it started, if it has.
+    async fn repair(&self) -> Result<Option<String>> {
         let repository = self.repository();
         let base = repository.commit_of(&self.refs.base).await?;
+        if !holds_work(self.path()) {
+            return Ok(base);
+        }
         if self.checkout.is_registered() {
             self.checkout.link()?;
-            if base.is_none() {
-                repository.set_ref(&self.refs.base, &self.head().await?).await?;
+            if base.is_some() {
+                return Ok(base);
             }
-            return Ok(());
+            let head = self.head().await?;
+            repository.set_ref(&self.refs.base, &head).await?;
+            return Ok(Some(head));
         }
         let Some(base) = base else {
             let message = format!(
@@ -135,10 +187,11 @@ impl Locked {
                 "Move that worktree away, with any work in it. The thread then gets a new one.";
             return Err(Error::new(Code::WorkspaceFailed, message, fix));
         };
-        let tip = repository.commit_of(&self.refs.branch).await?.unwrap_or(base);
+        let tip = repository.commit_of(&self.refs.branch).await?.unwrap_or(base.clone());
         self.checkout.register(&tip).await?;
         self.take_branch(&tip).await?;
-        self.checkout.unstage(&tip).await
+        self.checkout.unstage(&tip).await?;
+        Ok(Some(base))
     }
 
     /// A round whose files are of another repository is no round here. One whose commit is lost
@@ -175,15 +228,19 @@ impl Locked {
     /// files that are there.
     async fn begin_round(&self, commit: &str) -> Result<Option<String>> {
         let repository = self.repository();
-        let mut replaced = None;
-        if holds_work(self.path()) {
-            replaced = Some(self.checkout.snapshot(&self.head().await?).await?.commit);
-        }
-        let base = repository.commit_of(&self.refs.base).await?;
-        let tip = repository.commit_of(&self.refs.branch).await?;
-        let last = repository.commit_of(&self.refs.last).await?;
+        let Refs { base, branch, last, landed, .. } = &self.refs;
+        let take_files = async {
+            if !holds_work(self.path()) {
+                return Ok(None);
+            }
+            Ok(Some(self.checkout.snapshot(&self.head().await?).await?.commit))
+        };
+        let look_up = repository.commits_of([base, branch, last, landed].map(String::as_str));
+        let (replaced, [base, tip, last, landed]) = tokio::try_join!(take_files, look_up)?;
+        // A spare has only what `setup` has made.
+        let is_spare = Mark::Spare.is_on(self.path());
         for work in [replaced.as_ref().or(last.as_ref()), tip.as_ref()].into_iter().flatten() {
-            if Some(work) != base.as_ref() {
+            if Some(work) != base.as_ref() && !is_spare {
                 repository.keep(work).await?;
             }
         }
@@ -193,14 +250,18 @@ impl Locked {
             repository.delete_ref(&self.refs.last).await?;
         }
         // Its new files have landed nothing.
-        if replaced.is_some() || last.is_some() {
+        if landed.is_some() && (replaced.is_some() || last.is_some()) {
             repository.delete_ref(&self.refs.landed).await?;
         }
         Ok(replaced)
     }
 
     /// Gives it the files of its base if it is moving there, and else those that it last had.
-    async fn check_out(&self, replaced: Option<&str>) -> Result<()> {
+    async fn check_out(
+        &self,
+        replaced: Option<&str>,
+        before_files: impl FnOnce(&Checkout),
+    ) -> Result<()> {
         let (head, files) = self.wanted().await?;
         if replaced.is_some() {
             self.checkout.detach(&head).await?;
@@ -210,6 +271,7 @@ impl Locked {
             }
             Mark::Ready.clear(self.path())?;
             self.checkout.register(&head).await?;
+            before_files(&self.checkout);
         }
         self.take_branch(&head).await?;
         self.checkout.fill(&files, replaced).await?;

@@ -1,11 +1,18 @@
 //! Removes a finished thread's worktree, unless it has unsaved work.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use super::{Locked, Mark};
+use super::{FOLDER, Locked, Mark};
 use crate::{
     Result,
-    git::{checkout::remove_folder, command::Git},
+    git::{
+        checkout::remove_folder, command::Git, pointers::read_pointer, repository::Repository,
+        trust,
+    },
+    leftovers::entries,
 };
 
 pub enum Removal {
@@ -18,6 +25,13 @@ pub enum Removal {
 /// Its branch stays if it has commits of its own.
 pub async fn remove(git: &Git, path: &Path, is_finished: impl Fn() -> bool) -> Result<Removal> {
     let git = Locked::lock(git, path, Duration::from_secs(5)).await?;
+    if let Some(repository) = read_pointer(&Mark::Spare.file(path), "") {
+        if !is_finished() {
+            return Ok(Removal::InUse);
+        }
+        Locked::new(&Repository::at(&git, repository), path).remove_spare().await?;
+        return Ok(Removal::Removed);
+    }
     let Some(worktree) = Locked::open_locked(&git, path).await? else {
         // A round or a removal was cut short. `Moving` stays, for a follow-up to finish.
         Mark::Made.clear(path)?;
@@ -47,12 +61,43 @@ pub async fn remove(git: &Git, path: &Path, is_finished: impl Fn() -> bool) -> R
     for name in [&worktree.refs.change, &worktree.refs.merged] {
         repository.delete_ref(name).await?;
     }
-    Mark::Ready.clear(path)?;
-    Mark::Lock.clear(path)?;
+    for mark in [Mark::Ready, Mark::Indexed, Mark::Index, Mark::Lock] {
+        mark.clear(path)?;
+    }
     Ok(Removal::Removed)
 }
 
+/// The worktrees that were made ahead of need, whole or not.
+pub fn spares(data_dir: &Path) -> Vec<PathBuf> {
+    let is_mark = |path: &PathBuf| path.extension().is_some_and(|it| it == Mark::Spare.as_ref());
+    let marks = entries(&data_dir.join(FOLDER)).into_iter().filter(is_mark);
+    marks.map(|mark| mark.with_extension("")).collect()
+}
+
 impl Locked {
+    /// Its own mark goes last, so that a crash leaves a spare.
+    async fn remove_spare(&self) -> Result<()> {
+        let repository = self.repository();
+        for mark in [Mark::Made, Mark::Ready, Mark::Round, Mark::Indexed, Mark::Index] {
+            mark.clear(self.path())?;
+        }
+        remove_folder(self.path()).await?;
+        if repository.dir.is_dir() {
+            trust::check(repository).await?;
+            self.checkout.unregister().await?;
+            let [base, tip] = repository.commits_of([&self.refs.base, &self.refs.branch]).await?;
+            // A person may have taken the branch for their own.
+            if tip == base && !repository.is_checked_out(&self.refs.branch).await? {
+                repository.delete_ref(&self.refs.branch).await?;
+            }
+            repository.delete_ref(&self.refs.base).await?;
+        }
+        for mark in [Mark::Moving, Mark::Spare, Mark::Lock] {
+            mark.clear(self.path())?;
+        }
+        Ok(())
+    }
+
     async fn forget_if_unchanged(&self, files: &str) -> Result<()> {
         let repository = self.repository();
         let refs = &self.refs;

@@ -1,5 +1,5 @@
-//! Processes that are started ahead of need. A spare has answered `initialize`, and has no session
-//! and no socket yet.
+//! Processes with no sandbox, which any thread of their agent can take. Each has answered
+//! `initialize`, and has no session and no socket yet.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -7,14 +7,15 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Services;
 use crate::{
+    actor::Services,
     agent::{
         Reach,
         fence::Fence,
         launch::{Launch, Running},
     },
     config::{Agent, Config},
+    decide::spare::starts_alike,
     gateway::NoOtherHosts,
 };
 
@@ -28,16 +29,18 @@ struct Pool {
 
 /// By agent.
 #[derive(Default)]
-pub struct Spares(Mutex<HashMap<String, Pool>>);
+pub struct Processes(Mutex<HashMap<String, Pool>>);
 
-impl Spares {
-    /// Starts what the config asks for and is missing, and drops what it no longer fits.
+impl Processes {
     pub fn fill(&self, services: &Arc<Services>) {
         let config = services.hub.config();
         let mut pools = self.0.lock();
         pools.retain(|agent, pool| config.agents.get(agent) == Some(&pool.settings));
         for (agent, settings) in &config.agents {
-            if settings.spare == 0 || services.hub.stopping.is_cancelled() {
+            if settings.spare == 0
+                || settings.is_sandboxed()
+                || services.hub.stopping.is_cancelled()
+            {
                 continue;
             }
             let empty = || Pool { settings: settings.clone(), spares: Vec::new() };
@@ -53,7 +56,7 @@ impl Spares {
         let spare = {
             let mut pools = self.0.lock();
             let pool = pools.get_mut(agent)?;
-            if pool.settings != *settings || pool.spares.is_empty() {
+            if !starts_alike(&pool.settings, settings) || pool.spares.is_empty() {
                 return None;
             }
             pool.spares.remove(0)
@@ -62,7 +65,6 @@ impl Spares {
         running.acp.is_open().then_some(running)
     }
 
-    /// Ends the spares that have started, and drops those that are still starting.
     pub async fn end(&self) {
         let pools = std::mem::take(&mut *self.0.lock());
         let spares = pools.into_values().flat_map(|pool| pool.spares);
