@@ -2,84 +2,30 @@
 //! prompt says what to do.
 
 use std::{
-    io::{BufRead, BufReader, Write},
-    process::{Child, ChildStdout, Command, Stdio},
+    io::Write,
+    path::Path,
+    process::Stdio,
     time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
-use crate::{Result, milliseconds};
+use crate::{Result, bridge::Bridge, proxy};
 
 /// Time for the server to finish the syncs that a message wakes, so that a page of history is timed
 /// alone.
 pub const SETTLING: Duration = Duration::from_millis(400);
+/// What a model takes at the least, where a measure depends on that.
+const THINKING: Duration = Duration::from_millis(1500);
 
 pub fn command(delay: u64) -> Result<Vec<String>> {
     Ok(vec![std::env::current_exe()?.display().to_string(), "agent".into(), delay.to_string()])
 }
 
-fn line(mut message: Value) -> String {
+pub fn line(mut message: Value) -> String {
     message["jsonrpc"] = "2.0".into();
     format!("{message}\n")
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-struct Bridge {
-    process: Child,
-    output: BufReader<ChildStdout>,
-}
-
-impl Bridge {
-    fn start(server: &Value) -> Result<Self> {
-        let mut command = Command::new(text(&server["command"]));
-        command.args(list(&server["args"]).map(text));
-        for variable in list(&server["env"]) {
-            command.env(text(&variable["name"]), text(&variable["value"]));
-        }
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let output = BufReader::new(process.stdout.take().ok_or("no pipe")?);
-        let mut bridge = Self { process, output };
-        let hello = json!({
-            "protocolVersion": "2025-06-18",
-            "capabilities": {},
-            "clientInfo": {"name": "bench", "version": "1"},
-        });
-        bridge.request("initialize", hello)?;
-        bridge.write(&line(json!({"method": "notifications/initialized"})))?;
-        Ok(bridge)
-    }
-
-    fn write(&mut self, line: &str) -> Result {
-        let input = self.process.stdin.as_mut().ok_or("no pipe")?;
-        Ok(input.write_all(line.as_bytes())?)
-    }
-
-    /// Returns how long it took.
-    fn request(&mut self, method: &str, params: Value) -> Result<f64> {
-        let request = line(json!({"id": 1, "method": method, "params": params}));
-        let mut reply = String::new();
-        let start = Instant::now();
-        self.write(&request)?;
-        self.output.read_line(&mut reply)?;
-        if reply.contains("\"result\"") && !reply.contains("\"isError\":true") {
-            Ok(milliseconds(start))
-        } else {
-            Err(reply.into())
-        }
-    }
-
-    fn call(&mut self, tool: &str, arguments: Value) -> Result<f64> {
-        self.request("tools/call", json!({"name": tool, "arguments": arguments}))
-    }
 }
 
 fn update(update: Value) -> std::io::Result<()> {
@@ -88,7 +34,28 @@ fn update(update: Value) -> std::io::Result<()> {
     std::io::stdout().write_all(notification.as_bytes())
 }
 
-fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
+/// Returns its name.
+pub fn write_new_file(folder: &Path) -> Result<String> {
+    let name = format!("crate-0/module-0/{}.rs", uuid::Uuid::new_v4());
+    std::fs::write(folder.join(&name), "let value = 1;\n")?;
+    Ok(name)
+}
+
+/// Changes a file, and has it reviewed. Returns the task's id.
+fn start_round(bridge: &mut Bridge, follows: Option<String>) -> Result<String> {
+    std::fs::write("crate-0/module-0/file-0.rs", uuid::Uuid::new_v4().to_string())?;
+    let prompt = format!("review since={}", jiff::Timestamp::now());
+    let task = json!({"agent": "reviewer", "prompt": prompt, "follows": follows});
+    bridge.call("start_task_threads", json!({"tasks": [task]}))?;
+    let (_, id) = bridge.last_reply.split_once("task-").ok_or("no task has started")?;
+    Ok(format!("task-{id:.16}"))
+}
+
+fn play(
+    prompt: &str,
+    bridge: &mut Option<Bridge>,
+    last_task: &mut Option<String>,
+) -> Result<String> {
     let order = prompt.lines().last().unwrap_or_default().rsplit(' ').next().unwrap_or_default();
     let tasks = |count| vec![json!({"agent": "reviewer", "prompt": "review"}); count];
     Ok(match (order, bridge) {
@@ -96,6 +63,22 @@ fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
         ("delegate", Some(bridge)) => {
             bridge.call("start_task_threads", json!({"tasks": tasks(1)}))?;
             "asked".into()
+        }
+        ("round", Some(bridge)) => {
+            *last_task = Some(start_round(bridge, last_task.take())?);
+            std::thread::sleep(THINKING);
+            "asked".into()
+        }
+        ("where", _) => std::env::current_dir()?.display().to_string(),
+        ("edit", _) => write_new_file(Path::new("."))?,
+        _ if let Some(order) = order.strip_prefix("fetch=") => {
+            proxy::fetch_as_ordered(order)?.to_string()
+        }
+        _ if let Some((_, rest)) = prompt.rsplit_once("review since=") => {
+            let since = rest.split_whitespace().next().unwrap_or_default().parse()?;
+            let waited = jiff::Timestamp::now().duration_since(since).as_secs_f64() * 1000.0;
+            std::thread::sleep(THINKING);
+            format!("Reviewed.\n\nwaited {waited}")
         }
         ("fan-out", Some(bridge)) => {
             for call in 0..4 {
@@ -153,6 +136,7 @@ fn play(prompt: &str, bridge: &mut Option<Bridge>) -> Result<String> {
 pub fn serve(delay: u64) -> Result {
     std::thread::sleep(Duration::from_millis(delay));
     let mut bridge = None;
+    let mut last_task = None;
     for request in std::io::stdin().lines() {
         let request: Value = serde_json::from_str(&request?)?;
         let params = &request["params"];
@@ -165,7 +149,8 @@ pub fn serve(delay: u64) -> Result {
                 json!({"sessionId": "s"})
             }
             Some("session/prompt") => {
-                let answer = play(text(&params["prompt"][0]["text"]), &mut bridge)?;
+                let prompt = params["prompt"][0]["text"].as_str().unwrap_or_default();
+                let answer = play(prompt, &mut bridge, &mut last_task)?;
                 let content = json!({"type": "text", "text": answer});
                 update(json!({"sessionUpdate": "agent_message_chunk", "content": content}))?;
                 json!({"stopReason": "end_turn"})

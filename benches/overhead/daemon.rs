@@ -40,7 +40,7 @@ impl Daemon {
         let mut process = command
             .arg("run")
             .current_dir(folder)
-            .env("RUST_LOG", "taskloom=warn")
+            .env("RUST_LOG", crate::log_filter())
             .stdout(Stdio::piped())
             .kill_on_drop(true)
             .spawn()?;

@@ -102,7 +102,7 @@ pub async fn run(report: &mut Report) -> Result {
             floor.push(rate(start));
         }
     }
-    report.compare("embedded transport, 64 live actors", "turns/s", &rates, &floor, 0.5);
+    report.compare_rates("embedded transport, 64 live actors", "turns/s", &rates, &floor, 0.5);
     report.figure(
         "memory growth from turn 25,600 to 128,000",
         sizes[ROUNDS - 1] - sizes[WARM_UP - 1],

@@ -1,4 +1,4 @@
-//! What a room of 5,000 members costs the daemon, against one of a few.
+//! What a room of 5,000 members costs the daemon, against one of 5.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,6 @@ use crate::{
     site::{Client, Site},
 };
 
-const MEMBERS: usize = 5_000;
 const SAMPLES: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,8 +57,11 @@ pub async fn run(report: &mut Report) -> Result {
     let lead = site.register("lead").await?;
     let large = site.room(&[&lead]).await?;
     let small = site.room(&[&lead]).await?;
-    for number in 0..MEMBERS {
-        site.host.invite(&large, &format!("@member-{number}:localhost").into()).await?;
+    // The person and the agent are two of them.
+    for (room, members) in [(&large, 5_000), (&small, 5)] {
+        for number in 2..members {
+            site.host.invite(room, &format!("@member-{number}:localhost").into()).await?;
+        }
     }
     let start = Instant::now();
     let daemon = Daemon::start(site.folder.path(), site.config(&[("lead".into(), 0)])?).await?;
@@ -69,7 +71,6 @@ pub async fn run(report: &mut Report) -> Result {
     let large_root = scene.ana.open(&large, "lead").await?;
     let small_root = scene.ana.open(&small, "lead").await?;
 
-    // For a room with no name, matrix-sdk makes one up from all of its members, at every event.
     let cases = [
         (Case::Mention, "a mention in a room with no name", ""),
         (Case::Mention, "a mention", "dev"),
@@ -89,7 +90,14 @@ pub async fn run(report: &mut Report) -> Result {
         }
         let (time, latency): (Vec<_>, Vec<_>) = in_large.into_iter().unzip();
         let (least_time, least_latency): (Vec<_>, Vec<_>) = in_small.into_iter().unzip();
-        report.compare(&format!("5,000 members, {name}: processor"), "ms", &time, &least_time, 2.0);
+        let goal = if case == Case::NewMember { 2.0 } else { 1.2 };
+        report.compare(
+            &format!("5,000 members, {name}: processor"),
+            "ms",
+            &time,
+            &least_time,
+            goal,
+        );
         report.compare("the same: to the answer", "ms", &latency, &least_latency, 2.0);
     }
     scene.daemon.stop().await

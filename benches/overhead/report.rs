@@ -8,6 +8,11 @@ pub struct Report {
     rows: Vec<Value>,
 }
 
+enum Goal {
+    AtMost(f64),
+    AtLeast(f64),
+}
+
 fn quantile(samples: &[f64], share: f64) -> f64 {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
@@ -23,17 +28,34 @@ fn verdict(met: bool) -> &'static str {
 }
 
 impl Report {
-    /// A goal under 1 is a least ratio, for rates; any other is a greatest.
+    /// `goal` is the greatest ratio.
     pub fn compare(&mut self, name: &str, unit: &str, ours: &[f64], floor: &[f64], goal: f64) {
+        self.add_ratio(name, unit, ours, floor, Goal::AtMost(goal));
+    }
+
+    /// `goal` is the least ratio.
+    pub fn compare_rates(
+        &mut self,
+        name: &str,
+        unit: &str,
+        ours: &[f64],
+        floor: &[f64],
+        goal: f64,
+    ) {
+        self.add_ratio(name, unit, ours, floor, Goal::AtLeast(goal));
+    }
+
+    fn add_ratio(&mut self, name: &str, unit: &str, ours: &[f64], floor: &[f64], goal: Goal) {
         let ours_median = median(ours);
         let ours_p99 = quantile(ours, 0.99);
         let floor_median = median(floor);
         let floor_p99 = quantile(floor, 0.99);
         let ratio = ours_median / floor_median;
         let p99_ratio = ours_p99 / floor_p99;
-        let is_rate = goal < 1.0;
-        let sign = if is_rate { "≥" } else { "≤" };
-        let met = if is_rate { ratio >= goal } else { ratio <= goal };
+        let (sign, goal, met) = match goal {
+            Goal::AtMost(goal) => ("≤", goal, ratio <= goal),
+            Goal::AtLeast(goal) => ("≥", goal, ratio >= goal),
+        };
         let samples = ours.len();
         self.add(format!(
             "| {name}, {unit} | {samples} | {ours_median:.2} ({ours_p99:.2}) \

@@ -52,14 +52,7 @@ pub async fn bare_turn(
     root: &EventId,
     prompt: &str,
 ) -> Result {
-    let typing = |on| {
-        let account = account.clone();
-        let room = room.clone();
-        tokio::spawn(async move { account.typing(&room, on).await });
-    };
-    typing(true);
     let answer = agent.prompt(prompt).await?;
-    typing(false);
     post(&**account, room, Some(root), &answer).await?;
     Ok(())
 }
@@ -112,19 +105,7 @@ impl Site {
     pub async fn client(&self, name: &str) -> Result<Client> {
         let login = Login::new(format!("@{name}:localhost"), Credential::Password(PASSWORD.into()));
         let account = self.matrix.connect(&login).await?;
-        let mut cursor = account.sync(None, Duration::ZERO).await?.cursor;
-        let syncing = account.clone();
-        let (seen, events) = mpsc::unbounded_channel();
-        let syncing = tokio::spawn(async move {
-            loop {
-                let batch = syncing.sync(Some(&cursor), Duration::from_secs(30)).await?;
-                for event in batch.events {
-                    seen.send(event)?;
-                }
-                cursor = batch.cursor;
-            }
-        });
-        Ok(Client { account, events, _syncing: AbortOnDropHandle::new(syncing) })
+        Client::start(account).await
     }
 
     /// A bot that answers `@NAME`. Like the daemon's agents, it can give `bare-reviewer` a task, or
@@ -147,12 +128,9 @@ async fn run_bare_bot(mut client: Client, name: String) -> Result {
         let root = message.thread.as_ref().unwrap_or(&event.id);
         match message.text.strip_prefix(&mention) {
             Some("delegate") => {
-                let assigning = post(&**account, room, None, "@bare-reviewer review");
-                let (_, task) = tokio::join!(account.typing(room, true), assigning);
-                waiting = Some((task?, root.clone()));
-                let answering = post(&**account, room, Some(root), "asked");
-                let (_, answer) = tokio::join!(account.typing(room, false), answering);
-                answer?;
+                let task = post(&**account, room, None, "@bare-reviewer review").await?;
+                waiting = Some((task, root.clone()));
+                post(&**account, room, Some(root), "asked").await?;
             }
             Some("review") => bare_turn(account, &mut Bare::start()?, room, root, "review").await?,
             Some(prompt) => bare_turn(account, &mut agent, room, root, prompt).await?,
@@ -169,6 +147,22 @@ async fn run_bare_bot(mut client: Client, name: String) -> Result {
 }
 
 impl Client {
+    pub async fn start(account: Arc<dyn Account>) -> Result<Self> {
+        let mut cursor = account.sync(None, Duration::ZERO).await?.cursor;
+        let syncing = account.clone();
+        let (seen, events) = mpsc::unbounded_channel();
+        let syncing = tokio::spawn(async move {
+            loop {
+                let batch = syncing.sync(Some(&cursor), Duration::from_secs(30)).await?;
+                for event in batch.events {
+                    seen.send(event)?;
+                }
+                cursor = batch.cursor;
+            }
+        });
+        Ok(Self { account, events, _syncing: AbortOnDropHandle::new(syncing) })
+    }
+
     pub async fn wait(&mut self, mut wanted: impl FnMut(&Message) -> bool) -> Result<Message> {
         loop {
             let event = tokio::time::timeout(Duration::from_secs(120), self.events.recv())

@@ -50,8 +50,8 @@ pub async fn small_team(report: &mut Report) -> Result {
         }
         report.compare(name, "ms", &times, &floor, goal);
     }
-    report.figure("memory of the daemon with 3 Matrix agents", daemon.memory()?, "MB", Some(40.0));
-    report.figure("of that, data and not code", daemon.data_memory()?, "MB", None);
+    report.figure("memory of the daemon with 3 Matrix agents", daemon.memory()?, "MB", None);
+    report.figure("of that, data and not code", daemon.data_memory()?, "MB", Some(20.0));
 
     let mut fresh = Vec::new();
     let mut live = Vec::new();
@@ -130,7 +130,7 @@ pub async fn small_team(report: &mut Report) -> Result {
         .await?;
         floor.push(200.0 / start.elapsed().as_secs_f64());
     }
-    report.compare("200 tasks at once", "tasks/s", &rates, &floor, 0.9);
+    report.compare_rates("200 tasks at once", "tasks/s", &rates, &floor, 0.9);
     daemon.stop().await
 }
 

@@ -30,7 +30,7 @@ use tokio::{net::UnixListener, task::JoinSet};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use self::way_out::WayOut;
+use self::way_out::{Stream, WayOut};
 pub use self::{doors::Doors, relay::relay, service::Service};
 use crate::{Error, Result, config::host::Host, decide::host::Refusal};
 
@@ -39,6 +39,8 @@ pub const SOCKET_PREFIX: &str = "network-";
 const MAX_CONNECTIONS: usize = 128;
 /// So many more are told that they are too many. Any beyond those are closed.
 const MAX_REFUSALS: usize = 16;
+/// For each direction of a connection.
+const BUFFER: usize = 64 << 10;
 /// With no byte in either direction. A model may think for 10 minutes before its first.
 const IDLE_TIME: Duration = Duration::from_mins(15);
 
@@ -123,6 +125,12 @@ impl Drop for Gateway {
     fn drop(&mut self) {
         std::fs::remove_file(&self.socket).ok();
     }
+}
+
+/// Passes bytes both ways, until both have ended.
+async fn join(near: &mut impl Stream, far: &mut impl Stream) -> std::io::Result<()> {
+    tokio::io::copy_bidirectional_with_sizes(near, far, BUFFER, BUFFER).await?;
+    Ok(())
 }
 
 async fn listen(listener: UnixListener, rules: Arc<Rules>) {

@@ -12,7 +12,7 @@ use std::{
 };
 
 use tokio::{
-    io::{AsyncWriteExt, copy_bidirectional},
+    io::AsyncWriteExt,
     net::{TcpListener, TcpStream, UnixStream},
     process::Command,
 };
@@ -66,6 +66,5 @@ async fn pass(mut inside: TcpStream, port: u16, socket: &Path) -> io::Result<()>
     inside.set_nodelay(true)?;
     let mut daemon = UnixStream::connect(socket).await?;
     daemon.write_u16(port).await?;
-    copy_bidirectional(&mut inside, &mut daemon).await?;
-    Ok(())
+    super::join(&mut inside, &mut daemon).await
 }

@@ -8,7 +8,7 @@ use hyper::{
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::{
-    io::{AsyncReadExt, copy_bidirectional},
+    io::AsyncReadExt,
     net::UnixStream,
     time::{Instant, sleep, sleep_until, timeout},
 };
@@ -18,6 +18,7 @@ use super::{
     MAX_CONNECTIONS, Rules,
     doors::Door,
     forward::{Body, MAX_HEAD_BYTES, own_reply},
+    join,
     proxy::{self, Tunnel},
     way_out::{Stream, to_forwarded_port},
 };
@@ -86,14 +87,14 @@ async fn through_its_door(mut inside: impl Stream, rules: &Rules, activity: &Act
             if let Some(Tunnel { inside, mut outside }) = tunnel.into_inner()
                 && let Ok(inside) = inside.await
             {
-                copy_bidirectional(&mut TokioIo::new(inside), &mut outside).await.ok();
+                join(&mut TokioIo::new(inside), &mut outside).await.ok();
             }
         }
         Some(Door::Service(service)) => {
             http(inside, |request| service.answer(request, &rules.way_out)).await;
         }
         Some(Door::Forwarded) => match to_forwarded_port(port).await {
-            Ok(mut outside) => _ = copy_bidirectional(&mut inside, &mut outside).await,
+            Ok(mut outside) => _ = join(&mut inside, &mut outside).await,
             Err(error) => tracing::info!(%error, port, "a forwarded port does not answer"),
         },
         None => {}

@@ -227,7 +227,8 @@ impl Preset {
 
     /// Installs the pinned version with npm into the user's cache folder, unless that has been
     /// done.
-    pub(crate) async fn install(self) -> Result<PathBuf> {
+    #[doc(hidden)]
+    pub async fn install(self) -> Result<PathBuf> {
         let known = self.known();
         let failed = |why: String| {
             let node = self.node_version();
