@@ -37,10 +37,17 @@ pub async fn run(report: &mut Report) -> Result {
         for _ in 0..2 {
             flush_the_disk().await?;
             post(&*ana.account, &room, Some(&root), "@lead round").await?;
-            let result = ana.wait(|message| message.kind() == Some("result")).await?;
-            let figure = result.text.lines().find_map(|line| line.strip_prefix("waited "));
-            waited = figure.ok_or("the reviewer has no figure")?.parse()?;
-            ana.wait(|message| message.text.starts_with("merged")).await?;
+            let mut figure = None;
+            let mut has_merged = false;
+            // The result and the lead's answer to it come in either order.
+            ana.wait(|message| {
+                let line = message.text.lines().find_map(|line| line.strip_prefix("waited "));
+                figure = figure.or(line.and_then(|line| line.parse().ok()));
+                has_merged |= message.text.starts_with("merged");
+                figure.is_some() && has_merged
+            })
+            .await?;
+            waited = figure.ok_or("the reviewer has no figure")?;
         }
         times.push(waited);
 

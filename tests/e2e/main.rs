@@ -21,6 +21,7 @@ mod page;
 mod people;
 mod presets;
 mod routing;
+mod spares;
 mod spending;
 mod stop;
 mod support;

@@ -45,7 +45,9 @@ pub struct Program {
 }
 
 pub struct Process {
-    warden: Child,
+    /// The warden, if it has one.
+    child: Child,
+    has_warden: bool,
     mark: String,
     stderr_tail: Arc<Mutex<VecDeque<u8>>>,
     /// Owns the pipe whose closing tells the warden to end everything.
@@ -83,31 +85,48 @@ impl Spawner {
             .helper
             .split_first()
             .ok_or_else(|| Error::internal("The helper command is empty."))?;
+        let mut warden = Command::new(helper);
+        warden.args(arguments).arg("warden").arg(&self.lock).args(&program.words);
+        self.start(warden, program, true)
+    }
+
+    /// For a program that ends by itself in a moment, and can leave nothing half done. A warden
+    /// would take longer than it does. What it starts is found by its mark.
+    pub fn spawn_brief(&self, program: &Program) -> Result<(Process, ChildStdin, ChildStdout)> {
+        let Some((name, arguments)) = program.words.split_first() else {
+            return self.spawn(program);
+        };
+        // The warden has the words for one that is missing.
+        let Some(found) = find_program(name, &program.env, &program.cwd) else {
+            return self.spawn(program);
+        };
+        let mut command = Command::new(found);
+        command.args(arguments).process_group(0).kill_on_drop(true);
+        self.start(command, program, false)
+    }
+
+    fn start(
+        &self,
+        mut command: Command,
+        program: &Program,
+        has_warden: bool,
+    ) -> Result<(Process, ChildStdin, ChildStdout)> {
         let mark = format!("{}{}", self.mark(), uuid::Uuid::new_v4().simple());
-        let mut warden = Command::new(helper)
-            .args(arguments)
-            .args([OsStr::new("warden"), self.lock.as_os_str()])
-            .args(&program.words)
-            .env_clear()
-            .envs(&program.env)
-            .env(MARK_VARIABLE, &mark)
-            .current_dir(&program.cwd)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(|error| {
-                Error::io(format!("starting {helper} in {}", program.cwd.display()), error)
-            })?;
+        command.env_clear().envs(&program.env).env(MARK_VARIABLE, &mark).current_dir(&program.cwd);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().map_err(|error| {
+            let name = command.as_std().get_program().display();
+            Error::io(format!("starting {name} in {}", program.cwd.display()), error)
+        })?;
         let (Some(stdin), Some(stdout), Some(stderr)) =
-            (warden.stdin.take(), warden.stdout.take(), warden.stderr.take())
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(Error::internal("A child has no pipes."));
         };
         let stderr_tail = Arc::<Mutex<VecDeque<u8>>>::default();
         let reading = keep_tail(stderr, stderr_tail.clone());
         let stderr = AbortOnDropHandle::new(tokio::spawn(reading.in_current_span()));
-        Ok((Process { warden, mark, stderr_tail, stderr }, stdin, stdout))
+        Ok((Process { child, has_warden, mark, stderr_tail, stderr }, stdin, stdout))
     }
 }
 
@@ -133,11 +152,11 @@ pub struct Exit {
 
 impl Process {
     pub async fn exited(&mut self) {
-        self.warden.wait().await.ok();
+        self.child.wait().await.ok();
     }
 
     async fn status_within(&mut self, patience: Duration) -> Option<ExitStatus> {
-        timeout(patience, self.warden.wait()).await.ok()?.ok()
+        timeout(patience, self.child.wait()).await.ok()?.ok()
     }
 
     /// Gives it `patience` to exit by itself. Returns when it and all that it started are gone.
@@ -147,9 +166,12 @@ impl Process {
             timeout(Duration::from_millis(100), &mut self.stderr).await.ok();
         }
         self.stderr.abort();
+        if !self.has_warden {
+            self.child.start_kill().ok();
+        }
         let last_status = self.status_within(WARDEN_TIME).await;
-        let warden_ended_all = last_status.is_some_and(|status| status.code().is_some());
-        if !warden_ended_all {
+        let has_ended_all = last_status.is_some_and(|status| status.code().is_some());
+        if !has_ended_all {
             kill_marked(self.mark).await;
         }
         let tail = Vec::from(std::mem::take(&mut *self.stderr_tail.lock()));

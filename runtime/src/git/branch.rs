@@ -98,10 +98,11 @@ impl Branch<'_> {
             self.url(name).await?;
         }
         remote.fetch(&self.name(), &own).await?;
-        let tip = repository.commit_of(&own).await?.ok_or_else(|| self.missing())?;
-        // As any fetch would, but a person's own git may have that ref locked.
         let known = self.known_ref().await?;
-        if repository.commit_of(&known).await?.is_some_and(|before| before != tip) {
+        let [tip, before] = repository.commits_of([&own, &known]).await?;
+        let tip = tip.ok_or_else(|| self.missing())?;
+        // As any fetch would, but a person's own git may have that ref locked.
+        if before.is_some_and(|before| before != tip) {
             repository.set_ref(&known, &tip).await.ok();
         }
         Ok(tip)

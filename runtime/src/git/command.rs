@@ -1,4 +1,4 @@
-//! Runs the `git` program under a warden, within limits of time and output.
+//! Runs the `git` program, within limits of time and output.
 
 use std::{
     collections::BTreeMap,
@@ -63,6 +63,19 @@ const UNSET: [&str; 9] = [
     "GIT_LITERAL_PATHSPECS",
 ];
 
+/// These read objects and refs, and write nothing.
+const LOOKUPS: [&str; 6] =
+    ["cat-file", "for-each-ref", "ls-tree", "merge-base", "rev-list", "rev-parse"];
+
+fn is_a_lookup(arguments: &[&str]) -> bool {
+    match arguments {
+        ["config", "--get" | "--get-regexp" | "--list", ..] => true,
+        ["config", "--type=bool", "--get", ..] => true,
+        [name, ..] => LOOKUPS.contains(name),
+        [] => false,
+    }
+}
+
 pub fn failed(message: String) -> Error {
     Error::new(
         Code::WorkspaceFailed,
@@ -108,6 +121,7 @@ impl Git {
         Command {
             git: self.clone(),
             name: arguments.first().copied().unwrap_or_default().to_owned(),
+            is_lookup: is_a_lookup(arguments),
             program: Program { words, env, cwd: cwd.to_owned() },
             input: Vec::new(),
             settings: SETTINGS.into_iter().chain(IMPERSONAL).map(str::to_owned).collect(),
@@ -120,6 +134,8 @@ impl Git {
 pub(super) struct Command {
     git: Git,
     name: String,
+    /// Any other runs under a warden.
+    is_lookup: bool,
     /// Its words are those after git's own options.
     program: Program,
     input: Vec<u8>,
@@ -221,7 +237,7 @@ impl Command {
     }
 
     async fn run_until(self, abandoned: CancellationToken) -> Result<Ended> {
-        let Self { git, name, mut program, input, settings, limit, reach } = self;
+        let Self { git, name, is_lookup, mut program, input, settings, limit, reach } = self;
         let options = settings.iter().flat_map(|setting| ["-c", setting]);
         program.words.splice(..0, ["git"].into_iter().chain(options).map(OsString::from));
         if let Some(reach) = &reach {
@@ -233,7 +249,11 @@ impl Command {
             failed(format!("`git {name}` failed in {folder}: {}", one_line(why, 400)))
         };
         let began = Instant::now();
-        let spawned = git.spawner.spawn(&program);
+        let spawned = if is_lookup && reach.is_none() {
+            git.spawner.spawn_brief(&program)
+        } else {
+            git.spawner.spawn(&program)
+        };
         let (process, stdin, stdout) = spawned.map_err(|error| failure(&error.message))?;
         let exchange = timeout(GIT_TIME, exchange(stdin, &input, stdout, limit));
         let output = match abandoned.run_until_cancelled(exchange).await {

@@ -12,7 +12,8 @@
 //!   somebody else has checked out.
 //!   A landing is the one exception: it moves its branch, and has a checkout of that follow.
 //! - **It ends with its caller and with the daemon.** What it leaves half done is marked, and
-//!   finished before an agent is prompted there.
+//!   finished before an agent is prompted there. Only a mere lookup has no warden: after a
+//!   `kill -9` it ends by itself, or at the next start.
 
 mod branch;
 mod checkout;

@@ -33,7 +33,10 @@ async fn a_check_may_leave_new_files_but_change_none() {
     let (_, mut turn) = project.request().await;
     let commits = "echo x >README; git -c user.name=A -c user.email=a@x commit -qm x README";
     let hides = "git update-index --assume-unchanged README; echo x >README";
-    for script in ["rm README", "chmod +x README", commits, hides] {
+    // The same size, inode and time, also in its own index, at once and in a later second.
+    let disguises = "cp -p README old; tr a-z b-za <old 1<>README; touch -r old README";
+    let waits = format!("sleep 1.1; {disguises}; git update-index --assume-unchanged README");
+    for script in ["rm README", "chmod +x README", commits, hides, disguises, &waits] {
         turn = project.land(turn, &[("check", script)], "changes_requested").await;
         assert!(turn.text.contains("changed 1 tracked file: `README`"), "{}", turn.text);
     }

@@ -42,6 +42,20 @@ async fn with_display_name() -> (Team, Site, Person) {
     (team, site, ana)
 }
 
+async fn typists_become(site: &Site, users: Value) {
+    // Synapse answers a sync that it has just seen from its cache.
+    let mut tries = 0;
+    until("the typists to change", async || {
+        tries += 1;
+        let path = format!("/_matrix/client/v3/sync?timeout={tries}");
+        let sync = site.admin.call("GET", &path, None).await.unwrap();
+        let events = &sync["rooms"]["join"][site.room.as_str()]["ephemeral"]["events"];
+        let typing = events.as_array()?.iter().find(|event| event["type"] == "m.typing")?;
+        (typing["content"]["user_ids"] == users).then_some(())
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn every_clients_pill_wakes_an_agent_and_may_stand_before_a_command() {
     let (mut team, site, ana) = with_display_name().await;
@@ -57,12 +71,16 @@ async fn every_clients_pill_wakes_an_agent_and_may_stand_before_a_command() {
         let root = site.send_raw(after_pill(client)).await;
         let turn = team.lead.turn().await;
         assert!(turn.text.ends_with(client), "{client}: {}", turn.text);
+        if count == 1 {
+            typists_become(&site, json!(["@lead:localhost"])).await;
+        }
         let mut stop = after_pill("!stop");
         stop["m.relates_to"] = json!({"rel_type": "m.thread", "event_id": root});
         site.send_raw(stop).await;
         soon(client, turn.cancelled.cancelled()).await;
         ana.sees("stopped", count).await;
     }
+    typists_become(&site, json!([])).await;
 }
 
 #[tokio::test]

@@ -59,18 +59,18 @@ impl Job<'_> {
     }
 
     pub(super) async fn files(&self, parent: &str, commit: &str) -> Result<Files> {
-        let (listing, lacks_files) =
-            self.diff(&["-M", "--numstat", "-z"], [parent, commit]).await?;
-        let mut listed = changed_files(&listing);
         let rules = Protected::by(&self.landing.rules.protect).map_err(Error::internal)?;
-        let targets = self.protected_targets(&rules, commit).await?;
+        let (targets, (listing, lacks_files), (patch, lacks_lines)) = tokio::try_join!(
+            self.protected_targets(&rules, commit),
+            self.diff(&["-M", "--numstat", "-z"], [parent, commit]),
+            self.patch(&["-M", "--text", "--unified=0", "--no-prefix"], [parent, commit]),
+        )?;
+        let mut listed = changed_files(&listing);
         let paths = listed.iter().flat_map(|file| file.from.iter().chain([&file.path]));
         let is_a_target = |path: &str| targets.iter().any(|it| Path::new(path).starts_with(it));
         let protected: Vec<_> =
             paths.filter(|path| rules.covers(path) || is_a_target(path)).cloned().collect();
 
-        let options = ["-M", "--text", "--unified=0", "--no-prefix"];
-        let (patch, lacks_lines) = self.patch(&options, [parent, commit]).await?;
         let searching = tokio::task::spawn_blocking(move || files_with_credentials(&patch));
         let with_credentials = searching.await.map_err(Error::internal)?;
 
