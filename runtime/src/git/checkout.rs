@@ -193,13 +193,17 @@ impl Checkout {
         let check_out = index.command(&["read-tree", "--reset", "-u", commit]);
         check_out.with("checkout.workers=0").bytes().await?;
         let which = if from.is_some() { "-d" } else { "-dx" };
-        index.run(&["clean", "--quiet", "--force", which]).await?;
+        let clean = index.command(&["clean", "--quiet", "--force", which]).bytes();
+        let save = async {
+            index.save_to(&self.own_dir.join("index"), self.file_mode())?;
+            self.keep_index(&index, commit)
+        };
+        tokio::try_join!(clean, save)?;
         for name in UNFINISHED {
             let path = self.own_dir.join(name);
             std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path)).ok();
         }
-        index.save_to(&self.own_dir.join("index"), self.file_mode())?;
-        self.keep_index(&index, commit)
+        Ok(())
     }
 
     /// Gives it the index of `commit`, so that all else in its files shows as uncommitted.

@@ -23,6 +23,7 @@ pub(super) struct Index {
     /// With the checkout's top as its home.
     repository: Repository,
     file: PathBuf,
+    has_checksum: bool,
     _folder: TempDir,
 }
 
@@ -34,11 +35,19 @@ impl Index {
     pub fn empty(repository: &Repository, top: &Path) -> Result<Self> {
         let folder = scratch_folder()?;
         let repository = Repository { home: top.to_owned(), ..repository.clone() };
-        Ok(Self { repository, file: folder.path().join("index"), _folder: folder })
+        let file = folder.path().join("index");
+        Ok(Self { repository, file, has_checksum: true, _folder: folder })
+    }
+
+    /// For one that is never saved. Its checksum is half the time of a write, and only other
+    /// programs need it.
+    pub fn without_checksum(self) -> Self {
+        Self { has_checksum: false, ..self }
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        self.repository.command(arguments).env("GIT_INDEX_FILE", &self.file)
+        let command = self.repository.command(arguments).env("GIT_INDEX_FILE", &self.file);
+        if self.has_checksum { command } else { command.with("index.skipHash=true") }
     }
 
     pub async fn run(&self, arguments: &[&str]) -> Result<String> {

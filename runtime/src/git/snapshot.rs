@@ -48,8 +48,12 @@ impl Checkout {
             tree = index.run(&["write-tree"]).await?;
         }
 
+        let (links, tree_of_head) = tokio::try_join!(
+            submodules::links_in(&self.repository, &tree),
+            self.repository.tree_of(head)
+        )?;
         let mut has_edits = false;
-        for link in submodules::links_in(&self.repository, &tree).await? {
+        for link in links {
             let files = Box::pin(submodules::snapshot(self, &link)).await?;
             has_more |= files.has_more;
             if files.commit != link.commit {
@@ -62,7 +66,7 @@ impl Checkout {
             tree = index.run(&["write-tree"]).await?;
         }
 
-        if tree == head || tree == self.repository.tree_of(head).await? {
+        if tree == head || tree == tree_of_head {
             return Ok(Files { commit: head.to_owned(), has_more, has_nested });
         }
         Ok(Files {
@@ -74,7 +78,10 @@ impl Checkout {
 
     /// The files of `commit` that it now has otherwise, or lacks. New ones don't count.
     pub(super) async fn altered(&self, commit: &str) -> Result<Vec<String>> {
-        let Staged { index, same_as, .. } = self.stage_with_retries(commit, New::LeftOut).await?;
+        let (Staged { index, same_as, .. }, links) = tokio::try_join!(
+            self.stage_with_retries(commit, New::LeftOut),
+            submodules::links_in(&self.repository, commit)
+        )?;
         let mut listing = String::new();
         if same_as.as_deref() != Some(commit) {
             let options = ["--no-renames", "--diff-filter=a", "--ignore-submodules=none"];
@@ -87,7 +94,7 @@ impl Checkout {
                 altered.push(path.to_owned());
             }
         }
-        for link in submodules::links_in(&self.repository, commit).await? {
+        for link in links {
             let inside = Box::pin(submodules::altered(self, &link)).await?;
             altered.extend(inside.iter().map(|path| format!("{}/{path}", link.path)));
         }
@@ -152,6 +159,7 @@ impl Checkout {
                 (index, None)
             }
         };
+        let index = index.without_checksum();
         let exclusions = self.daemons_files();
         let list = |command: &[&str]| {
             let mut arguments = [command, &["-z", "--", "."]].concat();

@@ -14,8 +14,9 @@ impl Job<'_> {
         requesters: &[UserId],
     ) -> Result<String> {
         let repository = self.repository;
-        let tree = repository.tree_of(&round.commit).await?;
-        let is_signed = repository.flag("commit.gpgSign").await? == Some(true);
+        let (tree, is_signed) =
+            tokio::try_join!(repository.tree_of(&round.commit), repository.flag("commit.gpgSign"))?;
+        let is_signed = is_signed == Some(true);
         let signing = if is_signed { "--gpg-sign" } else { "--no-gpg-sign" };
 
         let (name, address) = self.author();

@@ -29,11 +29,13 @@ pub enum Existing<'a> {
 
 /// Gives a worktree the submodules of `commit`, nested ones too.
 pub async fn fill(parent: &Checkout, commit: &str, existing: Existing<'_>) -> Result<()> {
-    let links = links_in(&parent.repository, commit).await?;
-    let mut saved = Vec::new();
-    if let Existing::Replace(Some(snapshot)) = existing {
-        saved = links_in(&parent.repository, snapshot).await?;
-    }
+    let list_saved = async {
+        match existing {
+            Existing::Replace(Some(snapshot)) => links_in(&parent.repository, snapshot).await,
+            _ => Ok(Vec::new()),
+        }
+    };
+    let (links, saved) = tokio::try_join!(links_in(&parent.repository, commit), list_saved)?;
     for old in saved.iter().filter(|old| links.iter().all(|link| link.path != old.path)) {
         remove_dropped(parent, old).await?;
     }

@@ -203,6 +203,11 @@ impl Locked {
         }
     }
 
+    /// A commit of its files as they are now.
+    async fn files(&self) -> Result<String> {
+        Ok(self.checkout.snapshot(&self.head().await?).await?.commit)
+    }
+
     /// Whether `files` are those that it last landed.
     async fn has_landed(&self, files: &str) -> Result<bool> {
         let repository = self.repository();
@@ -224,15 +229,16 @@ impl Locked {
         given: Option<&Snapshot>,
     ) -> Result<Snapshot> {
         let repository = self.repository();
-        let commit = self.checkout.snapshot(&self.head().await?).await?.commit;
-        let mut start = self.base().await?;
+        let (commit, mut start, upstream) =
+            tokio::try_join!(self.files(), self.base(), workdir.last_known(upstream))?;
         if let Some(given) = given
             && given.commit == start
             && let Some(base) = &given.base
         {
             start = base.clone();
         }
-        if let Some(taken) = workdir.fork_point(&commit, upstream).await?
+        if let Some(upstream) = upstream.filter(|upstream| *upstream != start)
+            && let Some(taken) = workdir.repository.merge_base(&upstream, &commit).await?
             && repository.is_ancestor(&start, &taken).await?
         {
             start = taken;
@@ -251,7 +257,7 @@ impl Locked {
     /// What it has changed since it started, committed or not: a summary, and the patch.
     pub async fn diff(&self) -> Result<(String, String)> {
         let base = self.base().await?;
-        let now = self.checkout.snapshot(&self.head().await?).await?.commit;
+        let now = self.files().await?;
         let diff = |form| ["diff-tree", "-r", "-M", "--no-ext-diff", form, &base, &now];
         let summary = self.repository().run(&diff("--shortstat")).await?;
         let patch = self.repository().run(&diff("--patch")).await?;

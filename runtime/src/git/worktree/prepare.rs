@@ -233,7 +233,7 @@ impl Locked {
             if !holds_work(self.path()) {
                 return Ok(None);
             }
-            Ok(Some(self.checkout.snapshot(&self.head().await?).await?.commit))
+            self.files().await.map(Some)
         };
         let look_up = repository.commits_of([base, branch, last, landed].map(String::as_str));
         let (replaced, [base, tip, last, landed]) = tokio::try_join!(take_files, look_up)?;
@@ -273,8 +273,7 @@ impl Locked {
             self.checkout.register(&head).await?;
             before_files(&self.checkout);
         }
-        self.take_branch(&head).await?;
-        self.checkout.fill(&files, replaced).await?;
+        tokio::try_join!(self.take_branch(&head), self.checkout.fill(&files, replaced))?;
         submodules::fill(&self.checkout, &files, Existing::Replace(replaced)).await?;
         if files != head {
             self.checkout.unstage(&head).await?;
