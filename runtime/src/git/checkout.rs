@@ -10,6 +10,7 @@ use super::{
     index::{Index, scratch_folder},
     pointers::{self, PRIVATE},
     repository::Repository,
+    snapshot::Files,
     submodules::Origins,
     worktree,
 };
@@ -26,6 +27,34 @@ const UNFINISHED: [&str; 8] = [
     "rebase-apply",
     "sequencer",
 ];
+
+/// The files that a checkout has, before it gets others.
+#[derive(Clone, Copy)]
+pub(super) enum Present<'a> {
+    /// None that matter.
+    Nothing,
+    /// Those of this snapshot.
+    Saved(&'a str),
+    /// The same, and each has just been compared with the kept index.
+    Untouched(&'a str),
+}
+
+impl<'a> Present<'a> {
+    pub fn of(files: Option<&'a Files>) -> Self {
+        match files {
+            None => Self::Nothing,
+            Some(Files { commit, is_untouched: true, .. }) => Self::Untouched(commit),
+            Some(Files { commit, .. }) => Self::Saved(commit),
+        }
+    }
+
+    pub fn commit(self) -> Option<&'a str> {
+        match self {
+            Self::Nothing => None,
+            Self::Saved(commit) | Self::Untouched(commit) => Some(commit),
+        }
+    }
+}
 
 #[derive(Clone)]
 pub struct Checkout {
@@ -179,26 +208,39 @@ impl Checkout {
         self.point(&git_file, "gitdir: ", &self.own_dir)
     }
 
-    /// Replaces its files with those of `commit`, but not its submodules'. With `from`, the commit
-    /// that they are now, ignored files stay, such as a build's. Without, nothing else does.
-    pub(super) async fn fill(&self, commit: &str, from: Option<&str>) -> Result<()> {
+    /// Replaces its files with those of `commit`, but not its submodules'. If any are `present`,
+    /// ignored files stay, such as a build's. Otherwise nothing else does.
+    pub(super) async fn fill(&self, commit: &str, present: Present<'_>) -> Result<()> {
         self.own_name()?;
         // Never from its own index: git would remove any path that an agent has put in there.
-        let index = match from {
+        let index = match present.commit() {
             Some(from) => self.index_of(from).await?,
             None => Index::empty(&self.repository, &self.top)?,
         };
         self.forget_index()?;
         // Many files are written by as many workers as there are cores.
-        let check_out = index.command(&["read-tree", "--reset", "-u", commit]);
-        check_out.with("checkout.workers=0").bytes().await?;
-        let which = if from.is_some() { "-d" } else { "-dx" };
-        let clean = index.command(&["clean", "--quiet", "--force", which]).bytes();
-        let save = async {
-            index.save_to(&self.own_dir.join("index"), self.file_mode())?;
-            self.keep_index(&index, commit)
+        let read_tree = |arguments: &[&str]| {
+            index.command(&[&["read-tree", "-u"], arguments].concat()).with("checkout.workers=0")
         };
-        tokio::try_join!(clean, save)?;
+        // This looks only at the files that differ, and refuses if anything is in their way.
+        let has_moved = match present {
+            Present::Untouched(from) => read_tree(&["-m", from, commit]).bytes().await.is_ok(),
+            _ => false,
+        };
+        if !has_moved {
+            read_tree(&["--reset", commit]).bytes().await?;
+        }
+
+        let is_first = matches!(present, Present::Nothing);
+        let clean =
+            index.command(&["clean", "--quiet", "--force", if is_first { "-dx" } else { "-d" }]);
+        let save = async {
+            // So that git has started before this thread waits for the disk.
+            tokio::task::yield_now().await;
+            index.save_to(&self.own_dir.join("index"), self.file_mode())?;
+            self.keep_index(&index, commit, is_first)
+        };
+        tokio::try_join!(clean.bytes(), save)?;
         for name in UNFINISHED {
             let path = self.own_dir.join(name);
             std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path)).ok();

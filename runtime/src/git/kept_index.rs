@@ -26,8 +26,8 @@ pub(super) struct Kept {
 #[derive(Serialize, Deserialize)]
 struct Note {
     commit: String,
-    /// The second in which the checkout ended.
-    second: i64,
+    /// The second in which the checkout ended, if that wrote all files.
+    second: Option<i64>,
     /// The worktree's own index, which was a copy of it then.
     own: Option<Identity>,
 }
@@ -68,7 +68,10 @@ impl Checkout {
         }
         // git reads every file that is of the same second as its index, until that is written in a
         // later one.
-        if index.second()? <= second && second < jiff::Timestamp::now().as_second() {
+        if let Some(second) = second
+            && index.second()? <= second
+            && second < jiff::Timestamp::now().as_second()
+        {
             let refresh = ["update-index", "-q", "--ignore-submodules", "--refresh"];
             index.command(&[&refresh[..], &["--force-write-index"]].concat()).answer().await?;
             index.save_to(&file, PRIVATE)?;
@@ -84,13 +87,14 @@ impl Checkout {
     }
 
     /// `index` lists the files of `commit`, and its own index has just become a copy of that.
-    pub(super) fn keep_index(&self, index: &Index, commit: &str) -> Result<()> {
+    pub(super) fn keep_index(&self, index: &Index, commit: &str, wrote_all: bool) -> Result<()> {
         if !self.may_keep_an_index() {
             return Ok(());
         }
         index.save_to(&Mark::Index.file(&self.top), PRIVATE)?;
         let own = identity(&self.own_dir.join("index"));
-        let note = Note { commit: commit.to_owned(), second: index.second()?, own };
+        let second = wrote_all.then_some(index.second()?);
+        let note = Note { commit: commit.to_owned(), second, own };
         let text = serde_json::to_vec(&note).map_err(Error::internal)?;
         pointers::replace(&Mark::Indexed.file(&self.top), &text, PRIVATE)
     }

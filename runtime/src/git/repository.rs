@@ -1,6 +1,6 @@
 //! A repository's objects, refs and config, apart from any of its checkouts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::command::{Command, Git};
 use crate::{Error, Result};
@@ -59,6 +59,11 @@ impl Repository {
         self.run(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).await
     }
 
+    pub(super) async fn has_path(&self, tree: &str, path: &Path) -> Result<bool> {
+        let entry = format!("{tree}:{}", path.display());
+        Ok(self.command(&["rev-parse", "--verify", "--quiet", &entry]).answer().await?.is_some())
+    }
+
     pub(super) async fn is_ancestor(&self, ancestor: &str, of: &str) -> Result<bool> {
         let answer = self.command(&["merge-base", "--is-ancestor", ancestor, of]).answer().await?;
         Ok(answer.is_some())
@@ -105,6 +110,19 @@ impl Repository {
     pub(super) async fn delete_ref(&self, name: &str) -> Result<()> {
         self.remove_links_to(name);
         self.run(&["update-ref", "--no-deref", "-d", name]).await?;
+        Ok(())
+    }
+
+    /// Sets one ref and deletes others, with one git. None of them may be a branch.
+    pub(super) async fn set_and_delete(
+        &self,
+        (name, commit): (&str, &str),
+        deleted: &[&str],
+    ) -> Result<()> {
+        let mut orders = format!("update {name} {commit}\n");
+        orders.extend(deleted.iter().flat_map(|name| ["delete ", name, "\n"]));
+        let update = self.command(&["update-ref", "--no-deref", "--stdin"]);
+        update.input(orders.into_bytes()).bytes().await?;
         Ok(())
     }
 

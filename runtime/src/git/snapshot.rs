@@ -19,6 +19,7 @@ enum New {
     LeftOut,
 }
 
+#[derive(Default)]
 pub(super) struct Files {
     /// The checkout's `HEAD` itself, if nothing differs from that.
     pub commit: String,
@@ -26,6 +27,8 @@ pub(super) struct Files {
     pub has_more: bool,
     /// Whether that is an untracked one.
     pub has_nested: bool,
+    /// Whether the kept index shows that they are those of its last checkout, and of its `HEAD`.
+    pub is_untouched: bool,
 }
 
 /// An index of a checkout's files.
@@ -43,8 +46,9 @@ impl Checkout {
         let Staged { index, same_as, has_nested } =
             self.stage_with_retries(head, New::Added).await?;
         let mut has_more = has_nested;
+        let is_untouched = same_as.as_deref() == Some(head);
         let mut tree = head.to_owned();
-        if same_as.as_deref() != Some(head) {
+        if !is_untouched {
             tree = index.run(&["write-tree"]).await?;
         }
 
@@ -67,20 +71,17 @@ impl Checkout {
         }
 
         if tree == head || tree == tree_of_head {
-            return Ok(Files { commit: head.to_owned(), has_more, has_nested });
+            return Ok(Files { commit: head.to_owned(), has_more, has_nested, is_untouched });
         }
-        Ok(Files {
-            commit: self.repository.commit_work(&tree, &[head]).await?,
-            has_more,
-            has_nested,
-        })
+        let commit = self.repository.commit_work(&tree, &[head]).await?;
+        Ok(Files { commit, has_more, has_nested, is_untouched: false })
     }
 
     /// The files of `commit` that it now has otherwise, or lacks. New ones don't count.
     pub(super) async fn altered(&self, commit: &str) -> Result<Vec<String>> {
         let (Staged { index, same_as, .. }, links) = tokio::try_join!(
             self.stage_with_retries(commit, New::LeftOut),
-            submodules::links_in(&self.repository, commit)
+            submodules::named_links_in(&self.repository, commit)
         )?;
         let mut listing = String::new();
         if same_as.as_deref() != Some(commit) {

@@ -180,9 +180,7 @@ impl Workdir {
         };
         let Ok(inside) = file.strip_prefix(&self.repository.home) else { return Ok(None) };
         for commit in commits {
-            let entry = format!("{commit}:{}", inside.display());
-            let lookup = self.repository.command(&["rev-parse", "--verify", "--quiet", &entry]);
-            if lookup.answer().await?.is_some() {
+            if self.repository.has_path(commit, inside).await? {
                 return Ok(Some(inside.to_owned()));
             }
         }

@@ -32,6 +32,14 @@ pub async fn links_in(repository: &Repository, tree: &str) -> Result<Vec<Link>> 
     Ok(links)
 }
 
+/// The same, where those with no name don't matter. Most trees then need not be read.
+pub async fn named_links_in(repository: &Repository, tree: &str) -> Result<Vec<Link>> {
+    if !repository.has_path(tree, ".gitmodules".as_ref()).await? {
+        return Ok(Vec::new());
+    }
+    links_in(repository, tree).await
+}
+
 /// Asks `git config` about the `.gitmodules` of a tree.
 pub(super) async fn gitmodules(
     repository: &Repository,

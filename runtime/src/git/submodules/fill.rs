@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::{Link, Source, Submodule, git_folder_of, leads_inside, links_in};
+use super::{Link, Source, Submodule, git_folder_of, leads_inside, named_links_in};
 use crate::{
     Code, Error, Result, disk,
     git::{
-        checkout::{Checkout, remove_folder},
+        checkout::{Checkout, Present, remove_folder},
         command::failed,
         locks,
         pointers::read_small,
@@ -31,11 +31,11 @@ pub enum Existing<'a> {
 pub async fn fill(parent: &Checkout, commit: &str, existing: Existing<'_>) -> Result<()> {
     let list_saved = async {
         match existing {
-            Existing::Replace(Some(snapshot)) => links_in(&parent.repository, snapshot).await,
+            Existing::Replace(Some(snapshot)) => named_links_in(&parent.repository, snapshot).await,
             _ => Ok(Vec::new()),
         }
     };
-    let (links, saved) = tokio::try_join!(links_in(&parent.repository, commit), list_saved)?;
+    let (links, saved) = tokio::try_join!(named_links_in(&parent.repository, commit), list_saved)?;
     for old in saved.iter().filter(|old| links.iter().all(|link| link.path != old.path)) {
         remove_dropped(parent, old).await?;
     }
@@ -95,7 +95,7 @@ impl Submodule {
         checkout.write(&checkout.own_dir.join(FILLING), b"")?;
         self.link().await?;
         checkout.point(&checkout.own_dir.join("HEAD"), "", Path::new(commit))?;
-        checkout.fill(commit, from).await?;
+        checkout.fill(commit, from.map_or(Present::Nothing, Present::Saved)).await?;
         Box::pin(fill(checkout, commit, Existing::Replace(from))).await?;
         std::fs::remove_file(checkout.own_dir.join(FILLING)).ok();
         Ok(())

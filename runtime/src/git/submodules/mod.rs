@@ -14,7 +14,7 @@ use std::path::{Component, Path, PathBuf};
 
 use self::store::{Source, Store};
 pub(super) use self::{
-    entries::{Link, links_in},
+    entries::{Link, links_in, named_links_in},
     fill::{Existing, fill},
     origins::Origins,
     published::check_published,
@@ -85,7 +85,7 @@ pub(super) async fn altered(parent: &Checkout, link: &Link) -> Result<Vec<String
 
 /// The files of a submodule that has `link.commit` checked out, as a commit in its store.
 pub(super) async fn snapshot(parent: &Checkout, link: &Link) -> Result<Files> {
-    let as_it_is = |has_more| Files { commit: link.commit.clone(), has_more, has_nested: false };
+    let as_it_is = |has_more| Files { commit: link.commit.clone(), has_more, ..Files::default() };
     let top = parent.top.join(&link.path);
     if leftovers::entries(&top).is_empty() {
         return Ok(as_it_is(false));

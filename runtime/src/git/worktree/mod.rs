@@ -24,6 +24,7 @@ use super::{
     command::{Git, failed},
     pointers::{PRIVATE, read_pointer, write_pointer},
     repository::Repository,
+    snapshot::Files,
     trust,
     workdir::{Start, Workdir},
 };
@@ -203,9 +204,9 @@ impl Locked {
         }
     }
 
-    /// A commit of its files as they are now.
-    async fn files(&self) -> Result<String> {
-        Ok(self.checkout.snapshot(&self.head().await?).await?.commit)
+    /// Its files as they are now.
+    async fn files(&self) -> Result<Files> {
+        self.checkout.snapshot(&self.head().await?).await
     }
 
     /// Whether `files` are those that it last landed.
@@ -229,7 +230,7 @@ impl Locked {
         given: Option<&Snapshot>,
     ) -> Result<Snapshot> {
         let repository = self.repository();
-        let (commit, mut start, upstream) =
+        let (Files { commit, .. }, mut start, upstream) =
             tokio::try_join!(self.files(), self.base(), workdir.last_known(upstream))?;
         if let Some(given) = given
             && given.commit == start
@@ -257,7 +258,7 @@ impl Locked {
     /// What it has changed since it started, committed or not: a summary, and the patch.
     pub async fn diff(&self) -> Result<(String, String)> {
         let base = self.base().await?;
-        let now = self.files().await?;
+        let now = self.files().await?.commit;
         let diff = |form| ["diff-tree", "-r", "-M", "--no-ext-diff", form, &base, &now];
         let summary = self.repository().run(&diff("--shortstat")).await?;
         let patch = self.repository().run(&diff("--patch")).await?;

@@ -11,11 +11,12 @@ use super::{FOLDER, Locked, Mark, Refs, holds_work, name_of, repository_of};
 use crate::{
     Code, Error, Result,
     git::{
-        checkout::Checkout,
+        checkout::{Checkout, Present},
         command::failed,
         locks,
         pointers::read_pointer,
         repository::Repository,
+        snapshot::Files,
         submodules::{self, Existing},
         workdir::{Start, Workdir},
     },
@@ -111,7 +112,7 @@ pub async fn prepare(
     if holds_work(&path) {
         submodules::fill(&worktree.checkout, &worktree.head().await?, Existing::Keep).await?;
     } else {
-        worktree.check_out(replaced.as_deref(), before_files).await?;
+        worktree.check_out(Present::of(replaced.as_ref()), before_files).await?;
     }
     Mark::Made.hold(&path, &worktree.repository().dir)?;
     Mark::Moving.clear(&path)?;
@@ -224,9 +225,9 @@ impl Locked {
         is_another_task || started_at != Some(&round.files.commit)
     }
 
-    /// Saves all that the thread has done, and sets out for `commit`. Returns the commit of the
-    /// files that are there.
-    async fn begin_round(&self, commit: &str) -> Result<Option<String>> {
+    /// Saves all that the thread has done, and sets out for `commit`. Returns the files that are
+    /// there.
+    async fn begin_round(&self, commit: &str) -> Result<Option<Files>> {
         let repository = self.repository();
         let Refs { base, branch, last, landed, .. } = &self.refs;
         let take_files = async {
@@ -239,30 +240,33 @@ impl Locked {
         let (replaced, [base, tip, last, landed]) = tokio::try_join!(take_files, look_up)?;
         // A spare has only what `setup` has made.
         let is_spare = Mark::Spare.is_on(self.path());
-        for work in [replaced.as_ref().or(last.as_ref()), tip.as_ref()].into_iter().flatten() {
+        let files = replaced.as_ref().map(|files| &files.commit).or(last.as_ref());
+        for work in [files, tip.as_ref()].into_iter().flatten() {
             if Some(work) != base.as_ref() && !is_spare {
                 repository.keep(work).await?;
             }
         }
         Mark::Moving.set(self.path())?;
-        repository.set_ref(&self.refs.base, commit).await?;
+        let mut outdated = Vec::new();
         if last.is_some() {
-            repository.delete_ref(&self.refs.last).await?;
+            outdated.push(self.refs.last.as_str());
         }
         // Its new files have landed nothing.
-        if landed.is_some() && (replaced.is_some() || last.is_some()) {
-            repository.delete_ref(&self.refs.landed).await?;
+        if landed.is_some() && files.is_some() {
+            outdated.push(&self.refs.landed);
         }
+        repository.set_and_delete((&self.refs.base, commit), &outdated).await?;
         Ok(replaced)
     }
 
     /// Gives it the files of its base if it is moving there, and else those that it last had.
     async fn check_out(
         &self,
-        replaced: Option<&str>,
+        present: Present<'_>,
         before_files: impl FnOnce(&Checkout),
     ) -> Result<()> {
         let (head, files) = self.wanted().await?;
+        let replaced = present.commit();
         if replaced.is_some() {
             self.checkout.detach(&head).await?;
         } else {
@@ -273,7 +277,7 @@ impl Locked {
             self.checkout.register(&head).await?;
             before_files(&self.checkout);
         }
-        tokio::try_join!(self.take_branch(&head), self.checkout.fill(&files, replaced))?;
+        tokio::try_join!(self.take_branch(&head), self.checkout.fill(&files, present))?;
         submodules::fill(&self.checkout, &files, Existing::Replace(replaced)).await?;
         if files != head {
             self.checkout.unstage(&head).await?;
