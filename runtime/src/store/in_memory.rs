@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use rusqlite::{Connection, backup::Backup};
 
-use super::{Db, Record, open::open_for_writing, writer::in_savepoint};
+use super::{Db, Record, open::open_for_writing, recent::Recent};
 use crate::Result;
 
-pub struct InMemory(Connection);
+pub struct InMemory(Connection, Recent);
 
 impl InMemory {
     pub fn new() -> Self {
-        Self(open_for_writing(":memory:".as_ref()).unwrap())
+        Self(open_for_writing(":memory:".as_ref()).unwrap(), Recent::default())
     }
 
     /// Runs `job` as the writer does: all of its writes stay, or none.
     pub fn run<T>(&self, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
-        in_savepoint(&self.0, job)
+        Db::new(&self.0, &self.1).run(job)
     }
 
     pub fn copy(&self) -> Self {

@@ -216,15 +216,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::store::open_for_writing;
+    use crate::store::InMemory;
 
     fn in_a_store(test: impl FnOnce(Db<'_>)) {
-        let connection = open_for_writing(":memory:".as_ref()).unwrap();
-        Db::with(&connection, |db| {
+        let job = |db: Db<'_>| {
             test(db);
             Ok(())
-        })
-        .unwrap();
+        };
+        InMemory::new().run(job).unwrap();
     }
 
     fn fill(db: Db<'_>, rows: usize, summary: &str) {

@@ -29,14 +29,26 @@ impl Db<'_> {
         self.members_where(condition, params![room.as_str(), serde_json::json!(users)])
     }
 
-    /// All whose display name or local part stands in `text`, which is in lower case, and perhaps
-    /// others: SQLite knows the case of ASCII letters alone.
+    /// All whose display name or local part stands in `text`, which is in lower case, after an `@`
+    /// or at its start. Perhaps others too: SQLite knows the case of ASCII letters alone.
     pub fn members_named_in(self, room: &RoomId, text: &str) -> Result<Vec<Member>> {
-        let condition = "room = ?1 AND (
+        let stands_in_it = "(
             instr(?2, lower(substr(user, 2, instr(user, ':') - 2)))
             OR instr(?2, lower(trim(name)))
             OR (length(name) != octet_length(name) AND length(?2) != octet_length(?2)))";
-        self.members_where(condition, [room.as_str(), text])
+        let initial = text.trim_start().chars().next().filter(char::is_ascii_lowercase);
+        let Some(initial) = initial.filter(|_| !text.contains('@')) else {
+            let condition = format!("room = ?1 AND {stands_in_it}");
+            return self.members_where(&condition, [room.as_str(), text]);
+        };
+        // These comparisons are far quicker than those functions, and leave few rows for them.
+        let condition = format!(
+            "room = ?1 AND (user COLLATE NOCASE BETWEEN '@' || ?3 AND '@' || ?4
+                OR name COLLATE NOCASE BETWEEN ?3 AND ?4 OR name NOT BETWEEN '!' AND '~')
+            AND {stands_in_it}"
+        );
+        let (first, last) = (initial.to_string(), format!("{initial}{}", char::MAX));
+        self.members_where(&condition, [room.as_str(), text, &first, &last])
     }
 
     pub fn has_two_members(self, room: &RoomId) -> Result<bool> {
@@ -69,5 +81,32 @@ impl Db<'_> {
         let sql = "DELETE FROM members WHERE room = ? AND user = ? AND joined";
         self.execute(sql, [room.as_str(), user.as_str()])?;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::InMemory;
+
+    #[test]
+    fn a_name_at_the_start_is_found_in_any_case_and_with_any_space_before_it() {
+        let room = RoomId::from("!room");
+        for (user, name, text) in [
+            ("@tom:x", None, "tom: see this"),
+            ("@Tom:x", Some("Other"), " tom, see this"),
+            ("@a:x", Some("Zoë"), "zoë, see this"),
+            ("@a:x", Some(" Doe, Jane"), "doe, jane: see this"),
+            ("@a:x", Some("Émile"), "émile, see this"),
+            ("@a:x", Some("Tom"), "see this, @tom"),
+        ] {
+            let mut member = Member::new(user.into(), true);
+            member.name = name.map(str::to_owned);
+            let found = InMemory::new().run(|db| {
+                db.set_members(&room, &[member.clone(), Member::new("@tim:x".into(), true)])?;
+                db.members_named_in(&room, text)
+            });
+            assert_eq!(found, Ok(vec![member]), "{text}");
+        }
     }
 }

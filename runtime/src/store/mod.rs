@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode};
 
 #[cfg(test)]
-pub use self::{in_memory::InMemory, open::open_for_writing, writer::in_savepoint};
+pub use self::in_memory::InMemory;
 pub use self::{
     journal::{Entry, JournalEvent, JournalPage},
     log::{Batch, LogFile},
@@ -95,7 +95,7 @@ impl Readers {
             None => open::open_for_reading(&self.file)?,
         };
         connection.prepare_cached("BEGIN")?.execute([])?;
-        let result = Db::with(&connection, job);
+        let result = job(Db::new(&connection, &recent::Recent::default()));
         connection.prepare_cached("COMMIT")?.execute([])?;
         let mut idle = self.idle.lock();
         if idle.len() < IDLE_READERS {

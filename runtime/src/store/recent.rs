@@ -1,6 +1,6 @@
-//! The actors, threads and rooms that one input has touched. An input reads each of these a dozen
-//! times, and changes it several times, so a record is decoded once and written when its table is
-//! next queried, or when the input ends.
+//! The actors, threads and rooms that the last inputs have touched. An input reads each of these a
+//! dozen times and changes it several times, and a turn takes several inputs. So a record is decoded
+//! once, and written when its table is next queried, or when the input ends.
 
 use std::{
     any::Any,
@@ -10,6 +10,9 @@ use std::{
 
 use super::records::Record;
 use crate::{Error, Result};
+
+/// Between two batches. It is enough for the live actors of a busy daemon.
+const KEPT: usize = 256;
 
 trait Stored: Any {
     fn encode(&self) -> Result<String>;
@@ -94,6 +97,12 @@ impl Recent {
             }
         }
         Ok(())
+    }
+
+    /// All changes must have been flushed.
+    pub fn forget_if_many(&self) {
+        let count: usize = self.tables.borrow().values().map(|table| table.known.len()).sum();
+        self.forget(|_| count > KEPT);
     }
 
     /// Forgets the tables whose rows a statement is about to change. They must have been flushed.

@@ -84,15 +84,17 @@ pub(super) fn decode<T: Record>(data: &str) -> Result<T> {
 }
 
 impl<'a> Db<'a> {
-    /// Runs one input, or one read.
-    pub(super) fn with<T>(
-        connection: &Connection,
-        job: impl FnOnce(Db<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let db = Db { connection, recent: &Recent::default() };
-        let value = job(db)?;
-        db.flush(|_| true)?;
-        Ok(value)
+    pub(super) fn new(connection: &'a Connection, recent: &'a Recent) -> Self {
+        Self { connection, recent }
+    }
+
+    /// Runs one input, so that all of its writes stay or none.
+    pub(super) fn run<T>(self, job: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
+        self.part(|| {
+            let value = job(self)?;
+            self.flush(|_| true)?;
+            Ok(value)
+        })
     }
 
     /// Runs a part of an input, so that all of its writes stay or none, and the input can go on.
@@ -219,22 +221,22 @@ impl<'a> Db<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::{in_savepoint, open_for_writing};
+    use crate::store::InMemory;
 
     #[test]
     fn every_kind_of_read_sees_a_change_and_an_error_undoes_it() {
-        let connection = open_for_writing(":memory:".as_ref()).unwrap();
+        let store = InMemory::new();
         let key = ActorKey::new(&"thread".into(), "lead");
         let actor =
             |busy| Actor { key: key.clone(), state: ActorState { busy, ..ActorState::default() } };
-        let changed = in_savepoint(&connection, |db| {
+        let changed = store.run(|db| {
             db.put(&actor(false))?;
             db.put(&actor(true))?;
             assert_eq!((db.find(&key)?, db.busy_actors()?), (Some(actor(true)), vec![actor(true)]));
             db.put(&actor(false))
         });
         changed.unwrap();
-        let undone = in_savepoint(&connection, |db| {
+        let undone = store.run(|db| {
             assert_eq!(db.find(&key)?, Some(actor(false)));
             db.put(&actor(true))?;
             db.delete::<Actor>(&key)?;
@@ -242,6 +244,6 @@ mod tests {
             Err::<(), _>(Error::stopped())
         });
         assert_eq!(undone, Err(Error::stopped()));
-        assert_eq!(in_savepoint(&connection, |db| db.find(&key)), Ok(Some(actor(false))));
+        assert_eq!(store.run(|db| db.find(&key)), Ok(Some(actor(false))));
     }
 }
