@@ -98,6 +98,22 @@ async fn a_round_moves_no_persons_branch_whatever_the_reviewer_has_done() {
 }
 
 #[tokio::test]
+async fn a_round_after_one_that_left_only_ignored_files_gets_exactly_the_callers() {
+    let mut team = in_worktrees();
+    let (turn, task) = after_a_round(&mut team, |folder| {
+        write(&folder.join("built"), "the reviewer's");
+        write(&folder.join("deep/built"), "the reviewer's");
+    })
+    .await;
+    fs::remove_file(turn.cwd().join(".gitignore")).unwrap();
+    write(&turn.cwd().join("built"), "the lead's");
+    another_round(&turn, &task).await;
+    let review = team.reviewer.turn().await;
+    assert_eq!(read(review.cwd().join("built")), "the lead's");
+    assert!(!review.cwd().join("deep").exists() && !review.cwd().join(".gitignore").exists());
+}
+
+#[tokio::test]
 async fn a_round_on_the_same_commit_starts_clean_and_keeps_the_reviewers_work_and_build() {
     let mut team = in_worktrees();
     let (turn, task) = after_a_round(&mut team, |folder| {

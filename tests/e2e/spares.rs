@@ -64,7 +64,7 @@ async fn a_new_thread_gets_a_worktree_that_is_set_up_and_a_process_in_its_sandbo
 }
 
 #[tokio::test]
-async fn a_spare_moves_to_the_newest_commit_or_to_its_tasks_files_and_is_set_up_again() {
+async fn a_spare_moves_to_the_newest_commit_or_to_its_tasks_files_and_is_set_up_as_a_new_one() {
     let mut team = with_a_spare();
     team.start().await;
     let spare = spare_with(&team, "setup.log", &[]).await;
@@ -73,7 +73,7 @@ async fn a_spare_moves_to_the_newest_commit_or_to_its_tasks_files_and_is_set_up_
     ana.say("@lead change it").await;
     let turn = team.lead.turn().await;
     assert_eq!(turn.cwd(), spare);
-    assert_eq!([read(&spare, "lib.rs"), read(&spare, "setup.log")], ["new\n", "old\nnew\n"]);
+    assert_eq!([read(&spare, "lib.rs"), read(&spare, "setup.log")], ["new\n"; 2]);
     turn.finish("Done.");
 
     let next = spare_with(&team, "setup.log", &[&spare]).await;
@@ -83,7 +83,7 @@ async fn a_spare_moves_to_the_newest_commit_or_to_its_tasks_files_and_is_set_up_
     turn.delegate("lead", "look").await;
     let task = team.lead.turn().await;
     assert_eq!(task.cwd(), next);
-    assert_eq!(read(&next, "setup.log"), "new\nuncommitted\n");
+    assert_eq!(read(&next, "setup.log"), "uncommitted\n");
 }
 
 #[tokio::test]
@@ -111,27 +111,41 @@ async fn a_restart_removes_a_spare_and_keeps_one_that_a_thread_has_taken() {
 }
 
 #[tokio::test]
-async fn a_spare_reaches_no_host_that_needs_a_person_until_its_thread_has_asked_one() {
+async fn what_a_spares_failed_setup_has_left_is_gone_when_its_thread_runs_that_again() {
+    let mut team = with_a_spare();
+    let setup = format!("mkdir built.log && test -e {}", team.path("mended").display());
+    team.config["agents"]["lead"]["setup"] = json!(["sh", "-c", setup]);
+    team.start().await;
+    let spare = spare_with(&team, "built.log", &[]).await;
+    let has_failed = || team.log.lock().unwrap().contains("a spare can't be made");
+    until("the failure", async || has_failed().then_some(())).await;
+    write(&team.path("mended"), "");
+    team.person("ana").await.say("@lead change it").await;
+    assert_eq!(team.lead.turn().await.cwd(), spare);
+}
+
+#[tokio::test]
+async fn a_host_that_a_spares_setup_or_process_wants_is_asked_about_in_its_thread() {
     if !can_confine() {
         return;
     }
-    let mut team = with_a_spare();
-    let lead = &mut team.config["agents"]["lead"];
-    lead["confine"] = json!({"read": ["lead.sock"], "other_hosts": "ask"});
-    lead["setup"] = json!(["sh", "-c", "curl -s packages.invalid >>setup.log"]);
-    let later = "until [ -e go.log ]; do sleep 0.1; done; curl -s later.invalid";
-    let start = format!("({later}) >starts.log & exec {BINARY} __taskloom bridge");
-    lead["command"] = json!(["sh", "-c", start]);
-    team.start().await;
-    let spare = spare_with(&team, "starts.log", &[]).await;
-    assert!(read(&spare, "setup.log").contains("packages.invalid:80 is refused"));
-
-    let ana = team.person("ana").await;
-    ana.say("@lead change it").await;
-    let card = ana.sees("approval", 1).await;
-    assert!(card.text.contains("packages.invalid"), "{}", card.text);
-    ana.react(&card.id, "❌").await;
-    let _turn = team.lead.turn().await;
-    fs::write(spare.join("go.log"), "").unwrap();
-    assert!(ana.sees("approval", 2).await.text.contains("later.invalid"));
+    let later = "until [ -e go.log ]; do sleep 0.1; done; curl -s wanted.invalid";
+    let start = format!("({later}) >waits.log & exec {BINARY} __taskloom bridge");
+    let setup = "curl -s wanted.invalid >refusal.log; touch waits.log";
+    for (key, script) in [("setup", setup), ("command", &start)] {
+        let mut team = with_a_spare();
+        let lead = &mut team.config["agents"]["lead"];
+        lead["confine"] = json!({"read": ["lead.sock"], "other_hosts": "ask"});
+        lead[key] = json!(["sh", "-c", script]);
+        team.start().await;
+        let spare = spare_with(&team, "waits.log", &[]).await;
+        let ana = team.person("ana").await;
+        ana.say("@lead change it").await;
+        let mut _turn = None;
+        if key == "command" {
+            _turn = Some(team.lead.turn().await);
+            fs::write(spare.join("go.log"), "").unwrap();
+        }
+        assert!(ana.sees("approval", 1).await.text.contains("wanted.invalid"));
+    }
 }

@@ -127,7 +127,9 @@ pub(super) async fn get_ready(
         folders::add_its_own(&mut folders.reach, config, settings, key, listening.path())
             .map_err(Ending::Blocked)?;
 
-    if may_take_spare && presets::suits_a_spare(settings, &folders.cwd) {
+    // A gate runs its own copy of a script, and a spare would run the configured one.
+    let runs_the_same = folders.run == settings.run;
+    if may_take_spare && runs_the_same && presets::suits_a_spare(settings, &folders.cwd) {
         running = match spare {
             Some(spare) => {
                 let mounted = Mounted::now(config, &folders.cwd, &folders.reach);

@@ -66,6 +66,10 @@ pub async fn prepare(
     if let Some(setup) = own_copy(&settings.setup, &workdir, &worktree, gate).await?
         && !Mark::Ready.is_on(&worktree.path)
     {
+        // A spare in which it does not succeed is made anew, so that it can run as in a new one.
+        if matches!(purpose, Purpose::Spare) {
+            Mark::Moving.set(&worktree.path)?;
+        }
         let program = launch::as_agent(settings, setup, &whole.cwd);
         let fenced = fence.around(program, reach.clone()).await?;
         let (exit, _) = spawner.run(&fenced.program, SETUP_TIME).await?;
@@ -77,7 +81,11 @@ pub async fn prepare(
                 error
             });
         }
-        Mark::Ready.set(&worktree.path)?;
+        // In a thread somebody is asked about a host, so it may get more done there.
+        if !fence.keeper.has_put_off() {
+            Mark::Ready.set(&worktree.path)?;
+            Mark::Moving.clear(&worktree.path)?;
+        }
     }
     Ok(Prepared { worktree, cwd: whole.cwd, reach, run })
 }

@@ -52,6 +52,11 @@ pub trait Doorkeeper: Send + Sync {
 
     /// Hears of every refusal, its own too.
     async fn refused(&self, host: &Host, why: Refusal);
+
+    /// Whether it has refused a host only because there is nobody to ask yet.
+    fn has_put_off(&self) -> bool {
+        false
+    }
 }
 
 /// For a process that works for no thread, so that there is nobody to ask.

@@ -33,6 +33,8 @@ const UNFINISHED: [&str; 8] = [
 pub(super) enum Present<'a> {
     /// None that matter.
     Nothing,
+    /// Those of this commit, with whatever `setup` has made of them in a spare.
+    Spare(&'a str),
     /// Those of this snapshot.
     Saved(&'a str),
     /// The same, and each has just been compared with the kept index.
@@ -48,9 +50,9 @@ impl<'a> Present<'a> {
         }
     }
 
-    pub fn commit(self) -> Option<&'a str> {
+    pub fn snapshot(self) -> Option<&'a str> {
         match self {
-            Self::Nothing => None,
+            Self::Nothing | Self::Spare(_) => None,
             Self::Saved(commit) | Self::Untouched(commit) => Some(commit),
         }
     }
@@ -208,14 +210,16 @@ impl Checkout {
         self.point(&git_file, "gitdir: ", &self.own_dir)
     }
 
-    /// Replaces its files with those of `commit`, but not its submodules'. If any are `present`,
+    /// Replaces its files with those of `commit`, but not its submodules'. After a snapshot,
     /// ignored files stay, such as a build's. Otherwise nothing else does.
     pub(super) async fn fill(&self, commit: &str, present: Present<'_>) -> Result<()> {
         self.own_name()?;
         // Never from its own index: git would remove any path that an agent has put in there.
-        let index = match present.commit() {
-            Some(from) => self.index_of(from).await?,
-            None => Index::empty(&self.repository, &self.top)?,
+        let (index, to_clean) = match present {
+            Present::Nothing => (Index::empty(&self.repository, &self.top)?, "-dx"),
+            // The second `--force` removes nested repositories too.
+            Present::Spare(from) => (self.index_of(from).await?, "-dxf"),
+            Present::Saved(from) | Present::Untouched(from) => (self.index_of(from).await?, "-d"),
         };
         self.forget_index()?;
         // Many files are written by as many workers as there are cores.
@@ -231,14 +235,12 @@ impl Checkout {
             read_tree(&["--reset", commit]).bytes().await?;
         }
 
-        let is_first = matches!(present, Present::Nothing);
-        let clean =
-            index.command(&["clean", "--quiet", "--force", if is_first { "-dx" } else { "-d" }]);
+        let clean = index.command(&["clean", "--quiet", "--force", to_clean]);
         let save = async {
             // So that git has started before this thread waits for the disk.
             tokio::task::yield_now().await;
             index.save_to(&self.own_dir.join("index"), self.file_mode())?;
-            self.keep_index(&index, commit, is_first)
+            self.keep_index(&index, commit, matches!(present, Present::Nothing))
         };
         tokio::try_join!(clean.bytes(), save)?;
         for name in UNFINISHED {

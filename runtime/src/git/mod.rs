@@ -44,6 +44,9 @@ pub use self::{
     workdir::{Start, Workdir},
 };
 
+/// The daemon's folder in a repository's common git folder.
+pub const OWN_FOLDER: &str = "taskloom";
+
 /// A name for a ref or a file that stands for `text`. Such names are stored, so it never changes.
 fn digest(text: impl AsRef<[u8]>) -> String {
     hex::encode(&Sha256::digest(text)[..8])

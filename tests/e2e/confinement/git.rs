@@ -52,9 +52,10 @@ async fn it_moves_no_other_branch_and_loses_none_of_its_own() {
 }
 
 #[tokio::test]
-async fn it_still_sees_every_branch_after_a_person_has_packed_the_refs() {
+async fn it_sees_branches_that_are_packed_and_stores_that_are_made_after_its_start() {
     let script = "git commit -q --allow-empty -m mine; touch waiting
-        until test -e go; do sleep 0.05; done; git log -1 --format=%s; git log -1 --format=%s main";
+        until test -e go; do sleep 0.05; done; git log -1 --format=%s; git log -1 --format=%s main
+        cd $(git rev-parse --git-common-dir); cat taskloom/modules/a lfs/objects/a";
     let Some(mut boxed) = in_a_worktree(script, true) else { return };
     boxed.team.start().await;
     let meanwhile = async {
@@ -66,9 +67,14 @@ async fn it_still_sees_every_branch_after_a_person_has_packed_the_refs() {
         let work = boxed.team.path("work");
         git(&work, &["commit", "--allow-empty", "-m", "newer"]);
         git(&work, &["gc", "--quiet"]);
+        write(&work.join(".git/taskloom/modules/a"), "submodule\n");
+        write(&work.join(".git/lfs/objects/a"), "large\n");
         write(&worktree.join("go"), "");
     };
-    assert_eq!(tokio::join!(output_of(&boxed.team, "boxed"), meanwhile).0, "mine\nnewer");
+    assert_eq!(
+        tokio::join!(output_of(&boxed.team, "boxed"), meanwhile).0,
+        "mine\nnewer\nsubmodule\nlarge"
+    );
 }
 
 #[tokio::test]

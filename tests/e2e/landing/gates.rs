@@ -3,14 +3,22 @@
 use super::*;
 
 #[tokio::test]
-async fn a_gate_with_a_shared_folder_gets_a_worktree_and_its_own_copy_of_the_projects_script() {
+async fn a_gate_with_a_shared_folder_or_a_spare_gets_its_own_copy_of_the_projects_script() {
+    let with_a_spare = json!({"workspace": "worktree", "spare": 1});
+    for settings in [json!({}), with_a_spare] {
+        checks_its_own_copy(settings).await;
+    }
+}
+
+async fn checks_its_own_copy(mut settings: Value) {
+    settings["run"] = json!(["work/scripts/test"]);
     let mut project = Project::with_a_remote(|team| {
         write_script(
             &team.path("work/scripts/test"),
             "cd \"$(dirname \"$0\")/..\" && ! grep bug README",
         );
         commit(&team.path("work"), &[]);
-        team.add("tests", json!({"run": ["work/scripts/test"]}));
+        team.add("tests", settings);
         rules(team)["checks"] = json!(["tests"]);
     })
     .await;

@@ -7,22 +7,28 @@ use std::sync::{
 
 use async_trait::async_trait;
 
-use crate::{config::host::Host, decide::host::Refusal, gateway::Doorkeeper};
+use crate::{
+    config::{Agent, Confine, OtherHosts, host::Host},
+    decide::host::Refusal,
+    gateway::Doorkeeper,
+};
 
-#[derive(Default)]
 pub struct Waiting {
+    /// Whether a person is asked about other hosts, once there is one.
+    will_ask: bool,
     of_thread: OnceLock<Arc<dyn Doorkeeper>>,
     has_refused: AtomicBool,
 }
 
 impl Waiting {
-    pub fn hand_over(&self, keeper: Arc<dyn Doorkeeper>) {
-        self.of_thread.set(keeper).ok();
+    pub fn new(settings: &Agent) -> Self {
+        let asks = |confine: &Confine| confine.other_hosts == OtherHosts::Ask;
+        let will_ask = settings.confine.as_ref().is_some_and(asks);
+        Self { will_ask, of_thread: OnceLock::new(), has_refused: AtomicBool::new(false) }
     }
 
-    /// Whether it has refused a host that a person might have allowed.
-    pub fn has_refused(&self) -> bool {
-        self.has_refused.load(Ordering::SeqCst)
+    pub fn hand_over(&self, keeper: Arc<dyn Doorkeeper>) {
+        self.of_thread.set(keeper).ok();
     }
 }
 
@@ -40,5 +46,9 @@ impl Doorkeeper for Waiting {
         if let Some(keeper) = self.of_thread.get() {
             keeper.refused(host, why).await;
         }
+    }
+
+    fn has_put_off(&self) -> bool {
+        self.will_ask && self.has_refused.load(Ordering::SeqCst)
     }
 }

@@ -24,16 +24,13 @@ use crate::{
         sandbox::Mounted,
         workspace::{self, Wanted},
     },
-    config::{Agent, Config, OtherHosts, Workspace},
+    config::{Agent, Config, Workspace},
     decide::{
         spare::{self, Reserved},
         turn::Ending,
     },
     gateway::Doorkeeper,
-    git::{
-        Start,
-        worktree::{Mark, Purpose},
-    },
+    git::{Start, worktree::Purpose},
     hub::Hub,
     leftovers,
     model::{Actor, ActorKey, Thread},
@@ -206,12 +203,12 @@ async fn make(
 ) -> Result<Option<Sandboxed>, Ending> {
     let Reserved { thread, place } = &reserved;
     let settings = &place.settings;
-    let keeper = Arc::new(Waiting::default());
+    let keeper = Arc::new(Waiting::new(settings));
     let spawner = &services.hub.spawner;
     let fence =
         Fence { config: &config, spawner, agent: &place.agent, settings, keeper: keeper.clone() };
 
-    let Folders { cwd, mut reach, worktree, .. } = if settings.workspace == Workspace::Worktree {
+    let Folders { cwd, mut reach, .. } = if settings.workspace == Workspace::Worktree {
         let start = Start::of(settings, place.target.as_ref());
         let purpose = Purpose::Spare;
         let wanted =
@@ -220,12 +217,7 @@ async fn make(
     } else {
         folders::shared(&config, settings, &place.workdir).map_err(Ending::Blocked)?
     };
-    // In a thread, somebody is asked, so `setup` may get more done there.
-    let asks = settings.confine.as_ref().is_some_and(|it| it.other_hosts == OtherHosts::Ask);
-    if let Some(worktree) = worktree.filter(|_| asks && keeper.has_refused()) {
-        Mark::Ready.clear(&worktree.path).map_err(Ending::Blocked)?;
-    }
-    if !settings.is_sandboxed() || !presets::suits_a_spare(settings, &cwd) {
+    if keeper.has_put_off() || !settings.is_sandboxed() || !presets::suits_a_spare(settings, &cwd) {
         return Ok(None);
     }
 

@@ -9,7 +9,7 @@
 use std::path::Path;
 
 use super::mounts::{Mount, Mounts};
-use crate::leftovers::entries;
+use crate::{git::OWN_FOLDER, leftovers::entries};
 
 const LIVE: &str = "taskloom-live";
 const LOCKS: &str = "taskloom-locks";
@@ -27,7 +27,8 @@ pub fn add(mounts: &mut Mounts, common: &Path, is_confined: bool) {
             mounts.give(&common.join(name), Mount::Readable);
         }
     }
-    for path in entries(&common) {
+    // A checkout that is under way may yet make the folder of submodules, and that of LFS.
+    for path in entries(&common).into_iter().chain([common.join(OWN_FOLDER)]) {
         let Some(name) = path.file_name().filter(|_| !mounts.has(&path)) else { continue };
         // git takes a link named HEAD for a symbolic ref.
         if mounts.has_any_in(&path) || name == "HEAD" {
@@ -38,11 +39,9 @@ pub fn add(mounts: &mut Mounts, common: &Path, is_confined: bool) {
     }
     mounts.put(&common, Mount::Made);
     mounts.put(common.join(LIVE), Mount::From(common.clone()));
-    if common.join("lfs").is_dir() {
-        // Git LFS writes there even to look at a file.
-        mounts.put(common.join("lfs"), Mount::Scratch);
-        mounts.put(common.join("lfs/objects"), Mount::Link(common.join(LIVE).join("lfs/objects")));
-    }
+    // Git LFS writes there even to look at a file.
+    mounts.put(common.join("lfs"), Mount::Scratch);
+    mounts.put(common.join("lfs/objects"), Mount::Link(common.join(LIVE).join("lfs/objects")));
 
     let locks = common.join(LOCKS);
     let link = |number: usize| locks.join(number.to_string());

@@ -10,7 +10,7 @@ use crate::{
     Error, Result,
     agent::Reach,
     disk,
-    git::{command::failed, digest, pointers::read_small, repository::Repository},
+    git::{OWN_FOLDER, command::failed, digest, pointers::read_small, repository::Repository},
     leftovers::entries,
 };
 
@@ -31,7 +31,7 @@ pub(super) struct Source<'a> {
 
 impl Store {
     pub fn of(parent: &Repository, name: &str) -> Self {
-        let dir = parent.dir.join("taskloom/modules").join(digest(name));
+        let dir = parent.dir.join(OWN_FOLDER).join("modules").join(digest(name));
         Self { repository: Repository::at(&parent.git, dir) }
     }
 

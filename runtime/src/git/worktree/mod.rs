@@ -44,7 +44,7 @@ pub enum Mark {
     Lock,
     /// The files have been made whole, and may hold work. It holds the repository's path.
     Made,
-    /// Their work is saved, and they are on their way to the commit of the base ref.
+    /// They hold no unsaved work, and are on their way to the commit of the base ref.
     Moving,
     /// It holds the task that the files were last checked out for.
     Round,

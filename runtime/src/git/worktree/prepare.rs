@@ -98,6 +98,7 @@ pub async fn prepare(
         }
         _ => {}
     }
+    let spares_commit = started_at.as_deref().filter(|_| is_spare && holds_work(&path));
     let mut replaced = None;
     if let Some(commit) = destination {
         if is_spare || round.is_some_and(|round| round.is_gate) {
@@ -112,7 +113,8 @@ pub async fn prepare(
     if holds_work(&path) {
         submodules::fill(&worktree.checkout, &worktree.head().await?, Existing::Keep).await?;
     } else {
-        worktree.check_out(Present::of(replaced.as_ref()), before_files).await?;
+        let present = spares_commit.map_or(Present::of(replaced.as_ref()), Present::Spare);
+        worktree.check_out(present, before_files).await?;
     }
     Mark::Made.hold(&path, &worktree.repository().dir)?;
     Mark::Moving.clear(&path)?;
@@ -230,16 +232,16 @@ impl Locked {
     async fn begin_round(&self, commit: &str) -> Result<Option<Files>> {
         let repository = self.repository();
         let Refs { base, branch, last, landed, .. } = &self.refs;
+        // A spare has only what `setup` has made.
+        let is_spare = Mark::Spare.is_on(self.path());
         let take_files = async {
-            if !holds_work(self.path()) {
+            if is_spare || !holds_work(self.path()) {
                 return Ok(None);
             }
             self.files().await.map(Some)
         };
         let look_up = repository.commits_of([base, branch, last, landed].map(String::as_str));
         let (replaced, [base, tip, last, landed]) = tokio::try_join!(take_files, look_up)?;
-        // A spare has only what `setup` has made.
-        let is_spare = Mark::Spare.is_on(self.path());
         let files = replaced.as_ref().map(|files| &files.commit).or(last.as_ref());
         for work in [files, tip.as_ref()].into_iter().flatten() {
             if Some(work) != base.as_ref() && !is_spare {
@@ -266,8 +268,7 @@ impl Locked {
         before_files: impl FnOnce(&Checkout),
     ) -> Result<()> {
         let (head, files) = self.wanted().await?;
-        let replaced = present.commit();
-        if replaced.is_some() {
+        if !matches!(present, Present::Nothing) {
             self.checkout.detach(&head).await?;
         } else {
             if !Mark::Moving.is_on(self.path()) {
@@ -278,7 +279,7 @@ impl Locked {
             before_files(&self.checkout);
         }
         tokio::try_join!(self.take_branch(&head), self.checkout.fill(&files, present))?;
-        submodules::fill(&self.checkout, &files, Existing::Replace(replaced)).await?;
+        submodules::fill(&self.checkout, &files, Existing::Replace(present.snapshot())).await?;
         if files != head {
             self.checkout.unstage(&head).await?;
         }

@@ -34,7 +34,9 @@ pub async fn remove(git: &Git, path: &Path, is_finished: impl Fn() -> bool) -> R
     }
     let Some(worktree) = Locked::open_locked(&git, path).await? else {
         // A round or a removal was cut short. `Moving` stays, for a follow-up to finish.
-        Mark::Made.clear(path)?;
+        for mark in [Mark::Made, Mark::Indexed, Mark::Index] {
+            mark.clear(path)?;
+        }
         remove_folder(path).await?;
         return Ok(Removal::Removed);
     };
