@@ -101,7 +101,7 @@ fn play(
             std::thread::sleep(SETTLING);
             bridge.call("get_history", json!({}))?.to_string()
         }
-        _ if prompt.contains("take-long") => {
+        (_, Some(bridge)) if prompt.contains("take-long") => {
             for step in 0..200 {
                 update(json!({
                     "sessionUpdate": "tool_call",
@@ -111,7 +111,9 @@ fn play(
                 }))?;
                 std::thread::sleep(Duration::from_millis(100));
             }
-            jiff::Timestamp::now().to_string()
+            let summary = jiff::Timestamp::now().to_string();
+            bridge.call("complete_task", json!({"summary": summary, "verdict": "pass"}))?;
+            summary
         }
         ("flood", _) => {
             let start = Instant::now();

@@ -223,8 +223,8 @@ pub async fn limited(report: &mut Report) -> Result {
         post(&*ana.account, &room, None, "@lead take-long").await?;
         for _ in 0..3 {
             let result = ana.wait(|message| message.kind() == Some("result")).await?;
-            let finished: jiff::Timestamp =
-                result.text.lines().last().unwrap_or_default().parse()?;
+            let time = result.text.lines().find_map(|line| line.parse().ok());
+            let finished: jiff::Timestamp = time.ok_or("a result has no time")?;
             longest = longest.max(jiff::Timestamp::now().duration_since(finished).as_secs_f64());
         }
         ana.wait(|message| message.text.contains("3 of 3")).await?;

@@ -1,6 +1,6 @@
 //! The actors, threads and rooms that the last inputs have touched. An input reads each of these a
-//! dozen times and changes it several times, and a turn takes several inputs. So a record is decoded
-//! once, and written when its table is next queried, or when the input ends.
+//! dozen times and changes it several times, and a turn takes several inputs. So a record is
+//! decoded once, and written when its table is next queried, or when the input ends.
 
 use std::{
     any::Any,
