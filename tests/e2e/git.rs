@@ -9,10 +9,6 @@ use taskloom::transports::EventId;
 
 use crate::support::*;
 
-fn read(file: impl AsRef<Path>) -> String {
-    fs::read_to_string(file).unwrap()
-}
-
 fn id_of(folder: &Path, name: &str) -> String {
     git(folder, &["rev-parse", name]).trim().to_owned()
 }

@@ -31,14 +31,6 @@ async fn spare_with(team: &Team, file: &str, others: &[&Path]) -> PathBuf {
     until("a spare", async || worktrees(team).into_iter().find(is_it)).await
 }
 
-fn read(folder: &Path, name: &str) -> String {
-    fs::read_to_string(folder.join(name)).unwrap()
-}
-
-fn can_confine() -> bool {
-    machine_has(&["bwrap", "--ro-bind", "/", "/", "--unshare-net", "curl", "--version"])
-}
-
 #[tokio::test]
 async fn a_new_thread_gets_a_worktree_that_is_set_up_and_a_process_in_its_sandbox() {
     if !can_confine() {
@@ -53,7 +45,10 @@ async fn a_new_thread_gets_a_worktree_that_is_set_up_and_a_process_in_its_sandbo
         ana.say("@lead change it").await;
         let turn = team.lead.turn().await;
         assert_eq!(turn.cwd(), spare);
-        assert_eq!([read(&spare, "setup.log"), read(&spare, "starts.log")], ["old\n", "start\n"]);
+        assert_eq!(
+            [read(spare.join("setup.log")), read(spare.join("starts.log"))],
+            ["old\n", "start\n"]
+        );
         assert_eq!(turn.delegate("reviewer", "look").await["status"], "started");
         turn.finish("Asked.");
 
@@ -73,7 +68,7 @@ async fn a_spare_moves_to_the_newest_commit_or_to_its_tasks_files_and_is_set_up_
     ana.say("@lead change it").await;
     let turn = team.lead.turn().await;
     assert_eq!(turn.cwd(), spare);
-    assert_eq!([read(&spare, "lib.rs"), read(&spare, "setup.log")], ["new\n"; 2]);
+    assert_eq!([read(spare.join("lib.rs")), read(spare.join("setup.log"))], ["new\n"; 2]);
     turn.finish("Done.");
 
     let next = spare_with(&team, "setup.log", &[&spare]).await;
@@ -83,7 +78,7 @@ async fn a_spare_moves_to_the_newest_commit_or_to_its_tasks_files_and_is_set_up_
     turn.delegate("lead", "look").await;
     let task = team.lead.turn().await;
     assert_eq!(task.cwd(), next);
-    assert_eq!(read(&next, "setup.log"), "uncommitted\n");
+    assert_eq!(read(next.join("setup.log")), "uncommitted\n");
 }
 
 #[tokio::test]
@@ -107,7 +102,7 @@ async fn a_restart_removes_a_spare_and_keeps_one_that_a_thread_has_taken() {
         (!left.exists() && !has_branch).then_some(())
     })
     .await;
-    assert_eq!(read(&taken, "lib.rs"), "the lead's work");
+    assert_eq!(read(taken.join("lib.rs")), "the lead's work");
 }
 
 #[tokio::test]

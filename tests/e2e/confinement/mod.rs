@@ -20,7 +20,7 @@ struct Boxed {
 impl Boxed {
     /// `None` if this machine can't confine.
     fn new(confine: Value) -> Option<Self> {
-        if !machine_has(&["bwrap", "--ro-bind", "/", "/", "--unshare-net", "curl", "--version"]) {
+        if !can_confine() {
             return None;
         }
         let mut team = Team::new();

@@ -35,10 +35,6 @@ fn write_script(path: &Path, script: &str) {
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-fn read(file: impl AsRef<Path>) -> String {
-    fs::read_to_string(file).unwrap()
-}
-
 /// A team whose lead lands on `main` of `home`, with no gate and no approval unless a test adds them.
 struct Project {
     team: Team,

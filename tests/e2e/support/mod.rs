@@ -59,6 +59,10 @@ pub fn machine_has(command: &[&str]) -> bool {
     works
 }
 
+pub fn can_confine() -> bool {
+    machine_has(&["bwrap", "--ro-bind", "/", "/", "--unshare-net", "curl", "--version"])
+}
+
 pub fn git(folder: &Path, arguments: &[&str]) -> String {
     let identity =
         ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgSign=false"];
@@ -79,6 +83,10 @@ pub fn commit(folder: &Path, files: &[(&str, &str)]) {
     }
     git(folder, &["add", "."]);
     git(folder, &["commit", "--quiet", "-m", "Change things"]);
+}
+
+pub fn read(file: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(file).unwrap()
 }
 
 pub fn write(path: &Path, text: impl ToString) {
