@@ -2,7 +2,10 @@
 
 use taskloom_transports::{Member, UserId};
 
-use super::{mention::Mentions, route::Addressed};
+use super::{
+    mention::{Mention, Mentions},
+    route::Addressed,
+};
 use crate::config::Config;
 
 /// `members` are all that it may name, and `agents` are this daemon's in the room.
@@ -17,6 +20,9 @@ pub fn addressed(
     let absent = mentions.by_id().filter(|user| members.iter().all(|member| member.id != **user));
 
     let mut addressed = Addressed::default();
+    if mentions.calls_the_room() {
+        addressed.people = Some(Mention::Written);
+    }
     for (user, display_name) in present.chain(absent.map(|user| (user, None))) {
         if user == sender {
             continue;

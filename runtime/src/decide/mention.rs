@@ -68,6 +68,11 @@ impl<'a> Mentions<'a> {
         is_listed.then_some(Mention::Listed)
     }
 
+    /// Whether it has `@room`, which calls the people there.
+    pub fn calls_the_room(&self) -> bool {
+        self.has_word("@room")
+    }
+
     /// The text in which a name could be a mention, if there is any.
     pub fn text_with_names(&self) -> Option<&str> {
         let has_a_sign = self.text.contains(['@', ':', ',', '：', '，']) || !self.listed.is_empty();
