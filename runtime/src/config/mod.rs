@@ -307,8 +307,9 @@ impl Config {
                 }
             };
             for program in settings.programs() {
-                if let Some(home) = program.env.get("HOME") {
-                    add(Path::new(home), false);
+                let variables = Preset::SETTINGS_VARIABLES.into_iter().chain(["HOME"]);
+                for folder in variables.filter_map(|name| program.env.get(name)) {
+                    add(Path::new(folder), false);
                 }
             }
             for folder in settings.confine.iter().flat_map(|confine| &confine.write) {
