@@ -7,7 +7,7 @@ use crate::{
     Code, Error, Result,
     apply::CallersFiles,
     config::Workspace,
-    decide::address::{Address, has_name, has_role},
+    decide::address::{Address, answers_to},
     git::{Start, Workdir},
     hub::Hub,
     model::{Room, Snapshot, Target},
@@ -65,9 +65,8 @@ async fn snapshot(hub: &Hub, folder: &Path, room: Option<&Room>, wanted: &str) -
     let mut snapshot = given.snapshot().await?.ok_or_else(|| unusable("it has no commit."))?;
 
     let config = hub.config();
-    let answers =
-        |name: &&String| has_name(&config, name, wanted) || has_role(&config, name, wanted);
-    let Some((room, name)) = room.zip(config.agents.keys().find(answers)) else {
+    let name = config.agents.keys().find(|name| answers_to(&config, name, wanted));
+    let Some((room, name)) = room.zip(name) else {
         return Ok(snapshot);
     };
     let Some(agent) = room.settings(&config, name) else { return Ok(snapshot) };

@@ -118,6 +118,11 @@ pub fn has_role(config: &Config, name: &str, target: &str) -> bool {
     config.roles_of(name).iter().any(|role| role.eq_ignore_ascii_case(target))
 }
 
+/// Whether `target` is its name, its user id or one of its roles.
+pub fn answers_to(config: &Config, name: &str, target: &str) -> bool {
+    has_name(config, name, target) || has_role(config, name, target)
+}
+
 /// One that accepts the work comes first, then one that is not away, then one that is not the
 /// asker, then the least busy.
 fn preferred<'a>(

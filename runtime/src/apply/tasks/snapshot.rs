@@ -9,7 +9,7 @@ use crate::{
         tx::Tx,
     },
     config::{Agent, Config},
-    decide::address::{has_name, has_role},
+    decide::address::answers_to,
     model::*,
     render::{refusal, review, terminal},
 };
@@ -71,7 +71,7 @@ fn of_session(
 /// Of this daemon's agents, the assignee or, for a task that waits for one, each that could be.
 fn who_may_get<'a>(config: &'a Config, assignee: &Assignee) -> Vec<(&'a String, &'a Agent)> {
     let is_meant = |name: &String| match assignee {
-        Assignee::Wanted(it) => has_name(config, name, it) || has_role(config, name, it),
+        Assignee::Wanted(it) => answers_to(config, name, it),
         Assignee::Agent(_) | Assignee::Peer(_) => name == assignee.name(),
     };
     config.agents.iter().filter(|(name, _)| is_meant(name)).collect()

@@ -111,7 +111,7 @@ fn time_in_turn(tx: &Tx<'_>, actor: &Actor) -> Duration {
     actor.state.turn.as_ref().map(|turn| tx.now.since(turn.began)).unwrap_or_default()
 }
 
-fn own_seat(tx: &Tx<'_>, agent: &str, session: SpawnId) -> Result<Seat> {
+pub fn own_seat(tx: &Tx<'_>, agent: &str, session: SpawnId) -> Result<Seat> {
     tx.db.seat_of(agent, session)?.ok_or_else(terminal::not_connected)
 }
 

@@ -8,7 +8,7 @@ use crate::{
     Result,
     config::{Config, Land, RoomAgent, RoomRules, Workspace},
     decide::{
-        address::{Address, has_name, has_role},
+        address::{Address, answers_to},
         protect::Protected,
     },
 };
@@ -97,7 +97,7 @@ impl Config {
     fn check_gate(&self, key: &str, text: &str) -> Result<()> {
         let Address { target, room, .. } = Address::parse(text);
         let mut reached = self.agents.iter().collect::<Vec<_>>();
-        reached.retain(|(name, _)| has_name(self, name, target) || has_role(self, name, target));
+        reached.retain(|(name, _)| answers_to(self, name, target));
         if reached.is_empty() || room.is_some() {
             let problem = format!("names \"{text}\", which is no agent or role of this daemon");
             return invalid(key, &problem, "Correct the name. A gate works in the landing's room.");

@@ -4,7 +4,7 @@ use super::value::{check_user, invalid};
 use crate::{
     Result,
     config::{Agent, Config, Permissions, ToolSet, Workspace},
-    decide::address::{Address, has_name, has_role},
+    decide::address::{Address, answers_to},
 };
 
 impl Config {
@@ -44,9 +44,9 @@ impl Config {
     pub(super) fn check_is_no_terminal(&self, key: &str, address: &str) -> Result<()> {
         let target = Address::parse(address).target;
         let mut terminals = self.agents.keys().filter(|name| self.is_terminal(name));
-        let is_reached =
-            |name: &&String| has_name(self, name, target) || has_role(self, name, target);
-        let Some(name) = terminals.find(is_reached) else { return Ok(()) };
+        let Some(name) = terminals.find(|name| answers_to(self, name, target)) else {
+            return Ok(());
+        };
         let problem =
             format!("reaches {name}, a terminal session, which gets no worktree to judge");
         invalid(key, &problem, "Name another agent, or take that role from it.")
