@@ -25,7 +25,7 @@ use serde_json::json;
 use super::{Server, Session, errors};
 use crate::{Credential, Error, Login, Result, internal::write_private};
 
-const DEVICE_FILE: &str = "device.json";
+pub const DEVICE_FILE: &str = "device.json";
 const CRYPTO_STORE: &str = "matrix-sdk-crypto.sqlite3";
 const WHO_AM_I: &str = "/_matrix/client/v3/account/whoami";
 

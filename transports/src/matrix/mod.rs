@@ -12,6 +12,7 @@ mod events;
 mod identity;
 mod login;
 mod media;
+mod power;
 mod rooms;
 mod server;
 mod setup;
@@ -36,6 +37,8 @@ use crate::{
     Account, Credential, Error, EventId, Login, Result, RoomId, Transport, UserId,
     internal::write_private,
 };
+
+const LIMIT_LIFTED: &str = "rate-limit-lifted";
 
 /// A Matrix homeserver.
 pub struct Matrix {
@@ -86,6 +89,23 @@ impl Matrix {
     pub fn adopt(&self, session: Session) -> Result<()> {
         let device = login::Device { id: session.device, token: session.token };
         Ok(device.save(&self.device_folder(&session.user))?)
+    }
+
+    /// Whether a device of this account is kept here.
+    pub fn has_device(&self, user: &UserId) -> bool {
+        self.device_folder(user).join(login::DEVICE_FILE).exists()
+    }
+
+    /// Lifts an account's rate limit as `admin`, and notes that here: no ordinary account can read
+    /// its own limit.
+    pub async fn lift_rate_limit(&self, admin: &Session, user: &UserId) -> Result<()> {
+        admin.lift_rate_limit(user).await?;
+        Ok(write_private(&self.device_folder(user).join(LIMIT_LIFTED), b"")?)
+    }
+
+    /// Whether [`lift_rate_limit`](Self::lift_rate_limit) has done so with this data folder.
+    pub fn has_lifted_rate_limit(&self, user: &UserId) -> bool {
+        self.device_folder(user).join(LIMIT_LIFTED).exists()
     }
 
     /// Whether this account's recovery key is kept here.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Server, escape, server::Reply};
 use crate::{Error, Result, RoomId, UserId};
 
-const CLIENT: &str = "/_matrix/client/v3";
+pub(super) const CLIENT: &str = "/_matrix/client/v3";
 const ADMIN: &str = "/_synapse/admin/v1";
 
 /// The right to register accounts.
@@ -31,7 +31,7 @@ pub struct Session {
     pub(super) device: String,
 }
 
-fn text(body: &Value, key: &str) -> Result<String> {
+pub(super) fn text(body: &Value, key: &str) -> Result<String> {
     let value = body[key].as_str().map(str::to_owned);
     value.ok_or_else(|| Error::Unreachable(format!("the homeserver's reply has no `{key}`")))
 }
@@ -52,7 +52,7 @@ impl Server {
         Ok(reply.body["issuer"].is_string())
     }
 
-    /// Logs in with a password, as the given device or a new one.
+    /// Logs in with a password, as the given device or a new one. `user` may be a local part alone.
     pub async fn password_login(
         &self,
         user: &UserId,
@@ -188,24 +188,37 @@ impl Session {
     }
 
     /// Creates a private room with the alias `#NAME:server`. Its owners have full power in it once
-    /// they join.
+    /// they join, and so has this account.
     pub async fn create_room(
         &self,
         name: &str,
         owners: &[UserId],
         encrypted: bool,
     ) -> Result<RoomId> {
-        let encryption =
-            json!({"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}});
-        let request = json!({
-            "preset": "trusted_private_chat",
-            "name": name,
-            "room_alias_name": name,
-            "invite": owners,
-            "initial_state": if encrypted { vec![encryption] } else { vec![] },
-        });
+        let request = json!({"preset": "trusted_private_chat", "invite": owners});
+        self.create(name, encrypted, request).await
+    }
+
+    pub(super) async fn create(
+        &self,
+        name: &str,
+        encrypted: bool,
+        mut request: Value,
+    ) -> Result<RoomId> {
+        request["name"] = name.into();
+        request["room_alias_name"] = name.into();
+        if encrypted {
+            let content = json!({"algorithm": "m.megolm.v1.aes-sha2"});
+            request["initial_state"] = json!([{"type": "m.room.encryption", "content": content}]);
+        }
         let reply = self.call("POST", &format!("{CLIENT}/createRoom"), Some(request)).await?;
         Ok(text(&reply, "room_id")?.into())
+    }
+
+    /// False if the server has no profile of this user, as where there is no such account.
+    pub async fn may_exist(&self, user: &UserId) -> bool {
+        let path = format!("{CLIENT}/profile/{}", escape(user.as_str()));
+        !matches!(self.call("GET", &path, None).await, Err(Error::NotFound(_)))
     }
 
     /// Invites a user.
