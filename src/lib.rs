@@ -43,8 +43,8 @@ pub use taskloom_runtime::{
     AgentStatus, Assignment, Blocker, Capacity, Caveat, Claim, ClaimState, Code, Collected,
     Delivered, Error, Figures, Gate, GateKind, Handle, Hold, JournalEvent, JournalPage, Landing,
     LandingStatus, LogEntry, LogKind, Measure, Metric, Origin, PermissionRequest, Priority, Reason,
-    Records, Request, RequestThread, Resource, Result, Ruling, Status, Task, TaskStatus,
-    ThreadState, ThreadStatus, Usage, Verdict,
+    Records, Request, RequestThread, Resource, Result, Ruling, ScheduleStatus, Status, Task,
+    TaskStatus, ThreadState, ThreadStatus, Usage, Verdict,
     config::{self, Agent, Config},
 };
 pub use taskloom_transports as transports;

@@ -8,6 +8,8 @@ mod cli;
 #[cfg(feature = "cli")]
 mod control;
 #[cfg(feature = "cli")]
+mod feed;
+#[cfg(feature = "cli")]
 mod http;
 mod reviewers;
 
@@ -19,7 +21,7 @@ use self::cli::main as run_command;
 fn main() -> ExitCode {
     let helpers = reviewers::with_reviewers(taskloom::Helpers::new());
     #[cfg(feature = "cli")]
-    let helpers = cli::with_author(helpers);
+    let helpers = cli::with_scribe(cli::with_author(helpers));
     helpers.run();
     run_command()
 }

@@ -232,6 +232,7 @@ impl Hub {
         }
         let config = self.config();
         let unavailable = self.health.borrow().unavailable();
+        let draining = self.health.borrow().draining;
         let reserved = self.reserved.lock().clone();
         let new_id = || uuid::Uuid::new_v4().simple().to_string();
         let link = |room: &_, event: &_| self.transport.link(room, event);
@@ -242,6 +243,7 @@ impl Hub {
             link: &link,
             unavailable: &unavailable,
             reserved: &reserved,
+            draining,
         };
         apply::run(db, &environment, input)
     }

@@ -44,7 +44,7 @@ pub use self::{
     error::{Code, Error, Result},
     handle::{
         AgentStatus, Blocker, Capacity, Claim, Collected, Delivered, Figures, Handle, Hold, Metric,
-        Resource, Status, ThreadState, ThreadStatus,
+        Resource, ScheduleStatus, Status, ThreadState, ThreadStatus,
     },
     model::{
         ClaimState, GateKind, LandingStatus, LogEntry, LogKind, Measure, Origin, Priority, Reason,
@@ -65,6 +65,7 @@ pub mod internal {
         decide::{credentials::credential_lines, pattern},
         folders::{is_claimed, make_socket_folder},
         gateway::relay,
+        git::ownership::refusal as ownership_refusal,
         handle::Parts,
         install::{install, run_step},
         render::{

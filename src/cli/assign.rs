@@ -53,17 +53,20 @@ pub async fn run(config: &Config, arguments: Arguments) -> Result<ExitCode> {
         task = wait(config, &task.task_id).await?;
         task.replayed = replayed;
     }
-    if arguments.format.json {
-        print_json(&task);
-    } else {
-        out!("{}", super::tasks::line(&task));
-        if let Some(summary) = &task.summary {
-            out!("\n{}", printable(summary));
-        }
-    }
+    print(&task, arguments.format.json);
     // A daemon from before an upgrade ignores the flag, so the verdict is checked here too.
     let passed = if arguments.needs_verdict { task.said_pass() } else { task.passed() };
     Ok(exit_code(!arguments.wait || passed))
+}
+
+pub fn print(task: &Task, json: bool) {
+    if json {
+        return print_json(task);
+    }
+    out!("{}", super::tasks::line(task));
+    if let Some(summary) = &task.summary {
+        out!("\n{}", printable(summary));
+    }
 }
 
 /// The daemon runs in another folder, and is told the path as text.
@@ -79,7 +82,7 @@ fn absolute(folder: &Path) -> Result<PathBuf> {
 }
 
 /// The task outlives a restart of the daemon, and so does the wait.
-async fn wait(config: &Config, id: &str) -> Result<Task> {
+pub async fn wait(config: &Config, id: &str) -> Result<Task> {
     let mut away = Duration::ZERO;
     loop {
         let asked = tokio::time::Instant::now();

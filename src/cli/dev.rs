@@ -2,28 +2,37 @@
 
 use std::path::{Path, PathBuf};
 
-use taskloom::{Config, Error, Result, config::Preset, synapse::Synapse};
+use taskloom::{
+    Config, Error, Result,
+    synapse::Synapse,
+    transports::{Credential, Login, Transport, matrix::Matrix},
+};
 use taskloom_runtime::internal::disk;
 
-use super::{init, parse_preset};
+use super::{
+    chat::{self, Person},
+    init, run,
+};
+
+const YOU: &str = "@you:localhost";
+const ROOM: &str = "#agents:localhost";
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Chat in this terminal, so that no Matrix client is needed
+    #[arg(long)]
+    chat: bool,
+    /// The folder that new agents work in [default: that of the others, or else the current one]
+    #[arg(long, value_name = "DIR")]
+    repo: Option<PathBuf>,
     /// Where the server, the config and the store are kept
     #[arg(long, value_name = "DIR", default_value = ".taskloom-dev")]
     dir: PathBuf,
     /// The server's port on 127.0.0.1
     #[arg(long, default_value_t = 8008)]
     port: u16,
-    /// The folder that new agents work in [default: that of the others, or else the current one]
-    #[arg(long, value_name = "DIR")]
-    repo: Option<PathBuf>,
-    /// The coding agent to use [default: one that is installed, or else built-in checks]
-    #[arg(long, value_name = "NAME", value_parser = parse_preset)]
-    preset: Option<Preset>,
-    /// An agent to have, as NAME or NAME=PRESET; may be repeated [default: lead and reviewer]
-    #[arg(long = "agent", value_name = "NAME[=PRESET]")]
-    agents: Vec<String>,
+    #[command(flatten)]
+    team: init::Team,
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
@@ -35,23 +44,30 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let password = std::fs::read_to_string(&password_file)
         .unwrap_or_else(|_| format!("{:.12}", uuid::Uuid::new_v4().simple().to_string()));
     disk::write(&password_file, &password)?;
+    let chats = arguments.chat;
     let synapse = tokio::select! {
         synapse = start(&dir, &file, &password, arguments) => synapse?,
         _ = tokio::signal::ctrl_c() => return Ok(()),
     };
     let config = Config::load(&file)?;
-    out!("\nLog in with any Matrix client on this machine:");
+    out!("\nAny Matrix client on this machine can log in:");
     out!("  homeserver  {}", synapse.server.url());
-    out!("  user        @you:localhost");
+    out!("  user        {YOU}");
     out!("  password    {password}");
-    out!("Then write in #agents:localhost: {}", init::first_request(&config));
-    out!("Other commands reach this team with --config {}. Ctrl-C stops it.\n", file.display());
-    super::run::run(config).await
+    out!("Other commands reach this team with --config {}. Ctrl-C stops it.", file.display());
+    out!("Once it is ready, write in {ROOM}: {}\n", init::first_request(&config, ROOM));
+    if !chats {
+        return run::run(config).await;
+    }
+    let client = Matrix::new(synapse.server.url(), dir.join("client"));
+    let you = client.connect(&Login::new(YOU, Credential::Password(password))).await?;
+    let chat = chat::open(&config, Person::LoggedIn(YOU.into(), you), ROOM.into());
+    run::run_beside(config.clone(), chat).await
 }
 
 /// Starts the server in `dir`, with the person's account and the team of the config `file`.
 async fn start(dir: &Path, file: &Path, password: &str, arguments: Arguments) -> Result<Synapse> {
-    let Arguments { port, repo, preset, agents, .. } = arguments;
+    let Arguments { port, repo, team, .. } = arguments;
     eprintln!("Starting Synapse on 127.0.0.1:{port}.");
     let synapse = Synapse::start(&dir.join("synapse"), port, serde_json::json!({})).await?;
     let you = synapse.account("you", password).await?;
@@ -59,22 +75,22 @@ async fn start(dir: &Path, file: &Path, password: &str, arguments: Arguments) ->
         // The port may be another than last time.
         init::set_homeserver(file, synapse.server.url())?;
     }
-    if !file.exists() || !agents.is_empty() {
-        let team = init::Arguments {
+    if !file.exists() || team != init::Team::default() {
+        let arguments = init::Arguments {
             is_for_dev: true,
             homeserver: Some(synapse.server.url().to_owned()),
-            users: vec![you.user().to_string()],
+            users: vec![YOU.into()],
+            room: Some(ROOM.into()),
             shared_secret: Some(synapse.secret.clone()),
-            preset,
-            agents,
+            team,
             workdir: repo,
             unencrypted: true,
             yes: true,
             ..Default::default()
         };
-        init::set_up(file, team).await?;
+        init::set_up(file, arguments).await?;
     }
-    you.join("#agents:localhost").await?;
+    you.join(ROOM).await?;
     you.log_out().await?;
     Ok(synapse)
 }

@@ -14,13 +14,17 @@ mod demo;
 #[cfg(feature = "matrix")]
 mod dev;
 mod doctor;
+mod drain;
 mod events;
 mod init;
 mod landings;
 mod log;
 mod mcp;
 mod operate;
+mod repository;
 mod run;
+mod schedule;
+mod scribe;
 mod status;
 mod tasks;
 mod timeline;
@@ -36,12 +40,12 @@ use taskloom::{Code, Config, Error, Result};
 use taskloom_runtime::internal::disk;
 use tracing_subscriber::EnvFilter;
 
-pub use self::demo::with_author;
+pub use self::{demo::with_author, scribe::with_scribe};
 
 const EXAMPLES: &str = "Examples:
   taskloom demo                 Review this repository's newest commit, with no set-up
   taskloom demo --land          Take two changes to main, in a scratch copy of this repository
-  taskloom dev                  Try a team on a private homeserver
+  taskloom dev --chat           Try a team on a private homeserver, up to a landed change
   taskloom init                 Set up accounts, a room and a config on your own homeserver
   taskloom run                  Run the daemon
   taskloom assign reviewer 'Review main' --room '#dev:example.org' --wait
@@ -63,7 +67,7 @@ struct Arguments {
 }
 
 #[derive(clap::Args)]
-struct Format {
+pub struct Format {
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -73,11 +77,11 @@ struct Format {
 enum Command {
     /// Review a repository's newest commit with a lead and several reviewers; needs no config
     Demo(demo::Arguments),
-    /// Write a config, by questions or flags; can register the agents and create their room
+    /// Set up a team, by questions or flags, or add to one: its config, accounts and room
     Init(Box<init::Arguments>),
     /// Start a private Synapse on loopback with a ready team
     #[cfg(feature = "matrix")]
-    Dev(dev::Arguments),
+    Dev(Box<dev::Arguments>),
     /// Check the config, the accounts, the rooms and each agent
     Doctor(Format),
     /// Run the daemon
@@ -88,7 +92,10 @@ enum Command {
     Mcp(mcp::Arguments),
     /// Start a task from a script
     Assign(assign::Arguments),
-    /// Show agents, active threads and blockers
+    /// Run a schedule out of turn
+    #[command(subcommand)]
+    Schedule(schedule::Action),
+    /// Show agents, active threads, schedules and blockers
     Status(Format),
     /// List the newest 50 tasks as a tree
     Tasks(tasks::Arguments),
@@ -182,9 +189,10 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
         Command::Doctor(format) => return doctor::run(&file, format.json).await,
         Command::Assign(arguments) => return assign::run(&config()?, arguments).await,
         Command::Capacity(arguments) => return capacity::run(&config()?, arguments).await,
+        Command::Schedule(action) => return schedule::run(&config()?, action).await,
         Command::Init(arguments) => init::run(&file, *arguments).await?,
         #[cfg(feature = "matrix")]
-        Command::Dev(arguments) => dev::run(arguments).await?,
+        Command::Dev(arguments) => dev::run(*arguments).await?,
         Command::Run => run::run(Config::load(&file)?).await?,
         Command::Chat(arguments) => chat::run(Config::load(&file)?, arguments).await?,
         Command::Mcp(arguments) => mcp::run(config()?, arguments).await?,
@@ -198,7 +206,7 @@ async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<
         Command::Events(arguments) => events::run(&config()?, arguments).await?,
         Command::Backup { dir } => operate::backup(&config()?, &dir).await?,
         Command::Reload => operate::reload(&Config::load(&file)?).await?,
-        Command::Drain => operate::drain(&config()?).await?,
+        Command::Drain => drain::run(&config()?).await?,
         Command::Usage { days, format } => operate::usage(&config()?, days, format.json)?,
         Command::Gc(format) => operate::gc(&config()?, format.json).await?,
         Command::Trust { user, key } => operate::trust(&config()?, user, key).await?,

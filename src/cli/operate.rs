@@ -1,5 +1,4 @@
-//! The operator's one-line commands: `stop`, `backup`, `reload`, `drain`, `usage`, `gc` and
-//! `trust`.
+//! The operator's one-line commands: `stop`, `backup`, `reload`, `usage`, `gc` and `trust`.
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
@@ -7,7 +6,7 @@ use serde_json::json;
 use taskloom::{Collected, Config, Error, Records, Result, Task, Usage};
 
 use super::{print_json, printable};
-use crate::control::{Connection, Request, ask};
+use crate::control::{Request, ask};
 
 pub async fn stop(config: &Config, task_id: String, json: bool) -> Result<()> {
     let task: Task = ask(config, Request::Stop(task_id)).await?;
@@ -29,15 +28,6 @@ pub async fn backup(config: &Config, folder: &Path) -> Result<()> {
 pub async fn reload(config: &Config) -> Result<()> {
     ask::<()>(config, Request::Reload).await?;
     out!("The new config is in use.");
-    Ok(())
-}
-
-pub async fn drain(config: &Config) -> Result<()> {
-    let mut connection = Connection::open(config, &Request::Drain).await?;
-    connection.reply::<()>().await?;
-    eprintln!("Waiting for the running turns to end.");
-    connection.reply::<()>().await.ok();
-    out!("The daemon has stopped.");
     Ok(())
 }
 

@@ -30,6 +30,11 @@ impl Daemon {
 }
 
 pub async fn run(config: Config) -> Result<()> {
+    run_beside(config, std::future::pending()).await
+}
+
+/// `other` starts once the team is ready, and its end stops the daemon too.
+pub async fn run_beside(config: Config, other: impl Future<Output = Result<()>>) -> Result<()> {
     let listen = |kind| signal(kind).map_err(|error| Error::io("listening for signals", error));
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
@@ -39,25 +44,26 @@ pub async fn run(config: Config) -> Result<()> {
     allow_more_open_files();
     let daemon = Daemon::start(config).await?;
     let team = &daemon.team;
-    let mut is_ready = false;
-    loop {
+    let mut other = std::pin::pin!(async {
+        team.ready().await;
+        announce(team)?;
+        other.await
+    });
+    let ended = loop {
         tokio::select! {
-            () = team.ready(), if !is_ready => {
-                is_ready = true;
-                announce(team)?;
-            }
+            ended = &mut other => break ended,
             _ = hangup.recv() => match control::reload(team).await {
                 Ok(()) => tracing::info!("the new config is in use"),
                 Err(error) => tracing::error!(%error, "the old config stays"),
             },
-            _ = terminate.recv() => break,
-            _ = interrupt.recv() => break,
-            () = team.stopping() => break,
+            _ = terminate.recv() => break Ok(()),
+            _ = interrupt.recv() => break Ok(()),
+            () = team.stopping() => break Ok(()),
         }
-    }
+    };
     sd_notify::notify(&[NotifyState::Stopping]).ok();
     team.shutdown().await;
-    Ok(())
+    ended
 }
 
 /// A confined agent may hold 128 connections, each with two ends, and the usual limit is 1024.

@@ -31,6 +31,7 @@ pub enum Request {
     Assign(Assignment),
     /// The same with `from`, which a daemon from before an upgrade must refuse, and not ignore.
     AssignFrom(Assignment),
+    RunSchedule(usize),
     Wait(String),
     Stop(String),
     Backup(PathBuf),

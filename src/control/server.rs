@@ -14,6 +14,7 @@ use tokio::{
 use tokio_util::codec::{Framed, LinesCodec};
 
 use super::{LINE_LIMIT, Request};
+use crate::feed::Feed;
 
 /// The commands that wait have places of their own, so that they keep no other out.
 pub const MAX_WAITING: usize = 512;
@@ -81,6 +82,7 @@ async fn answer(
         Request::Assign(assignment) | Request::AssignFrom(assignment) => {
             json!(team.assign(assignment).await?)
         }
+        Request::RunSchedule(number) => json!(team.run_schedule(number).await?),
         Request::Wait(task) => json!(team.wait(&task).await?),
         Request::Stop(task) => json!(team.stop(&task).await?),
         Request::Backup(folder) => json!(team.backup(folder).await?),
@@ -139,19 +141,9 @@ async fn connect(team: &Handle, session: TerminalSession, replies: &mut Replies)
 
 async fn watch(team: &Handle, user: String, room: &str, replies: &mut Replies) -> Result<Value> {
     team.ready().await;
-    let account = team.person(user).await?;
-    let room = account.join(room).await?;
-    let mut cursor = account.sync(None, Duration::ZERO).await?.cursor;
-    let mut events = account.history(&room, None, None, 60).await?.events;
-    events.reverse();
+    let (mut feed, mut events) = Feed::open(team.person(user).await?, room).await?;
     loop {
         send(replies, Ok(events)).await;
-        let batch = account.sync(Some(&cursor), Duration::from_secs(60)).await?;
-        // A catch-up comes in a direct message.
-        for invitation in &batch.invitations {
-            account.join(invitation.room.as_str()).await?;
-        }
-        cursor = batch.cursor;
-        events = batch.events;
+        events = feed.next().await?;
     }
 }

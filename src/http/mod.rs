@@ -115,5 +115,6 @@ async fn health(State(site): State<Site>) -> Response {
     let is_well = status.ready && status.blockers.iter().all(|blocker| blocker.agent.is_some());
     let code = if is_well { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     let blockers: Vec<_> = status.blockers.iter().map(|blocker| blocker.code).collect();
-    (code, Json(json!({"ready": status.ready, "blockers": blockers}))).into_response()
+    let body = json!({"ready": status.ready, "draining": status.draining, "blockers": blockers});
+    (code, Json(body)).into_response()
 }

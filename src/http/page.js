@@ -177,6 +177,7 @@ function resourceCard({ name, slots, claims }) {
 /** @type {(state: object) => {heading: string, nodes: Node[]}} */
 function overview({ now, status, today, resources, landings, requests, links }) {
   const facts = [status.ready ? "ready" : "starting"];
+  if (status.draining) facts[0] = "draining";
   if (status.outbox) facts.push(`${status.outbox} posts wait`);
   if (today.limit) facts.push(`${dollars(today.cost)} of ${dollars(today.limit)} today`);
   else if (today.cost) facts.push(`${dollars(today.cost)} today`);

@@ -7,7 +7,7 @@ use crate::{
     apply::{
         awaited,
         capacity::queue,
-        landings, spending,
+        landings, presence, spending,
         tasks::{end, handoff},
         terminal::unfetched,
         tx::{Nudge, Stale, Tx},
@@ -18,6 +18,7 @@ use crate::{
         turn::natural_outcome,
     },
     model::*,
+    render::notice,
 };
 
 /// What is derived can touch more rows, so this goes on until nothing is stale.
@@ -97,6 +98,7 @@ fn readiness(tx: &mut Tx<'_>, mut actor: Actor, awaited: Awaited) -> Result<()> 
     if awaited.money && (state.busy || before.state.busy) {
         tx.derive_again(Stale::Request(tx.thread(&actor.key.thread)?.request));
     }
+    tell_of_drain(tx, &mut actor)?;
     if actor != before {
         tx.put(&actor)?;
     }
@@ -112,6 +114,20 @@ fn readiness(tx: &mut Tx<'_>, mut actor: Actor, awaited: Awaited) -> Result<()> 
     let state_to_review = if could_start { ClaimState::Queued } else { ClaimState::Offered };
     for claim in awaited.claims.into_iter().filter(|claim| claim.state == state_to_review) {
         tx.derive_again(Stale::Resource(claim.resource));
+    }
+    Ok(())
+}
+
+/// Once for each turn that could start, and won't.
+fn tell_of_drain(tx: &mut Tx<'_>, actor: &mut Actor) -> Result<()> {
+    if actor.state.ready.is_none() {
+        actor.state.told_draining = false;
+        return Ok(());
+    }
+    let is_ours = !presence::is_occupied(tx, &actor.key.agent);
+    if tx.is_draining() && is_ours && !actor.state.told_draining {
+        actor.state.told_draining = true;
+        tx.say_as(&actor.key, notice::draining())?;
     }
     Ok(())
 }

@@ -152,6 +152,8 @@ pub enum Input {
     Started,
     /// It has a new config.
     Configured,
+    /// It starts no more turns.
+    Draining,
     /// The machine has slept since this time.
     Slept(Time),
     /// A timer's time has come.

@@ -1,4 +1,4 @@
-//! What a start, or a new config, changes in the store.
+//! What a start, a new config or a drain changes in the store.
 
 use crate::{
     Result,
@@ -68,6 +68,14 @@ pub fn configured(tx: &mut Tx<'_>) -> Result<()> {
     absent_peers::look_everywhere(tx)?;
     schedules::plan(tx)?;
     timers::plan_sweep(tx)
+}
+
+/// Work that already waits for a process hears of the drain, as later work does.
+pub fn draining(tx: &mut Tx<'_>) -> Result<()> {
+    for actor in tx.db.busy_actors()? {
+        tx.derive_again(Stale::Actor(actor.key));
+    }
+    tx.journal(None, journal::daemon_draining())
 }
 
 /// The tasks, claims and landings that waited for an agent go on, if it can act now.

@@ -61,6 +61,7 @@ pub use self::{
     landings::by_person::refusal_key,
     reply::{FromReply, Reply},
     routing::sync::Synced,
+    schedules::timer as schedule_timer,
     tasks::{
         assign::{Assigned, Assignment},
         snapshot::CallersFiles,
@@ -195,6 +196,7 @@ fn dispatch(tx: &mut Tx<'_>, input: Input) -> Result<Reply> {
 
         Input::Started => lifecycle::started(tx)?.into(),
         Input::Configured => lifecycle::configured(tx)?.into(),
+        Input::Draining => lifecycle::draining(tx)?.into(),
         Input::Slept(since) => sleep::slept(tx, since)?.into(),
         Input::TimerDue(due) => timers::fire(tx, &due)?.into(),
         Input::Probe => lifecycle::probe(tx)?.into(),

@@ -12,10 +12,14 @@ use crate::{
     render::journal,
 };
 
+pub fn timer(schedule: &Schedule) -> Due {
+    Due::Schedule(digest(schedule))
+}
+
 /// Gives each schedule a timer, unless it has one: a run that was missed stays due.
 pub fn plan(tx: &mut Tx<'_>) -> Result<()> {
     for schedule in &tx.config.schedules {
-        let due = Due::Schedule(digest(schedule));
+        let due = timer(schedule);
         if tx.db.find::<Timer>(&due)?.is_some() {
             continue;
         }
@@ -31,10 +35,7 @@ pub fn run(tx: &mut Tx<'_>, key: &str) -> Result<()> {
     let Some(schedule) = tx.config.schedules.iter().find(|it| digest(it) == key) else {
         return Ok(());
     };
-    let mut assignment = Assignment::new(&schedule.agent, &schedule.prompt, &schedule.room);
-    assignment.caller = "schedule".into();
-    assignment.mention = schedule.mention.clone();
-    if let Err(error) = assign(tx, &assignment) {
+    if let Err(error) = assign(tx, &Assignment::of_schedule(schedule)) {
         if !is_refusal(&error) {
             return Err(error);
         }

@@ -17,6 +17,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use super::ownership;
 use crate::{
     Code, Error, Result,
     agent::{
@@ -267,8 +268,8 @@ impl Command {
         drop(git.lock);
         tracing::debug!(took = ?began.elapsed(), "git {name}");
         let output = output.map_err(|error| failure(&error.to_string()))?;
-        let error =
-            failure(if is_whole { &exit.stderr } else { "its output is over the limit of 50 MiB" });
+        let why = if is_whole { &exit.stderr } else { "its output is over the limit of 50 MiB" };
+        let error = ownership::refusal(why).unwrap_or_else(|| failure(why));
         Ok(Ended { status: exit.status, output, said: exit.stderr, error, is_cut_short: !is_whole })
     }
 }

@@ -22,6 +22,7 @@ mod index;
 mod kept_index;
 pub mod landing;
 mod locks;
+pub mod ownership;
 mod pointers;
 mod pull;
 mod remote;

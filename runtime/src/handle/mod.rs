@@ -6,6 +6,7 @@ mod journal;
 mod landing;
 mod loops;
 mod reload;
+mod schedules;
 mod shutdown;
 mod start;
 mod status;
@@ -19,6 +20,7 @@ use taskloom_transports::{Account, Content, Credential, EventId, Login, Message,
 pub use self::{
     capacity::{Capacity, Claim, Figures, Hold, Resource},
     hooks::Delivered,
+    schedules::ScheduleStatus,
     start::Parts,
     status::{AgentStatus, Blocker, Metric, Status, ThreadState, ThreadStatus},
     upkeep::Collected,

@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use super::{Handle, start::Background};
 use crate::{
-    hub::{Hub, is_in_a_turn},
+    Result,
+    apply::Input,
+    hub::{Health, Hub, is_in_a_turn},
     model::Actor,
+    store::Db,
 };
 
 /// How long the outbox may go on after the turns have ended.
@@ -13,10 +16,15 @@ const FLUSH_TIME: Duration = Duration::from_secs(1);
 pub(super) const DRAIN_FLUSH_TIME: Duration = Duration::from_secs(30);
 
 impl Handle {
-    /// Starts no more turns, waits for the running ones and their posts, and shuts down.
+    /// Starts no more turns, waits for the running ones and their posts, and shuts down. Work that
+    /// has to wait for the next start gets a notice.
     pub async fn drain(&self) {
-        self.hub.health.send_modify(|health| health.draining = true);
+        let begins = |health: &mut Health| !std::mem::replace(&mut health.draining, true);
+        let is_first = self.hub.health.send_if_modified(begins);
         let drained = async {
+            if is_first {
+                self.hub.apply(Input::Draining).await.ok();
+            }
             turns_ended(&self.hub, |_| true).await;
             flush(&self.hub, DRAIN_FLUSH_TIME).await;
         };
@@ -54,13 +62,19 @@ impl Handle {
     }
 }
 
-/// Returns when no agent that `is_watched` has a turn running. That of a terminal session may last
-/// all day, and outlives the daemon.
+/// The actors whose process is in a turn. That of a terminal session may last all day, and outlives
+/// the daemon.
+pub(super) fn in_a_turn(db: Db<'_>) -> Result<Vec<Actor>> {
+    let mut actors = db.busy_actors()?;
+    actors.retain(|actor| actor.state.run().is_some());
+    for seat in db.seats()?.values() {
+        actors.retain(|actor| actor.state.run() != seat.turn.as_ref().map(|turn| &turn.run));
+    }
+    Ok(actors)
+}
+
+/// Returns when no agent that `is_watched` has a process in a turn.
 pub(super) async fn turns_ended(hub: &Hub, is_watched: impl Fn(&str) -> bool) {
-    let has_running_turn = |actor: &Actor| {
-        let runs = actor.state.turn.as_ref().is_some_and(|turn| turn.run.is_some());
-        runs && is_watched(&actor.key.agent)
-    };
     let mut commits = hub.commits.subscribe();
     let mut live = hub.live.subscribe();
     loop {
@@ -69,11 +83,8 @@ pub(super) async fn turns_ended(hub: &Hub, is_watched: impl Fn(&str) -> bool) {
         });
         all_rest.await.ok();
         // The supervisor's list trails the store by a moment.
-        let mut busy = hub.read(|db| db.busy_actors()).unwrap_or_default();
-        for seat in hub.read(|db| db.seats()).unwrap_or_default().values() {
-            busy.retain(|actor| actor.state.run() != seat.turn.as_ref().map(|turn| &turn.run));
-        }
-        if !busy.iter().any(has_running_turn) {
+        let running = hub.read(in_a_turn).unwrap_or_default();
+        if !running.iter().any(|actor| is_watched(&actor.key.agent)) {
             return;
         }
         commits.changed().await.ok();

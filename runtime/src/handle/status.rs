@@ -1,11 +1,11 @@
 //! What a team is doing just now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{EventId, RoomId, UserId};
 
-use super::Handle;
+use super::{Handle, ScheduleStatus, schedules, shutdown::in_a_turn};
 use crate::{
     Code, Error, Result,
     decide::slots::Use,
@@ -28,6 +28,12 @@ pub struct Status {
     pub blockers: Vec<Blocker>,
     /// How many posts wait to be sent.
     pub outbox: u64,
+    /// Whether it starts no more turns, and will stop once the running ones have ended.
+    #[serde(default)]
+    pub draining: bool,
+    /// The config's schedules, in its order.
+    #[serde(default)]
+    pub schedules: Vec<ScheduleStatus>,
 }
 
 /// One agent.
@@ -60,6 +66,15 @@ pub struct ThreadStatus {
     pub delivered: u64,
     /// Those whose turn has ended.
     pub answered: u64,
+    /// The first words of the request that the thread belongs to, if a person made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The task, if it is a task's thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<String>,
+    /// Whether its process is in a turn, at work or waiting for a person. A drain waits for those.
+    #[serde(default)]
+    pub in_turn: bool,
 }
 
 /// What one agent is doing in one thread.
@@ -123,8 +138,10 @@ impl Handle {
         let mut blockers = blockers_of(&health);
         self.hub.read(|db| {
             let mut threads = Vec::new();
+            let running: HashSet<_> = in_a_turn(db)?.into_iter().map(|it| it.key).collect();
             for actor in busy_or_live_actors(db, &live)? {
-                threads.push(thread_status(db, &actor, live.get(&actor.key))?);
+                let in_turn = running.contains(&actor.key);
+                threads.push(thread_status(db, &actor, live.get(&actor.key), in_turn)?);
                 if let Some(error) = blocking_error(&actor) {
                     add_once(&mut blockers, Blocker::new(Some(&actor.key.agent), error));
                 }
@@ -147,6 +164,8 @@ impl Handle {
                 threads,
                 blockers,
                 outbox: db.outbox_depth()?,
+                draining: health.draining,
+                schedules: schedules::statuses(db, &config)?,
             })
         })
     }
@@ -222,7 +241,12 @@ fn blocking_error(actor: &Actor) -> Option<&Error> {
     actor.state.blocked.as_ref()?.error.as_ref()
 }
 
-fn thread_status(db: Db<'_>, actor: &Actor, process: Option<&Use>) -> Result<ThreadStatus> {
+fn thread_status(
+    db: Db<'_>,
+    actor: &Actor,
+    process: Option<&Use>,
+    in_turn: bool,
+) -> Result<ThreadStatus> {
     let thread = db.get::<Thread>(&actor.key.thread)?;
     Ok(ThreadStatus {
         agent: actor.key.agent.clone(),
@@ -232,6 +256,9 @@ fn thread_status(db: Db<'_>, actor: &Actor, process: Option<&Use>) -> Result<Thr
         received: actor.state.received,
         delivered: actor.state.delivered,
         answered: actor.state.answered,
+        title: db.find::<Thread>(&thread.request)?.and_then(|request| request.title),
+        task_id: thread.task.map(|task| task.to_string()),
+        in_turn,
     })
 }
 

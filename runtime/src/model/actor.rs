@@ -55,6 +55,9 @@ pub struct ActorState {
     /// Whether its thread has heard that its work waits for a terminal session.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub told_away: bool,
+    /// Whether its thread has heard that the turn that is ready waits for the daemon's next start.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub told_draining: bool,
     pub handoff: Option<Handoff>,
     /// Whether it has handed this thread on, so that the thread's change may be partly its own.
     pub has_handed_on: bool,

@@ -23,6 +23,10 @@ pub fn daemon_started() -> Fact {
     fact("daemon_started", "daemon", "taskloom started")
 }
 
+pub fn daemon_draining() -> Fact {
+    fact("daemon_draining", "daemon", "taskloom starts no more turns, and will stop")
+}
+
 pub fn room_joined(agent: &str, room: &RoomId) -> Fact {
     fact("room_joined", agent, format!("{agent} is in {room}"))
 }

@@ -67,6 +67,14 @@ pub fn turn_over(agent: &str, notice: &Notice, failures: u32) -> Draft {
     draft
 }
 
+pub fn draining() -> Draft {
+    Draft::notice(
+        "draining",
+        "⏸️ taskloom is shutting down, and starts no more turns. This work is kept, and goes on \
+         when it is back.",
+    )
+}
+
 pub fn before_the_stop() -> Draft {
     Draft::notice(
         "before_stop",

@@ -2,8 +2,9 @@
 
 use std::error::Error;
 
-use serde_json::json;
 use taskloom::{Helpers, LandingStatus, Turn};
+
+use crate::cli::scribe;
 
 pub const NAME: &str = "demo-author";
 pub const FOLDER: &str = "taskloom-demo";
@@ -44,9 +45,5 @@ async fn play(turn: Turn) -> Result<String, Box<dyn Error + Send + Sync>> {
     for (name, text) in *files {
         std::fs::write(turn.workdir().join(FOLDER).join(name), text)?;
     }
-    let result = turn.call("land", json!({"title": title})).await?;
-    match result["message"].as_str() {
-        Some(refusal) => Err(refusal.into()),
-        None => Ok("I have made the change, and asked to land it.".into()),
-    }
+    scribe::land(&turn, title).await
 }

@@ -2,12 +2,15 @@
 
 use taskloom::{
     Agent, Code, Config, Error, Result,
-    transports::matrix::{Matrix, Session},
+    transports::{
+        RoomId,
+        matrix::{Matrix, Session},
+    },
 };
 use taskloom_runtime::internal::disk;
 
 use super::report::Report;
-use crate::cli::init::TOKEN_ADVICE;
+use crate::cli::init::DELEGATED_ADVICE;
 
 pub(super) async fn check(report: &mut Report, config: &Config) {
     let Some(settings) = &config.matrix else { return };
@@ -25,21 +28,29 @@ pub(super) async fn check(report: &mut Report, config: &Config) {
             && error.code == Code::LoginFailed
             && delegates_logins
         {
-            error.fix = TOKEN_ADVICE.into();
+            error.fix = DELEGATED_ADVICE.into();
         }
         let Some(session) = report.check(name, session, "it logs in") else { continue };
         check_rooms(report, name, agent, &session).await;
         check_signing(report, name, &matrix, &session).await;
     }
-    // No ordinary account can read its own limit.
-    report.warn(
-        "rate limits",
-        "rate_limits_unknown",
-        "by default Synapse lets an account send one message in 5 s after a burst of 10; nothing \
-         is lost, but answers can wait",
-        "If `taskloom init` said that it lifted the limit, nothing is needed. Or else run it with \
-         --admin-token-file.",
+    check_rate_limits(report, config, &matrix);
+}
+
+fn check_rate_limits(report: &mut Report, config: &Config, matrix: &Matrix) {
+    let is_lifted = |name| config.user_of(name).is_some_and(|it| matrix.has_lifted_rate_limit(&it));
+    let names = config.agents.keys().map(String::as_str);
+    let limited: Vec<_> = names.filter(|name| !is_lifted(name)).collect();
+    if limited.is_empty() {
+        return report.fine("rate limits", "`init` has lifted them");
+    }
+    let message = format!(
+        "those of {} are not known to be lifted. By default Synapse lets an account send one \
+         message in 5 s after a burst of 10; nothing is lost, but answers can wait",
+        limited.join(", ")
     );
+    let fix = "Run `taskloom init` with --shared-secret-file or --admin-token-file.";
+    report.warn("rate limits", "rate_limits_unknown", &message, fix);
 }
 
 async fn delegates_logins(matrix: &Matrix) -> Result<bool> {
@@ -65,21 +76,29 @@ async fn check_signing(report: &mut Report, name: &str, matrix: &Matrix, session
 
 async fn check_rooms(report: &mut Report, name: &str, agent: &Agent, session: &Session) {
     for room in &agent.rooms {
-        report.check(name, enter(name, session, room).await, &format!("it is in {room}"));
+        let entered = enter(name, session, room).await;
+        let Some(id) = report.check(name, entered, &format!("it is in {room}")) else { continue };
+        if matches!(session.is_unremovable(&id).await, Ok(true)) {
+            let message = format!("nobody in {room} has more power, so nobody can remove it");
+            let fix = format!(
+                "Run `taskloom init --room '{room}'`, which has it give that up. If it created a \
+                 room of version 12, upgrade that room from your own client."
+            );
+            report.warn(name, "agent_unremovable", &message, &fix);
+        }
     }
 }
 
-async fn enter(name: &str, session: &Session, room: &str) -> Result<()> {
+async fn enter(name: &str, session: &Session, room: &str) -> Result<RoomId> {
     if let Some(id) = session.resolve(room).await?
         && session.members(&id).await.is_ok()
     {
-        return Ok(());
+        return Ok(id);
     }
     // Joining is the one way to learn whether it could, and is what the daemon would do first.
-    if let Err(error) = session.join(room).await {
+    session.join(room).await.map_err(|error| {
         let user = session.user();
         let fix = format!("Invite {user} to that room, or correct `agents.{name}.rooms`.");
-        return Err(Error::new(Code::RoomNotJoined, format!("it can't join {room}: {error}"), fix));
-    }
-    Ok(())
+        Error::new(Code::RoomNotJoined, format!("it can't join {room}: {error}"), fix)
+    })
 }

@@ -5,6 +5,7 @@
 mod matrix;
 mod programs;
 mod report;
+mod repositories;
 
 use std::{path::Path, process::ExitCode, time::Duration};
 
@@ -37,6 +38,7 @@ async fn check_team(report: &mut Report, config: &Config) {
     }
     #[cfg(feature = "matrix")]
     matrix::check(report, config).await;
+    repositories::check(report, config).await;
     let team = Builder::from_config(config.clone());
     for (name, agent) in &config.agents {
         if agent.terminal.is_none() {

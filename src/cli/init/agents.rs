@@ -1,141 +1,179 @@
-//! Chooses the new agents, and writes their tables into the config.
+//! Writes the table of each new agent, and brings known ones into the room.
 
-use std::path::{Path, PathBuf};
+use taskloom::{Agent, Error, Helpers, Result};
 
-use taskloom::{Helpers, Result, config::Preset};
-use toml_edit::{Table, value};
-
-use super::{Arguments, Place, invalid, list, parse_preset, table};
-use crate::reviewers::{NAMES, git};
+use super::{
+    draft::{Draft, list},
+    job::Job,
+    project,
+    roster::{Program, Roster, Wanted},
+};
+use crate::{
+    cli::{invalid, scribe},
+    reviewers::NAMES,
+};
 
 pub const GET_REVIEWED: &str = "Get your work reviewed by another agent before you call it done.";
 
-struct NewAgent {
-    name: String,
-    program: Program,
-}
-
-enum Program {
-    Preset(Preset),
-    Command(Vec<String>),
-    /// It gives its work to the built-in checks.
-    Dispatch,
-    /// The own session of this person.
-    Terminal(String),
-}
-
-/// Adds those that `agents` lacks.
-pub async fn add(agents: &mut Table, arguments: &Arguments, place: &Place<'_>) -> Result<()> {
-    let workdir = workdir(arguments)?;
-    let in_repository = git(&workdir, &["rev-parse", "--verify", "HEAD"]).await.is_ok();
-    let mut team = choose(arguments, place.person)?;
-    team.retain(|new| !agents.contains_key(&new.name));
-    for NewAgent { name, program } in team {
-        let what = match &program {
-            Program::Preset(preset) => format!(" ({preset})"),
-            Program::Terminal(owner) => format!(" (the terminal session of {owner})"),
-            _ => String::new(),
-        };
-        out!("Adding {name}{what}, which works in {}.", workdir.display());
-        let agent = new_table(agents, &name, arguments, place)?;
-        match &program {
-            Program::Preset(preset) => agent["preset"] = value(preset.to_string()),
-            Program::Command(words) => agent["command"] = list(words),
-            Program::Terminal(owner) => agent["terminal"] = value(owner),
-            Program::Dispatch => agent["dispatch"] = list(NAMES),
+pub fn write(draft: &mut Draft, job: &Job, roster: &Roster) -> Result<()> {
+    for wanted in &roster.agents {
+        match job.known_agent(&wanted.name) {
+            Some((name, agent)) => bring_in(draft, job, name, agent, &wanted.program)?,
+            None => add(draft, job, wanted)?,
         }
-        agent["workdir"] = value(workdir.to_string_lossy().as_ref());
-        if matches!(program, Program::Preset(_)) {
-            add_coding_settings(agent, &name, in_repository);
-        }
+    }
+    let config = draft.config()?;
+    let presets: Vec<_> = config.agents.values().filter_map(|agent| agent.preset).collect();
+    if let Some(preset) = job.arguments.team.preset.filter(|it| !presets.contains(it)) {
+        let again = job.again_with(&format!("--agent NAME={preset}"));
+        draft.note(format!("No agent uses {preset}. To add one, {again}."));
+    } else if roster.agents.iter().any(|it| it.program == Program::Dispatch) {
+        let again = job.again_with("--agent coder=claude");
+        draft.note(format!("These agents have no model. To add one that has, {again}."));
     }
     Ok(())
 }
 
-/// An agent's table, with its account and its room.
-pub fn new_table<'a>(
-    agents: &'a mut Table,
-    name: &str,
-    arguments: &Arguments,
-    place: &Place<'_>,
-) -> Result<&'a mut Table> {
-    let agent = table(agents, name)?;
-    if arguments.homeserver.is_some() {
-        agent["user"] = value(format!("@{name}:{}", place.server));
-        let has_token = place.folder.join(format!("secrets/{name}.token")).exists();
+fn add(draft: &mut Draft, job: &Job, Wanted { name, program }: &Wanted) -> Result<()> {
+    let table = &["agents", name];
+    if job.arguments.homeserver.is_some() {
+        draft.set(table, "user", format!("@{name}:{}", job.server))?;
+        let has_token = draft.folder().join(format!("secrets/{name}.token")).exists();
         let kind = if has_token { "token" } else { "password" };
-        agent[&format!("{kind}_file")] = value(format!("secrets/{name}.{kind}"));
+        draft.set(table, &format!("{kind}_file"), format!("secrets/{name}.{kind}"))?;
     }
-    agent["rooms"] = list([place.room]);
-    Ok(agent)
+    draft.add(table, "rooms", [job.room()])?;
+    let what = write_program(draft, job, name, program)?;
+    let workdir = job.project.workdir.to_string_lossy();
+    draft.set(table, "workdir", workdir.as_ref())?;
+    let folder = job.known_rules().and_then(|rules| rules.workdir.as_ref());
+    let folder = folder.unwrap_or(&job.project.workdir).display();
+    draft.note(format!("Adding {name} ({what}), which works in {folder}."));
+
+    let is_scribe = *program == Program::BuiltIn && name == scribe::NAME;
+    if job.project.has_commit && (program.has_a_model() || program.is_a_check() || is_scribe) {
+        draft.set(table, "workspace", "worktree")?;
+        if program.is_a_check() && !job.project.setup.is_empty() {
+            draft.set(table, "setup", list(project::command(job.project.setup)))?;
+        }
+    }
+    if program.has_a_model() {
+        // With no worktree, an edit would be to the person's own files.
+        let edit = job.project.has_commit.then_some("edit");
+        draft.add(table, "allow", ["read", "search"].into_iter().chain(edit))?;
+        if name == "lead" {
+            draft.set(table, "instructions", GET_REVIEWED)?;
+        }
+    }
+    if let Some(description) = usual_description(name, program) {
+        draft.set(table, "description", description)?;
+    }
+    Ok(())
 }
 
-fn add_coding_settings(agent: &mut Table, name: &str, in_repository: bool) {
-    if in_repository {
-        agent["allow"] = list(["read", "search", "edit"]);
-        agent["workspace"] = value("worktree");
-    } else {
-        agent["allow"] = list(["read", "search"]);
-    }
-    if name == "lead" {
-        agent["instructions"] = value(GET_REVIEWED);
-    }
-}
-
-pub fn workdir(arguments: &Arguments) -> Result<PathBuf> {
-    let given = arguments.workdir.as_deref().unwrap_or(Path::new(".")).to_string_lossy();
-    let given = shellexpand::tilde(&given);
-    Path::new(given.as_ref())
-        .canonicalize()
-        .map_err(|error| invalid(format!("{given}: {error}."), "Name a folder with --workdir."))
-}
-
-fn choose(arguments: &Arguments, person: &str) -> Result<Vec<NewAgent>> {
-    let installed = match arguments.preset {
-        Some(preset) => vec![preset],
-        None if arguments.checks_only => Vec::new(),
-        None => Preset::ALL.iter().copied().filter(|preset| preset.is_present()).collect(),
+/// Returns what it is, in a few words.
+fn write_program(draft: &mut Draft, job: &Job, name: &str, program: &Program) -> Result<String> {
+    let table = &["agents", name];
+    let (key, words) = match program {
+        Program::Preset(preset) => {
+            draft.set(table, "preset", preset.to_string())?;
+            return Ok(preset.to_string());
+        }
+        Program::Terminal(owner) => {
+            draft.set(table, "terminal", owner)?;
+            return Ok(format!("the terminal session of {owner}"));
+        }
+        Program::Dispatch => {
+            draft.set(table, "dispatch", list(NAMES))?;
+            return Ok("built in".into());
+        }
+        Program::BuiltIn | Program::Known => {
+            let words = Helpers::agent_named(name)?.command.unwrap_or_default();
+            draft.set(table, "command", list(words))?;
+            return Ok("built in".into());
+        }
+        Program::Command(words) => ("command", words.clone()),
+        Program::Run(words) => ("run", words.clone()),
+        Program::UsualTests => ("run", usual_tests(job, name)?),
     };
-    if !arguments.agents.is_empty() {
-        return coding_team(&arguments.agents, &installed, person);
-    }
-    if !installed.is_empty() {
-        return coding_team(&["lead".into(), "reviewer".into()], &installed, person);
-    }
-    out!(
-        "With no coding agent, the team is a lead and three built-in checks. Add one later with \
-         --agent NAME=claude."
-    );
-    let mut team = vec![NewAgent { name: "lead".into(), program: Program::Dispatch }];
-    for name in NAMES {
-        let words = Helpers::agent_named(name)?.command.unwrap_or_default();
-        team.push(NewAgent { name: name.into(), program: Program::Command(words) });
-    }
-    Ok(team)
+    draft.set(table, key, list(&words))?;
+    Ok(format!("`{}`", shell_words::join(words)))
 }
 
-/// Each of `entries` is `NAME`, `NAME=PRESET`, `NAME=@OWNER:SERVER`, or `NAME=terminal` for a
-/// session of `person`.
-fn coding_team(entries: &[String], installed: &[Preset], person: &str) -> Result<Vec<NewAgent>> {
-    let mut team = Vec::new();
-    for (number, entry) in entries.iter().enumerate() {
-        let wrong =
-            |why: &str| invalid(format!("--agent {entry}: {why}."), "Write it as NAME=claude.");
-        let (name, program) = match entry.split_once('=').map(|(name, it)| (name, it.trim())) {
-            Some((name, kind)) if kind.eq_ignore_ascii_case("terminal") => {
-                (name, Program::Terminal(person.to_owned()))
-            }
-            Some((name, owner)) if owner.starts_with('@') => {
-                (name, Program::Terminal(owner.into()))
-            }
-            Some((name, preset)) => {
-                (name, Program::Preset(parse_preset(preset).map_err(|why| wrong(&why))?))
-            }
-            None if installed.is_empty() => return Err(wrong("no coding agent is installed")),
-            // Where several are installed, the reviewer is another than the lead.
-            None => (entry.as_str(), Program::Preset(installed[number % installed.len()])),
-        };
-        team.push(NewAgent { name: name.trim().to_lowercase(), program });
+fn usual_tests(job: &Job, name: &str) -> Result<Vec<String>> {
+    if job.project.check.is_empty() {
+        let message = format!("No test command is known for {}.", job.project.workdir.display());
+        return Err(invalid(message, format!("Name it, as in --agent '{name}=run:make test'.")));
     }
-    Ok(team)
+    Ok(project::command(job.project.check))
+}
+
+fn usual_description(name: &str, program: &Program) -> Option<&'static str> {
+    match (name, program) {
+        (_, Program::UsualTests) | ("tests", Program::Run(_)) => {
+            Some("Runs the project's tests on its caller's files")
+        }
+        (_, Program::Run(_)) => Some("Runs a check on its caller's files"),
+        ("lead", _) if program.has_a_model() => Some("Plans changes and writes them"),
+        ("reviewer", _) if program.has_a_model() => Some("Reviews the changes of others"),
+        _ => None,
+    }
+}
+
+fn bring_in(
+    draft: &mut Draft,
+    job: &Job,
+    name: &str,
+    agent: &Agent,
+    program: &Program,
+) -> Result<()> {
+    let room = job.room();
+    let joins = !draft.add(&["agents", name], "rooms", [&room])?.is_empty();
+    if joins {
+        draft.note(format!("{name} joins {room}."));
+    }
+    let is_the_same = match program {
+        Program::Known => true,
+        Program::Preset(preset) => agent.preset == Some(*preset),
+        Program::Terminal(owner) => agent.terminal.as_ref() == Some(owner),
+        Program::Command(_) | Program::BuiltIn => agent.command.is_some(),
+        Program::Dispatch => agent.dispatch.is_some(),
+        Program::UsualTests
+            if agent.run.is_some() && joins && !job.project.is_at(&agent.workdir) =>
+        {
+            return set_check(draft, job, name, agent, &usual_tests(job, name)?);
+        }
+        // Whatever it runs, it is the project's check.
+        Program::UsualTests => true,
+        Program::Run(words) if agent.run.is_some() => {
+            return set_check(draft, job, name, agent, words);
+        }
+        Program::Run(_) => false,
+    };
+    if is_the_same { Ok(()) } else { Err(has_another_program(name)) }
+}
+
+/// For this room alone, if the agent has others.
+fn set_check(
+    draft: &mut Draft,
+    job: &Job,
+    name: &str,
+    agent: &Agent,
+    words: &[String],
+) -> Result<()> {
+    let room = job.room();
+    let of_room = job.known_rules().and_then(|rules| rules.agents.get(name)?.run.as_deref());
+    if of_room.or(agent.run.as_deref()) == Some(words) {
+        return Ok(());
+    }
+    draft.note(format!("{name} runs `{}` in {room}.", shell_words::join(words)));
+    if of_room.is_none() && agent.rooms == [room.as_str()] {
+        return draft.set(&["agents", name], "run", list(words));
+    }
+    draft.set(&["rooms", &room, "agents", name], "run", list(words))
+}
+
+fn has_another_program(name: &str) -> Error {
+    let message = format!("The config has an agent {name} already, with another program.");
+    invalid(message, format!("Choose another name, or write just --agent {name} to keep it."))
 }

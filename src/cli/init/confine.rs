@@ -1,81 +1,93 @@
-//! Offers confinement, and writes the agents' `confine` tables.
+//! Writes the agents' `confine` tables.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
-use taskloom::{Config, Error, Result};
-use taskloom_runtime::internal::HELPER_MARKER;
-use toml_edit::{DocumentMut, Item, Table, value};
+use taskloom::{Agent, Config, Result};
 
 use super::{
-    Arguments, Place, list, questions, table,
+    draft::Draft,
+    job::Job,
     toolchains::{Needs, needs_of},
 };
 
-/// Confines agents if the flag or the person wants it. With `asks`, there is a person. In a team
-/// that has a confined agent, new ones are confined too.
-pub async fn offer(
-    document: &mut DocumentMut,
-    earlier: Option<&Config>,
-    arguments: &Arguments,
-    place: &Place<'_>,
-    asks: bool,
-) -> Result<()> {
-    let agents = table(document, "agents")?;
-    let open = agents.iter().filter(|(_, agent)| can_be_confined(agent));
-    let mut names: Vec<_> = open.map(|(name, _)| name.to_owned()).collect();
-    if !arguments.confine {
-        names.retain(|name| earlier.is_none_or(|config| !config.agents.contains_key(name)));
-    }
-    if names.is_empty() {
-        if arguments.confine {
-            out!("No agent is left to confine.");
+/// In a team that has a confined agent, new ones are confined too. One that is confined already
+/// gets what the project of a room that it joins needs.
+pub async fn write(draft: &mut Draft, job: &Job) -> Result<()> {
+    let (room, config) = (job.room(), draft.config()?);
+    let is_asked_for = job.arguments.team.confine;
+    let is_usual = job.known_agents().any(|(_, agent)| agent.confine.is_some());
+    for name in draft.agents() {
+        let Some(agent) = config.agents.get(&name) else { continue };
+        let known = job.known_agent(&name).map(|(_, agent)| agent);
+        let joins =
+            known.is_some_and(|it| !it.rooms.contains(&room)) && agent.rooms.contains(&room);
+        if is_open(agent) && (is_asked_for || (is_usual && known.is_none())) {
+            confine(draft, &name, agent, folders_of(&config, agent)).await?;
+        } else if agent.confine.is_some() && joins && !job.project.is_at(&agent.workdir) {
+            grant(draft, &name, agent, &needs_of(&job.project.workdir).await)?;
         }
-        return Ok(());
     }
-    let is_usual = earlier.is_some_and(|it| it.agents.values().any(|it| it.confine.is_some()));
-    let mut is_wanted = arguments.confine || is_usual;
-    if asks && !is_wanted {
-        is_wanted = questions::confine().map_err(|error| Error::io("asking", error))?;
-    } else if !is_wanted && !arguments.is_for_dev {
-        out!("To keep agents from your files and the network, run init again with --confine.");
-    }
-    if !is_wanted {
-        return Ok(());
-    }
-    for name in names {
-        let agent = table(agents, &name)?;
-        let workdir = agent.get("workdir").and_then(Item::as_str).unwrap_or_default();
-        let needs = needs_of(&place.folder.join(&*shellexpand::tilde(workdir))).await;
-        write(agent, &needs)?;
-        tell(&name, &needs);
-    }
-    if which::which("bwrap").is_err() {
-        out!("Install bubblewrap: a confined agent does not start without it.");
+
+    let mut agents = draft.config()?.agents.into_values();
+    let adds_an_open_one =
+        |(name, agent): (&String, &Agent)| is_open(agent) && job.known_agent(name).is_none();
+    if agents.any(|agent| agent.confine.is_some()) {
+        if which::which("bwrap").is_err() {
+            draft.note("Install bubblewrap: a confined agent does not start without it.");
+        }
+    } else if is_asked_for {
+        draft.note("There is no agent to confine.");
+    } else if config.agents.iter().any(adds_an_open_one) {
+        let again = job.again_with("--confine");
+        draft.note(format!("To keep agents from your files and the network, {again}."));
     }
     Ok(())
 }
 
 /// The built-in agents run no code but taskloom's, and a person's own session can't be confined.
-fn can_be_confined(agent: &Item) -> bool {
-    let words = agent.get("command").and_then(Item::as_array);
-    let is_built_in = agent.get("dispatch").is_some()
-        || words.is_some_and(|words| words.iter().any(|it| it.as_str() == Some(HELPER_MARKER)));
-    let is_open = agent.get("confine").is_none() && agent.get("terminal").is_none();
-    agent.is_table() && is_open && !is_built_in
+fn is_open(agent: &Agent) -> bool {
+    let runs_a_program = agent.has_a_model() || agent.run.is_some();
+    runs_a_program && agent.terminal.is_none() && agent.confine.is_none()
 }
 
-fn write(agent: &mut Table, needs: &Needs) -> Result<()> {
-    if let Some(folder) = &needs.rustup_home
-        && agent.get("env").and_then(|env| env.get("RUSTUP_HOME")).is_none()
-    {
-        agent["env"]["RUSTUP_HOME"] = value(folder);
-    }
+fn folders_of<'a>(config: &'a Config, agent: &'a Agent) -> BTreeSet<&'a Path> {
+    let rules = agent.rooms.iter().filter_map(|room| config.rooms.get(room));
+    rules.filter_map(|rules| rules.workdir.as_deref()).chain([agent.workdir.as_path()]).collect()
+}
+
+async fn confine(
+    draft: &mut Draft,
+    name: &str,
+    agent: &Agent,
+    folders: BTreeSet<&Path>,
+) -> Result<()> {
     // A check has nobody at hand to answer for it.
-    let other_hosts = if agent.contains_key("run") { "deny" } else { "ask" };
-    let confine = table(agent, "confine")?;
-    confine["hosts"] = list(&needs.hosts);
-    confine["other_hosts"] = value(other_hosts);
-    confine["read"] = list(needs.read.iter().map(|path| with_tilde(path)));
+    let other_hosts = if agent.run.is_some() { "deny" } else { "ask" };
+    draft.set(&["agents", name, "confine"], "other_hosts", other_hosts)?;
+    draft.note(format!("Confining {name}."));
+    for folder in folders {
+        grant(draft, name, agent, &needs_of(folder).await)?;
+    }
+    Ok(())
+}
+
+fn grant(draft: &mut Draft, name: &str, agent: &Agent, needs: &Needs) -> Result<()> {
+    if let Some(folder) = &needs.rustup_home
+        && !agent.env.contains_key("RUSTUP_HOME")
+    {
+        draft.set(&["agents", name, "env"], "RUSTUP_HOME", folder)?;
+    }
+    let table = &["agents", name, "confine"];
+    let hosts = draft.add(table, "hosts", &needs.hosts)?;
+    if !hosts.is_empty() {
+        draft.note(format!("{name} may reach {}.", hosts.join(", ")));
+    }
+    for path in draft.add(table, "read", needs.read.iter().map(|path| with_tilde(path)))? {
+        draft.note(format!("{name} may read {path}."));
+    }
+    for file in &needs.withheld {
+        draft.note(format!("{} holds a credential, so {name} does not get it.", file.display()));
+    }
     Ok(())
 }
 
@@ -83,17 +95,5 @@ fn with_tilde(path: &Path) -> String {
     match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
         Some(inside) => format!("~/{}", inside.display()),
         None => path.display().to_string(),
-    }
-}
-
-fn tell(agent: &str, needs: &Needs) {
-    let hosts: Vec<_> = needs.hosts.iter().map(String::as_str).collect();
-    let hosts = if hosts.is_empty() { "none".into() } else { hosts.join(", ") };
-    out!("Confining {agent}. Its hosts: {hosts}.");
-    for path in &needs.read {
-        out!("{agent} may read {}.", with_tilde(path));
-    }
-    for file in &needs.withheld {
-        out!("{} holds a credential, so {agent} does not get it.", file.display());
     }
 }

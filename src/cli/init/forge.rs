@@ -1,13 +1,10 @@
 //! Recognises the forge behind a remote, and writes its table.
 
-use std::path::Path;
-
 use taskloom::Result;
 use taskloom_forges::{Address, Kind, Place};
-use toml_edit::{DocumentMut, value};
 
-use super::{invalid, table};
-use crate::reviewers::git;
+use super::{draft::Draft, job::Job, secrets};
+use crate::{cli::invalid, reviewers::git};
 
 /// `--forge`.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -20,24 +17,70 @@ pub enum Choice {
     Gitlab,
 }
 
-/// Adds a table for the forge of `remote`, unless there is one. Returns its name.
-pub async fn add(
-    document: &mut DocumentMut,
-    choice: Option<Choice>,
-    workdir: &Path,
-    remote: Option<&str>,
-) -> Result<Option<String>> {
-    let Some(place) = find(choice, workdir, remote).await? else { return Ok(None) };
-    let forges = table(document, "forges")?;
-    let has = |name: &str, key: &str, text: &str| {
-        forges[name].get(key).and_then(|it| it.as_str()) == Some(text)
+/// The forge that `--forge` names, or else that of a new landing's remote.
+pub async fn find(job: &Job) -> Result<Option<Place>> {
+    let team = &job.arguments.team;
+    let kind = match team.forge {
+        Some(Choice::None) => return Ok(None),
+        Some(Choice::Gitea) => Kind::Gitea,
+        Some(Choice::Github) => Kind::Github,
+        Some(Choice::Gitlab) => Kind::Gitlab,
+        None => {
+            let starts_landing = team.asks_for_landing() && job.known_landing().is_none();
+            let address = address(job).await;
+            return match address {
+                Some(it) if starts_landing && taskloom_forges::HAS_CLIENTS => {
+                    Ok(it.recognise().await)
+                }
+                _ => Ok(None),
+            };
+        }
     };
-    let is_it =
-        |name: &&str| has(name, "url", &place.url) && has(name, "repository", &place.repository);
-    if let Some(name) = forges.iter().map(|(name, _)| name).find(is_it) {
-        return Ok(Some(name.to_owned()));
-    }
+    let Some(place) = address(job).await.and_then(|address| address.on(kind)) else {
+        let message = "--forge needs a remote on that forge, and the branch has none.";
+        return Err(invalid(message, "Work in a clone of the forge's repository."));
+    };
+    Ok(Some(place))
+}
 
+fn remote(job: &Job) -> Option<&str> {
+    let known = job.known_landing().and_then(|land| land.remote.as_deref());
+    known.or(job.project.branch.as_ref()?.remote.as_deref())
+}
+
+async fn address(job: &Job) -> Option<Address> {
+    let url = git(&job.project.workdir, &["remote", "get-url", "--", remote(job)?]).await.ok()?;
+    Address::parse(&url)
+}
+
+/// Has the room's `land` table name the forge in place of its remote, or the other way round.
+pub fn choose_for_room(draft: &mut Draft, job: &Job) -> Result<()> {
+    let room = job.room();
+    let table = &["rooms", &room, "land"];
+    let had_a_forge = job.known_landing().is_some_and(|land| land.forge.is_some());
+    if let Some(place) = &job.forge {
+        let name = add(draft, job, place)?;
+        draft.remove(table, "remote")?;
+        draft.set(table, "forge", name)?;
+        draft
+            .note(format!("Each becomes a pull request in {} on {}.", place.repository, place.url));
+    } else if had_a_forge && job.arguments.team.forge == Some(Choice::None) {
+        draft.remove(table, "forge")?;
+        if let Some(remote) = remote(job) {
+            draft.set(table, "remote", remote)?;
+        }
+        draft.note("Changes land without pull requests.");
+    }
+    Ok(())
+}
+
+/// Adds a table for the forge, unless there is one. Returns its name.
+fn add(draft: &mut Draft, job: &Job, Place { kind, url, repository }: &Place) -> Result<String> {
+    let forges = job.earlier.as_ref().map(|config| config.forges.clone()).unwrap_or_default();
+    let known = forges.iter().find(|(_, it)| it.url == *url && it.repository == *repository);
+    if let Some((name, _)) = known {
+        return Ok(name.clone());
+    }
     let (mut name, mut variable) = ("home".to_owned(), "FORGE_TOKEN".to_owned());
     for number in 2.. {
         if !forges.contains_key(&name) {
@@ -45,45 +88,38 @@ pub async fn add(
         }
         (name, variable) = (format!("home{number}"), format!("FORGE_TOKEN_{number}"));
     }
-    let Place { kind, url, repository } = &place;
-    out!(
-        "Each change becomes a pull request in {repository} on {url}. Export {variable}, with the \
-         token of an account that may write there: docs/forges.md has its rights."
-    );
-    let forge = table(forges, &name)?;
-    forge["kind"] = value(kind.to_string());
-    forge["url"] = value(url);
-    forge["repository"] = value(repository);
-    forge["token_env"] = value(variable);
-    Ok(Some(name))
+    let table = &["forges", &name];
+    draft.set(table, "kind", kind.to_string())?;
+    draft.set(table, "url", url)?;
+    draft.set(table, "repository", repository)?;
+    draft.set(table, "token_env", &variable)?;
+    if !has_token(job) {
+        let again = job.again_with("--forge-token-file FILE");
+        draft.note(format!(
+            "The forge needs the token of an account that may write there; docs/forges.md has its \
+             rights. Export {variable} for the daemon, or {again}."
+        ));
+    }
+    Ok(name)
 }
 
-async fn find(
-    choice: Option<Choice>,
-    workdir: &Path,
-    remote: Option<&str>,
-) -> Result<Option<Place>> {
-    let mut address = None;
-    if let Some(remote) = remote
-        && let Ok(url) = git(workdir, &["remote", "get-url", "--", remote]).await
-    {
-        address = Address::parse(&url);
-    }
-    let kind = match choice {
-        Some(Choice::None) => return Ok(None),
-        Some(Choice::Gitea) => Kind::Gitea,
-        Some(Choice::Github) => Kind::Github,
-        Some(Choice::Gitlab) => Kind::Gitlab,
-        None => {
-            let Some(address) = address.filter(|_| taskloom_forges::HAS_CLIENTS) else {
-                return Ok(None);
-            };
-            return Ok(address.recognise().await);
-        }
+pub fn has_token(job: &Job) -> bool {
+    job.arguments.forge_token.is_some() || job.arguments.team.forge_token_file.is_some()
+}
+
+/// Keeps a token that was given, for the forge of the room's landing.
+pub fn write_token(draft: &mut Draft, job: &Job) -> Result<()> {
+    let in_file = secrets::read_if_named(job.arguments.team.forge_token_file.as_deref())?;
+    let Some(token) = in_file.or(job.arguments.forge_token.clone()) else { return Ok(()) };
+    let room = job.room();
+    let Some(name) = draft.config()?.rooms.remove(&room).and_then(|rules| rules.land?.forge) else {
+        let message = format!("A forge's token is given, and {room} lands on no forge.");
+        return Err(invalid(message, "Add --forge KIND, or leave the token out."));
     };
-    let Some(place) = address.and_then(|address| address.on(kind)) else {
-        let message = "--forge needs a remote on that forge, and the branch has none.";
-        return Err(invalid(message, "Work in a clone of the forge's repository."));
-    };
-    Ok(Some(place))
+    let file = format!("secrets/forge-{name}.token");
+    draft.remove(&["forges", &name], "token_env")?;
+    draft.set(&["forges", &name], "token_file", &file)?;
+    draft.note(format!("The forge's token is kept as {file}."));
+    draft.keep_secret(file, token);
+    Ok(())
 }

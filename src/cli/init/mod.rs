@@ -1,256 +1,150 @@
 //! `init`: from nothing to a config, and a room with agents in it.
 //!
-//! It is safe to run again. What the config has already is kept, comments too, and a password is
-//! saved before its account is registered, so an interrupted run loses none.
+//! It is safe to run again. What the config has already is kept, comments too. The whole config is
+//! checked before an account is made, and written last. A password is saved before its account is
+//! registered, so an interrupted run loses none.
 
-#[cfg(feature = "matrix")]
-mod accounts;
 mod agents;
+mod arguments;
 mod confine;
+mod draft;
 mod forge;
+mod job;
 mod landing;
+#[cfg(feature = "matrix")]
+mod matrix;
+mod next_steps;
+mod project;
 mod questions;
-mod terminal;
+mod room;
+mod roster;
+mod secrets;
+mod settings;
 mod toolchains;
 
-use std::{
-    io::IsTerminal,
-    path::{Path, PathBuf},
-};
+use std::{io::IsTerminal, path::Path};
 
-use taskloom::{Config, Error, Result, config::Preset};
-use taskloom_runtime::internal::disk;
-use toml_edit::{Array, DocumentMut, Item, Table, Value, value};
+use taskloom::{Config, Error, Result};
 
-use super::{chat, invalid, parse_preset};
-
+pub use self::arguments::Arguments;
 #[cfg(feature = "matrix")]
-pub const TOKEN_ADVICE: &str = "This homeserver's logins go through Matrix Authentication Service. \
-    For each agent, run `mas-cli manage register-user NAME` and \
-    `mas-cli manage issue-compatibility-token NAME`, and save the token as secrets/AGENT.token \
-    beside the config (the key `token_file`).";
+pub use self::{arguments::Team, matrix::DELEGATED_ADVICE, next_steps::first_request};
+use self::{draft::Draft, job::Job, project::Project, roster::Roster};
+use super::invalid;
 
-const EXAMPLE: &str = "Example:\n  taskloom init --homeserver example.org --user @you:example.org \
-    --shared-secret-file secret.txt --workdir ~/repo";
+/// Stands for the server's name until the homeserver has said it.
+const UNKNOWN_SERVER: &str = "SERVER";
 
-#[derive(clap::Args, Default)]
-#[command(after_help = EXAMPLE)]
-pub struct Arguments {
-    /// The homeserver's URL or server name; without one, the team uses the embedded transport
-    #[arg(long)]
-    pub homeserver: Option<String>,
-    /// A PEM file with a private certificate authority
-    #[arg(long, value_name = "FILE")]
-    pub ca_file: Option<PathBuf>,
-    /// A person who may use the agents, as @name:server; may be repeated
-    #[arg(long = "user", value_name = "ID")]
-    pub users: Vec<String>,
-    /// The room's alias; it is created if it is not there [default: #agents:SERVER]
-    #[arg(long)]
-    pub room: Option<String>,
-    /// Create the room without end-to-end encryption
-    #[arg(long)]
-    pub unencrypted: bool,
-    /// An agent, as NAME or NAME=PRESET, or a person's own session, as NAME=terminal or
-    /// NAME=@OWNER:SERVER; may be repeated [default: lead and reviewer]
-    #[arg(long = "agent", value_name = "NAME[=PRESET]")]
-    pub agents: Vec<String>,
-    /// The coding agent to use [default: one that is installed, or else built-in checks]
-    #[arg(long, value_name = "NAME", value_parser = parse_preset)]
-    pub preset: Option<Preset>,
-    /// The folder that the agents work in [default: that of the config's agents, or else the
-    /// current one]
-    #[arg(long, value_name = "DIR")]
-    pub workdir: Option<PathBuf>,
-    /// Have changes land on the repository's main branch, once they are reviewed, checked and
-    /// approved
-    #[arg(long)]
-    pub land: bool,
-    /// The same, with this test command [default: the usual one for the project's tools]
-    #[arg(long, value_name = "COMMAND")]
-    pub check: Option<String>,
-    /// The same, as pull requests on this kind of forge [default: the one that the remote's address
-    /// leads to]
-    #[arg(long, value_name = "KIND")]
-    pub forge: Option<forge::Choice>,
-    /// Confine the agents to their own files, and to the hosts and folders of the project's tools
-    #[arg(long)]
-    pub confine: bool,
-    /// A file with Synapse's registration_shared_secret, to register the agents and lift their rate
-    /// limits
-    #[arg(long, value_name = "FILE")]
-    pub shared_secret_file: Option<PathBuf>,
-    /// A file with a registration token, to register the agents
-    #[arg(long, value_name = "FILE")]
-    pub registration_token_file: Option<PathBuf>,
-    /// A file with a server admin's access token, to lift the agents' rate limits
-    #[arg(long, value_name = "FILE")]
-    pub admin_token_file: Option<PathBuf>,
-    /// Ask no questions
-    #[arg(long, short)]
-    pub yes: bool,
-    #[arg(skip)]
-    pub shared_secret: Option<String>,
-    #[arg(skip)]
-    pub checks_only: bool,
-    /// Whether it is `dev` that runs it, which has none of these flags.
-    #[arg(skip)]
-    pub is_for_dev: bool,
-}
-
-/// Where new agents go.
-pub struct Place<'a> {
-    /// The config's own.
-    folder: &'a Path,
-    server: &'a str,
-    room: &'a str,
-    /// Whoever runs `init`, as far as is known.
-    person: &'a str,
-}
-
-fn list(items: impl IntoIterator<Item = impl Into<Value>>) -> Item {
-    value(items.into_iter().collect::<Array>())
-}
-
-fn table<'a>(parent: &'a mut Table, key: &str) -> Result<&'a mut Table> {
-    let mut new = Table::new();
-    new.set_implicit(true);
-    let found = parent.entry(key).or_insert(Item::Table(new)).as_table_mut();
-    found.ok_or_else(|| {
-        invalid(
-            format!("`{key}` in the config is no [table]."),
-            "Write it as one, or name a new file with --config.",
-        )
-    })
+/// What a run has done.
+pub struct Done {
+    room: String,
+    has_written: bool,
 }
 
 pub async fn run(file: &Path, arguments: Arguments) -> Result<()> {
-    let room = set_up(file, arguments).await?;
-    let flag = if file == Path::new("taskloom.toml") {
-        String::new()
-    } else {
-        format!(" --config {}", file.display())
-    };
-    let config = Config::load(file)?;
-    let request = first_request(&config);
-    out!("\nWrote {}. Next:\n  taskloom{flag} doctor", file.display());
-    if config.matrix.is_some() {
-        out!("  taskloom{flag} run\nThen open {room} in your client, and write: {request}");
-    } else {
-        out!("  taskloom{flag} chat\nThen write: {request}");
-    }
-    terminal::say_how_to_join(&config, file)
-}
-
-/// What a newcomer can write to this team.
-pub fn first_request(config: &Config) -> String {
-    let agent = match config.agents.iter().find(|(_, agent)| agent.terminal.is_none()) {
-        Some((first, _)) if !config.agents.contains_key("lead") => first,
-        _ => "lead",
-    };
-    if config.rooms.values().any(|rules| rules.land.is_some()) {
-        return format!("@{agent} fix one typo or outdated line in the README, and land it");
-    }
-    format!("@{agent} review the newest commit")
-}
-
-fn read(file: &Path) -> Result<DocumentMut> {
-    let text = disk::read_text(file).map_err(|error| Error::io(file.display(), error))?;
-    text.parse().map_err(|error| Error::io(file.display(), error))
+    let done = set_up(file, arguments).await?;
+    next_steps::print(file, &done)
 }
 
 #[cfg(feature = "matrix")]
 pub fn set_homeserver(file: &Path, url: &str) -> Result<()> {
-    let mut document = read(file)?;
-    table(&mut document, "matrix")?["homeserver"] = value(url);
-    disk::write(file, document.to_string())
+    let mut draft = Draft::open(file)?;
+    draft.set(&["matrix"], "homeserver", url)?;
+    draft.save().map(drop)
 }
 
-/// Writes the config, makes what it names on the homeserver, and returns the room.
-pub async fn set_up(file: &Path, mut arguments: Arguments) -> Result<String> {
-    let file = std::path::absolute(file).map_err(|error| Error::io(file.display(), error))?;
-    let mut document = DocumentMut::new();
-    let earlier = if file.exists() { Some(Config::load(&file)?) } else { None };
-    let asks = earlier.is_none() && !arguments.yes && std::io::stdin().is_terminal();
-    if let Some(earlier) = &earlier {
-        document = read(&file)?;
-        fill_in_from(earlier, &mut arguments);
-    } else if asks {
-        questions::ask(&mut arguments).map_err(|error| Error::io("asking", error))?;
-    }
-    let access = earlier.as_ref().and_then(|config| config.access.as_ref());
-    let known = access.map(|access| access.users.clone()).unwrap_or_default();
-    let mut users = known.clone();
-    let given = arguments.users.iter().map(|user| user.trim().to_owned());
-    users.extend(given.filter(|user| !known.contains(user)));
-    let server = match arguments.homeserver {
-        Some(_) => server_name(earlier.as_ref(), &users)?,
-        None => "local",
-    };
-    let room = room_alias(arguments.room.as_deref(), server);
-
-    document.entry("data_dir").or_insert(value("data"));
-    if let Some(homeserver) = &arguments.homeserver {
-        let matrix = table(&mut document, "matrix")?;
-        matrix.entry("homeserver").or_insert(value(homeserver.trim()));
-        if let Some(ca_file) = &arguments.ca_file
-            && let Ok(ca_file) = std::path::absolute(ca_file)
-        {
-            matrix["ca_file"] = value(ca_file.to_string_lossy().as_ref());
-        }
-    }
-    if users != known {
-        table(&mut document, "access")?["users"] = list(&users);
-    }
-    let person = &chat::user_id(&users, arguments.users.first().map(|user| user.trim().into()));
-    let place = Place { folder: file.parent().unwrap_or(&file), server, room: &room, person };
-    if earlier.is_none() || !arguments.agents.is_empty() {
-        agents::add(table(&mut document, "agents")?, &arguments, &place).await?;
-    }
-    if earlier.is_none() || arguments.land || arguments.check.is_some() {
-        landing::offer(&mut document, &arguments, &place, asks).await?;
-    }
-    confine::offer(&mut document, earlier.as_ref(), &arguments, &place, asks).await?;
-    // Checked under another name first, so that a bad flag leaves no broken config behind.
-    let draft = tempfile::TempPath::try_from_path(file.with_extension("new"))
-        .map_err(|error| Error::io(file.display(), error))?;
-    disk::write(&draft, document.to_string())?;
-    #[cfg_attr(not(feature = "matrix"), expect(unused_variables))]
-    let config = Config::load(&draft)?;
+/// Writes the config, and makes what it names on the homeserver.
+pub async fn set_up(file: &Path, arguments: Arguments) -> Result<Done> {
+    let job = gather(file, arguments).await?;
+    let draft = compose(file, &job).await?;
     #[cfg(feature = "matrix")]
-    accounts::set_up(&config, &arguments, &room).await?;
-    draft.persist(&file).map_err(|error| Error::io(file.display(), error))?;
-    Ok(room)
+    if let Some(homeserver) = matrix::Homeserver::reach(&draft.config()?, &job.arguments).await? {
+        return set_up_on(homeserver, file, job, draft).await;
+    }
+    draft.notes().iter().for_each(|note| out!("{note}"));
+    Ok(Done { room: job.room(), has_written: draft.save()? })
 }
 
-/// The config's homeserver stands. Its folder and room do where no flag names others.
-fn fill_in_from(earlier: &Config, arguments: &mut Arguments) {
-    if let Some(matrix) = &earlier.matrix {
-        arguments.homeserver = Some(matrix.homeserver.clone());
+#[cfg(feature = "matrix")]
+async fn set_up_on(
+    mut homeserver: matrix::Homeserver,
+    file: &Path,
+    mut job: Job,
+    mut draft: Draft,
+) -> Result<Done> {
+    if job.server == UNKNOWN_SERVER {
+        job.server = homeserver.learn_name(&draft.config()?).await?;
+        draft = compose(file, &job).await?;
     }
-    if arguments.workdir.is_none() {
-        arguments.workdir = earlier.agents.values().next().map(|agent| agent.workdir.clone());
-    }
-    if arguments.room.is_none() {
-        arguments.room = earlier.agents.values().find_map(|agent| agent.rooms.first().cloned());
-    }
+    draft.notes().iter().for_each(|note| out!("{note}"));
+    homeserver.set_up(&draft.config()?, &job.room(), !job.arguments.unencrypted).await?;
+    Ok(Done { room: job.room(), has_written: draft.save()? })
 }
 
-/// The server in the ids of the config's agents, or else in those of the people.
-fn server_name<'a>(earlier: Option<&'a Config>, people: &'a [String]) -> Result<&'a str> {
-    let agents = earlier.into_iter().flat_map(|config| config.agents.values());
-    let mut ids = agents.filter_map(|agent| agent.user.as_ref()).chain(people);
-    let Some((_, server)) = ids.find_map(|id| id.split_once(':')) else {
-        let fix = "Add --user @you:example.org.";
-        return Err(invalid("Nobody is named who may use the agents.", fix));
-    };
-    Ok(server)
+/// Fills in what the flags left open: from the config, or else from a person at the terminal.
+async fn gather(file: &Path, mut arguments: Arguments) -> Result<Job> {
+    let earlier = if file.exists() { Some(Config::load(file)?) } else { None };
+    let asks = earlier.is_none() && !arguments.yes && std::io::stdin().is_terminal();
+    let unanswered = |error| Error::io("asking", error);
+    if let Some(earlier) = &earlier {
+        keep_homeserver(earlier, &mut arguments)?;
+    } else if asks {
+        questions::ask_where(&mut arguments).map_err(unanswered)?;
+    }
+    let server = server_name(earlier.as_ref(), &arguments);
+    let room = job::room_of(&arguments, earlier.as_ref(), &server);
+    let usual = earlier.as_ref().and_then(|config| job::usual_workdir(config, &room));
+    let workdir = arguments.workdir.as_deref().or(usual).unwrap_or(Path::new("."));
+    let stays_local = arguments.is_for_dev && arguments.team.forge.is_none();
+    let project = Project::at(workdir, stays_local).await?;
+    if asks {
+        questions::ask_team(&mut arguments, &project).map_err(unanswered)?;
+    }
+
+    let mut job = Job { arguments, earlier, project, forge: None, server };
+    job.forge = forge::find(&job).await?;
+    if let Some(place) = job.forge.as_ref().filter(|_| asks && !forge::has_token(&job)) {
+        job.arguments.forge_token = questions::forge_token(&place.url).map_err(unanswered)?;
+    }
+    Ok(job)
 }
 
-fn room_alias(given: Option<&str>, server: &str) -> String {
-    let room = given.unwrap_or("agents").trim();
-    if room.contains(':') || room.starts_with('!') {
-        return room.to_owned();
+/// The config with all that this run adds. Nothing is written or printed yet.
+async fn compose(file: &Path, job: &Job) -> Result<Draft> {
+    let roster = Roster::choose(job)?;
+    let mut draft = Draft::open(file)?;
+    settings::write_basics(&mut draft, job)?;
+    agents::write(&mut draft, job, &roster)?;
+    room::write(&mut draft, job)?;
+    settings::write_traits(&mut draft, job)?;
+    landing::write(&mut draft, job, &roster)?;
+    forge::write_token(&mut draft, job)?;
+    confine::write(&mut draft, job).await?;
+    Ok(draft)
+}
+
+/// The agents' accounts and the store belong to the config's transport.
+fn keep_homeserver(earlier: &Config, arguments: &mut Arguments) -> Result<()> {
+    let known = earlier.matrix.as_ref().map(|matrix| matrix.homeserver.clone());
+    match (&known, &arguments.homeserver) {
+        (None, Some(_)) => {
+            let message = "The config's team is on the embedded transport, and can't move.";
+            return Err(invalid(message, "Run init for the homeserver in another folder."));
+        }
+        (Some(known), Some(given)) if known != given.trim() => {
+            out!("The config's homeserver stays {known}.");
+        }
+        _ => {}
     }
-    format!("#{}:{server}", room.trim_start_matches('#'))
+    arguments.homeserver = known;
+    Ok(())
+}
+
+fn server_name(earlier: Option<&Config>, arguments: &Arguments) -> String {
+    if arguments.homeserver.is_none() {
+        return "local".into();
+    }
+    let mut agents = earlier.into_iter().flat_map(|config| config.agents.values());
+    let known = agents.find_map(|agent| agent.user.as_ref()?.split_once(':'));
+    known.map_or(UNKNOWN_SERVER, |(_, server)| server).to_owned()
 }

@@ -17,6 +17,7 @@ use crate::{
         },
         tx::Tx,
     },
+    config::Schedule,
     decide::address::{Address, Asker, resolve},
     model::*,
     render::refusal,
@@ -73,6 +74,11 @@ impl Assignment {
             from: None,
             files: None,
         }
+    }
+
+    pub(crate) fn of_schedule(schedule: &Schedule) -> Self {
+        let Schedule { agent, prompt, room, mention, .. } = schedule.clone();
+        Self { caller: "schedule".into(), mention, ..Self::new(agent, prompt, room) }
     }
 
     /// The same, with a key of 8 to 128 of `A-Za-z0-9_.:-` that makes a repeat harmless.

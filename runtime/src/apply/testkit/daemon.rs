@@ -158,6 +158,7 @@ impl Daemon {
             link: &|_, event| Some(format!("https://chat.example/{event}")),
             unavailable: &self.unavailable,
             reserved: &[],
+            draining: false,
         };
         let applied = self.store.run(|db| apply::run(db, &environment, input));
         if let Err(error) = &applied {

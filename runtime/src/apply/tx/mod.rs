@@ -67,6 +67,8 @@ pub struct Environment<'a> {
     /// The agents that can't act for lack of their account, and why.
     pub unavailable: &'a BTreeMap<String, Error>,
     pub reserved: &'a [Reserved],
+    /// Whether this daemon starts no more turns.
+    pub draining: bool,
 }
 
 /// Whose doing a change is, for the journal.
@@ -112,6 +114,10 @@ impl<'a> Tx<'a> {
             touched: Touched::default(),
             nudges: Vec::new(),
         }
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.environment.draining
     }
 
     pub fn into_nudges(self) -> Vec<Nudge> {

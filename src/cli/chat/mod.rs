@@ -1,5 +1,7 @@
 //! `chat`: a terminal client for the embedded transport. It joins a running daemon, or runs the
-//! team itself.
+//! team itself. `dev --chat` has the same client on its homeserver.
+
+mod person;
 
 use std::{io::IsTerminal, ops::ControlFlow};
 
@@ -9,8 +11,9 @@ use taskloom::{
 };
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{invalid, run::Daemon, timeline::Timeline};
-use crate::control::{Connection, Request, ask};
+use self::person::Events;
+pub use self::person::Person;
+use super::{invalid, run::Daemon, status, timeline::Timeline};
 
 const HELP: &str = "Mention an agent, as in `@lead review this`. What you type next goes to that \
 thread, `!approve` and `!stop` too.
@@ -30,11 +33,11 @@ pub struct Arguments {
 
 struct Chat<'a> {
     config: &'a Config,
-    user: String,
+    person: Person,
     room: String,
     /// The room and root of the thread that typed lines go to.
     thread: Option<(String, EventId)>,
-    events: Connection,
+    events: Events,
     timeline: Timeline,
 }
 
@@ -42,7 +45,7 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
     if config.matrix.is_some() {
         return Err(invalid(
             "`chat` is for the embedded transport, and this config has [matrix].",
-            "Use any Matrix client.",
+            "Use any Matrix client, or `taskloom dev --chat` for the team of `dev`.",
         ));
     }
     let Some(room) = arguments.room.or_else(|| rooms(&config).next().cloned()) else {
@@ -50,21 +53,24 @@ pub async fn run(config: Config, arguments: Arguments) -> Result<()> {
     };
     let users = config.access.as_ref().map(|access| access.users.as_slice());
     let user = user_id(users.unwrap_or_default(), arguments.user);
-    let own_daemon = match ask::<serde_json::Value>(&config, Request::Status).await {
+    let own_daemon = match status::read(&config).await {
         Err(error) if error.code == Code::NotRunning => Some(Daemon::start(config.clone()).await?),
         _ => None,
     };
-    let agents: Vec<_> = config.agents.keys().cloned().collect();
-    out!("You are {user} in {room}, with {}.\n{HELP}\n", agents.join(", "));
-
-    let events = watch(&config, &user, &room).await?;
-    let timeline = Timeline::default();
-    let mut chat = Chat { config: &config, user, room, thread: None, events, timeline };
-    chat.converse().await?;
+    open(&config, Person::Embedded(user), room).await?;
     if let Some(daemon) = own_daemon {
         daemon.team.shutdown().await;
     }
     Ok(())
+}
+
+/// Returns when the person leaves.
+pub async fn open(config: &Config, person: Person, room: String) -> Result<()> {
+    let agents: Vec<_> = config.agents.keys().cloned().collect();
+    out!("You are {} in {room}, with {}.\n{HELP}\n", person.id(), agents.join(", "));
+    let events = person.watch(config, &room).await?;
+    let timeline = Timeline::default();
+    Chat { config, person, room, thread: None, events, timeline }.converse().await
 }
 
 fn rooms(config: &Config) -> impl Iterator<Item = &String> {
@@ -77,10 +83,6 @@ pub fn user_id(users: &[String], given: Option<String>) -> String {
     let login = std::env::var("USER").ok();
     let name = given.or(listed).or(login).unwrap_or("you".into());
     if name.contains(':') { name } else { format!("@{}:local", name.trim_start_matches('@')) }
-}
-
-async fn watch(config: &Config, user: &str, room: &str) -> Result<Connection> {
-    Connection::open(config, &Request::Watch { user: user.to_owned(), room: room.to_owned() }).await
 }
 
 /// The name and the rest of a line such as `/room #dev:local`. A path is no command.
@@ -96,7 +98,7 @@ fn command_in(line: &str) -> Option<(&str, &str)> {
 impl Chat<'_> {
     /// Shows the room and takes typed lines, until the person leaves.
     async fn converse(&mut self) -> Result<()> {
-        let history: Vec<Event> = self.events.reply().await?;
+        let history = self.events.next().await?;
         self.show(&history);
         if !std::io::stdin().is_terminal() {
             eprintln!(
@@ -107,7 +109,7 @@ impl Chat<'_> {
         let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
         loop {
             let line = tokio::select! {
-                batch = self.events.reply::<Vec<Event>>() => {
+                batch = self.events.next() => {
                     self.show(&batch?);
                     continue;
                 }
@@ -136,7 +138,7 @@ impl Chat<'_> {
                 self.post(text).await?;
             }
             Some(("room", room)) if room.starts_with(['#', '!']) => {
-                self.events = watch(self.config, &self.user, room).await?;
+                self.events = self.person.watch(self.config, room).await?;
                 self.room = room.to_owned();
                 self.thread = None;
             }
@@ -172,9 +174,8 @@ impl Chat<'_> {
             Some((room, root)) => (room, Some(root)),
             None => (self.room.clone(), None),
         };
-        let message = Box::new(Message::text(text).in_thread(root));
-        let request = Request::Post { user: self.user.clone(), room: room.clone(), message };
-        let event: EventId = ask(self.config, request).await?;
+        let message = Message::text(text).in_thread(root);
+        let event = self.person.post(self.config, &room, message).await?;
         if self.thread.is_none() && self.starts_a_thread(text) {
             self.thread = Some((room, event));
         }

@@ -1,0 +1,92 @@
+//! All that one run of `init` goes by: the flags, the config so far, and the project.
+
+use std::path::Path;
+
+use taskloom::{
+    Agent, Config,
+    config::{Land, RoomRules},
+};
+use taskloom_forges::Place;
+
+use super::{Arguments, project::Project};
+
+pub struct Job {
+    pub arguments: Arguments,
+    pub earlier: Option<Config>,
+    pub project: Project,
+    /// The forge that is to get the room's pull requests, if that is news.
+    pub forge: Option<Place>,
+    /// The server's name in the agents' ids.
+    pub server: String,
+}
+
+impl Job {
+    pub fn room(&self) -> String {
+        room_of(&self.arguments, self.earlier.as_ref(), &self.server)
+    }
+
+    /// The agents that the config had.
+    pub fn known_agents(&self) -> impl Iterator<Item = (&String, &Agent)> {
+        self.earlier.iter().flat_map(|config| &config.agents)
+    }
+
+    /// The one of that name, in any letter case.
+    pub fn known_agent(&self, name: &str) -> Option<(&String, &Agent)> {
+        self.known_agents().find(|(known, _)| known.to_lowercase() == name.to_lowercase())
+    }
+
+    /// Those of them that were in the room.
+    pub fn known_members(&self) -> impl Iterator<Item = (&String, &Agent)> {
+        let room = self.room();
+        self.known_agents().filter(move |(_, agent)| agent.rooms.contains(&room))
+    }
+
+    pub fn known_rules(&self) -> Option<&RoomRules> {
+        self.earlier.as_ref()?.rooms.get(&self.room())
+    }
+
+    pub fn known_landing(&self) -> Option<&Land> {
+        self.known_rules()?.land.as_ref()
+    }
+
+    /// Whether a flag names a room that the config had no agent in.
+    pub fn adds_a_room(&self) -> bool {
+        self.earlier.is_some()
+            && self.arguments.room.is_some()
+            && self.known_members().next().is_none()
+    }
+
+    /// How to run the command again for this room, with `flag`.
+    pub fn again_with(&self, flag: &str) -> String {
+        if self.arguments.is_for_dev {
+            return format!("start dev again with {flag}");
+        }
+        match &self.arguments.room {
+            Some(room) if self.earlier.is_some() => {
+                format!("run init again with --room {} {flag}", shell_words::quote(room))
+            }
+            _ => format!("run init again with {flag}"),
+        }
+    }
+}
+
+/// The flag's room, or else the config's first.
+pub fn room_of(arguments: &Arguments, earlier: Option<&Config>, server: &str) -> String {
+    let mut agents = earlier.into_iter().flat_map(|config| config.agents.values());
+    let given = arguments.room.as_ref().or_else(|| agents.find_map(|agent| agent.rooms.first()));
+    let room = given.map_or("agents", |room| room.trim());
+    if room.starts_with('!') {
+        return room.to_owned();
+    }
+    let name = room.trim_start_matches('#');
+    if name.contains(':') { format!("#{name}") } else { format!("#{name}:{server}") }
+}
+
+/// Where the room's agents work, or else the config's.
+pub fn usual_workdir<'a>(config: &'a Config, room: &String) -> Option<&'a Path> {
+    if let Some(workdir) = config.rooms.get(room).and_then(|rules| rules.workdir.as_deref()) {
+        return Some(workdir);
+    }
+    let drawbacks = |agent: &&Agent| (!agent.rooms.contains(room), agent.terminal.is_some());
+    config.agents.values().min_by_key(drawbacks).map(|agent| agent.workdir.as_path())
+}

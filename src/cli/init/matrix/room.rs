@@ -1,0 +1,108 @@
+//! Creates the room, gets its agents in and its people invited, and leaves it in the people's hands.
+
+use taskloom::{
+    Code, Config, Error, Result,
+    transports::{RoomId, UserId, matrix::Session},
+};
+
+use super::patiently;
+use crate::cli::invalid;
+
+/// Power levels. Either is enough to remove an agent.
+const ADMINISTRATOR: i64 = 100;
+const MODERATOR: i64 = 50;
+
+pub async fn set_up(
+    config: &Config,
+    agents: &[Session],
+    room: &str,
+    encrypted: bool,
+) -> Result<()> {
+    let Some(first) = agents.first() else { return Ok(()) };
+    let people = people(config);
+    let id = match first.resolve(room).await? {
+        Some(id) => id,
+        None => create(first, room, encrypted).await?,
+    };
+    gather(agents, &people, &id, room).await;
+    for agent in agents {
+        if matches!(agent.is_unremovable(&id).await, Ok(true)) {
+            hand_over(agent, &people, &id, room).await;
+        }
+    }
+    Ok(())
+}
+
+/// Those whom the config names by id, each with their power level in a room that `init` made.
+fn people(config: &Config) -> Vec<(UserId, i64)> {
+    let Some(access) = &config.access else { return Vec::new() };
+    let approvers = access.approvers.as_ref().unwrap_or(&access.users);
+    let others = access.users.iter().filter(|user| !approvers.contains(user));
+    let mut people = Vec::new();
+    for id in approvers.iter().chain(others).filter(|id| !id.contains('*')) {
+        // The first is one in any case, so that the room has an administrator.
+        let level =
+            if approvers.contains(id) || people.is_empty() { ADMINISTRATOR } else { MODERATOR };
+        people.push((id.as_str().into(), level));
+    }
+    people
+}
+
+async fn create(creator: &Session, alias: &str, encrypted: bool) -> Result<RoomId> {
+    let (name, server) = alias.trim_start_matches('#').split_once(':').unwrap_or_default();
+    let own_server = creator.user().as_str().split_once(':').unwrap_or_default().1;
+    if server != own_server {
+        let message =
+            format!("There is no room {alias}, and agents can make one only on {own_server}.");
+        return Err(invalid(message, format!("Write --room {name}, or create that room first.")));
+    }
+    let created = patiently(async || creator.create_room_to_hand_over(name, encrypted).await).await;
+    let id = created.map_err(|error| {
+        let fix = "Create it in your own client, run this again, and invite the agents.";
+        Error::new(Code::ServerRefused, format!("{alias} can't be created: {error}"), fix)
+    })?;
+    out!("Created {alias}{}.", if encrypted { ", encrypted" } else { "" });
+    Ok(id)
+}
+
+async fn gather(agents: &[Session], people: &[(UserId, i64)], id: &RoomId, room: &str) {
+    // Only an agent that is inside can list the members, and invite.
+    let mut members = Vec::new();
+    for host in agents {
+        let Ok(found) = host.members(id).await else { continue };
+        members = found;
+        for user in agents.iter().map(Session::user).filter(|user| !members.contains(user)) {
+            patiently(async || host.invite(id, user).await).await.ok();
+        }
+        for (user, _) in people.iter().filter(|(user, _)| !members.contains(user)) {
+            match patiently(async || host.invite(id, user).await).await {
+                Ok(()) => out!("Invited {user}."),
+                Err(error) => out!("{user} can't be invited: {error}"),
+            }
+        }
+        break;
+    }
+    for agent in agents.iter().filter(|agent| !members.contains(agent.user())) {
+        if patiently(async || agent.join(room).await).await.is_err() {
+            out!("Invite {} to {room}: it joins by itself then.", agent.user());
+        }
+    }
+}
+
+/// A mistyped id must not leave the room with an administrator who does not exist.
+async fn hand_over(agent: &Session, people: &[(UserId, i64)], id: &RoomId, room: &str) {
+    let members = agent.members(id).await.unwrap_or_default();
+    let mut heirs = Vec::new();
+    for (user, level) in people {
+        if members.contains(user) || agent.may_exist(user).await {
+            heirs.push((user.clone(), *level));
+        } else {
+            out!("The homeserver knows nothing of {user}, who so gets no power in {room}.");
+        }
+    }
+    let user = agent.user();
+    match patiently(async || agent.hand_over(id, &heirs).await).await {
+        Ok(()) => out!("{user} has given up its power in {room}, so people can remove any agent."),
+        Err(error) => out!("Nobody can remove {user} from {room}: {error}"),
+    }
+}
