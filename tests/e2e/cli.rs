@@ -38,36 +38,15 @@ async fn chat_runs_the_team_and_answers_a_card() {
     let mut chat =
         team.command(&["chat"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut keys = chat.stdin.take().unwrap();
-    let mut screen = BufReader::new(chat.stdout.take().unwrap()).lines();
-    let mut shows = async |text: &str| {
-        while !soon(text, screen.next_line()).await.unwrap().unwrap().contains(text) {}
-    };
+    let mut screen = Screen::of(chat.stdout.take().unwrap());
     keys.write_all(b"@lead clean up\r\n").await.unwrap();
     let turn = team.lead.turn().await;
     let decision = turn.ask_to_run("rm -rf build");
-    shows("rm -rf build").await;
+    screen.shows("rm -rf build").await;
     keys.write_all(b"!approve\n").await.unwrap();
     assert_eq!(decision.await, "allow_once");
     turn.finish("All \x1b[2Jclean.");
-    shows("[1] └ lead: All [2Jclean.").await;
-}
-
-#[tokio::test]
-async fn init_adds_an_agent_where_the_others_work() {
-    let team = Team::new();
-    assert!(
-        team.cli(&["init", "--yes", "--agent", "lead=codex", "--workdir", "work"])
-            .await
-            .status
-            .success()
-    );
-    let added = team.cli(&["init", "--agent", "tester=claude"]).await;
-    assert!(String::from_utf8(added.stdout).unwrap().contains("Adding tester (claude)"));
-    let agents = taskloom::Config::load(team.path("taskloom.toml")).unwrap().agents;
-    assert!(
-        agents["tester"].workdir.ends_with("work")
-            && agents["tester"].workdir == agents["lead"].workdir
-    );
+    screen.shows("[1] └ lead: All [2Jclean.").await;
 }
 
 #[tokio::test]
@@ -106,7 +85,8 @@ async fn reload_and_drain_interrupt_no_turn() {
     assert_eq!(team.json(&assign).await["replayed"], true);
 
     let mut drain = team.command(&["drain"]).stderr(Stdio::piped()).spawn().unwrap();
-    BufReader::new(drain.stderr.take().unwrap()).lines().next_line().await.unwrap();
+    let mut said = Screen::of(drain.stderr.take().unwrap());
+    said.shows("Waiting").await;
     assert!(!turn.cancelled.is_cancelled());
     turn.finish("Finished in peace.");
     assert!(soon("the drain", drain.wait()).await.unwrap().success());
@@ -116,6 +96,36 @@ async fn reload_and_drain_interrupt_no_turn() {
         team.json(&["usage"]).await["usage"][0],
         json!({"person": "@ana:local", "agent": "lead", "turns": 1, "tokens": 100, "cost": {}})
     );
+}
+
+#[tokio::test]
+async fn a_drain_says_what_it_waits_for_and_keeps_new_requests_with_a_notice() {
+    let (mut team, ana, root, turn) = at_work(|_| {}).await;
+    let mut drain = team.command(&["drain"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = Screen::of(drain.stderr.take().unwrap());
+    said.shows(&format!("lead works in {root} \"work\"")).await;
+    let status = String::from_utf8(team.cli(&["status"]).await.stdout).unwrap();
+    assert!(status.starts_with("draining (turns left: 1)"), "{status}");
+
+    let later = ana.say("@reviewer look at this").await;
+    ana.reply(&later, "and this").await;
+    let notice = ana.sees("draining", 1).await;
+    assert_eq!(notice.event.message().unwrap().thread, Some(later));
+    team.cli(&["assign", "lead", "from a script", "--room", "#dev:local"]).await;
+    ana.sees("draining", 2).await;
+
+    let decision = turn.ask_to_run("make");
+    said.shows("lead waits for the answer to a card").await;
+    ana.reply(&root, "!approve").await;
+    assert_eq!(decision.await, "allow_once");
+    turn.finish("Done.");
+    assert!(soon("the drain", drain.wait()).await.unwrap().success());
+    assert!(!team.reviewer.was_woken());
+
+    team.start().await;
+    assert!(team.reviewer.turn().await.text.contains("and this"));
+    assert!(team.lead.turn().await.text.contains("from a script"));
+    assert_eq!(ana.posts("draining").await.len(), 2);
 }
 
 #[tokio::test]
@@ -172,6 +182,34 @@ async fn a_schedule_starts_an_ordinary_task() {
     team.start().await;
     assert!(team.reviewer.turn().await.text.contains("Triage."));
     assert_eq!(team.json(&["tasks"]).await["tasks"][0]["caller"], "schedule");
+}
+
+#[tokio::test]
+async fn status_shows_a_schedules_next_run_which_a_run_out_of_turn_leaves_as_it_is() {
+    let mut team = Team::new();
+    team.add("echo", json!({"run": ["cat"]}));
+    team.config["schedules"] = json!([{
+        "cron": "30 9 29 2 *",
+        "time_zone": "Asia/Tokyo",
+        "room": "#dev:local",
+        "agent": "echo",
+        "prompt": "Leap.",
+    }]);
+    team.start().await;
+    let before = team.json(&["status"]).await["schedules"].take();
+    assert!(before[0]["next_run"].as_str().unwrap().ends_with("-02-29T00:30:00Z"), "{before}");
+    let shown = String::from_utf8(team.cli(&["status"]).await.stdout).unwrap();
+    assert!(
+        shown.contains("schedule 1,") && shown.contains("-02-29 09:30:00 Asia/Tokyo"),
+        "{shown}"
+    );
+
+    let task = team.json(&["schedule", "run", "1", "--wait"]).await;
+    assert_eq!(json!([task["caller"], task["summary"]]), json!(["schedule", "Leap."]));
+    assert_eq!(team.json(&["status"]).await["schedules"], before);
+    for number in ["0", "2"] {
+        assert_eq!(team.cli(&["schedule", "run", number]).await.status.code(), Some(2));
+    }
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod docs;
 mod durability;
 mod git;
 mod http;
+mod init;
 mod landing;
 mod layers;
 mod library;

@@ -245,6 +245,15 @@ impl Agent {
         self.run.is_none() && self.dispatch.is_none() && !is_helper
     }
 
+    pub(crate) fn may_delegate(&self) -> bool {
+        self.can_delegate.unwrap_or(true)
+    }
+
+    /// How long a turn waits for its model before it falls back.
+    pub(crate) fn wait_for_model(&self) -> Duration {
+        self.fall_back_after.unwrap_or(Duration::from_mins(2))
+    }
+
     /// Whether its files are those of its `workdir`, and no snapshot's. A dispatcher has none.
     pub(crate) fn works_in_shared_folder(&self) -> bool {
         self.workspace == Workspace::Shared && self.dispatch.is_none()

@@ -5,6 +5,8 @@ mod access;
 mod agent;
 mod check;
 mod confine;
+#[cfg(test)]
+mod documented;
 mod file;
 mod forge;
 pub(crate) mod host;

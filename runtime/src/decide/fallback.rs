@@ -1,14 +1,10 @@
 //! When a turn that has lost its model moves to another of its agent's programs.
 
-use std::time::Duration;
-
 use crate::{
     Code,
     config::Agent,
     model::{Time, Turn},
 };
-
-const USUAL_WAIT: Duration = Duration::from_mins(2);
 
 /// Whether this blocker moves a turn on from `program`. A fallback that is not installed must not
 /// hold a turn that the other programs could finish.
@@ -25,7 +21,7 @@ pub fn moves_at(agent: &Agent, turn: &Turn) -> Option<Time> {
     if agent.fallbacks.is_empty() {
         return None;
     }
-    Some(turn.without_model? + agent.fall_back_after.unwrap_or(USUAL_WAIT))
+    Some(turn.without_model? + agent.wait_for_model())
 }
 
 /// After the last comes the first again, whose model may be back.

@@ -21,7 +21,7 @@ pub fn role(
     role.reads_only = thread.is_catchup();
     role.has_capacity = !role.reads_only && !config.resources.is_empty();
     if !role.reads_only && thread.gate.is_none() {
-        role.can_start_task_threads = agent.can_delegate != Some(false) && thread.depth < max_depth;
+        role.can_start_task_threads = agent.may_delegate() && thread.depth < max_depth;
         role.can_land = agent.workspace == Workspace::Worktree && room.land(config).is_some();
     }
     role

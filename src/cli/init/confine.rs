@@ -13,17 +13,15 @@ use super::{
 /// In a team that has a confined agent, new ones are confined too. One that is confined already
 /// gets what the project of a room that it joins needs.
 pub async fn write(draft: &mut Draft, job: &Job) -> Result<()> {
-    let (room, config) = (job.room(), draft.config()?);
+    let config = draft.config()?;
     let is_asked_for = job.arguments.team.confine;
     let is_usual = job.known_agents().any(|(_, agent)| agent.confine.is_some());
     for name in draft.agents() {
         let Some(agent) = config.agents.get(&name) else { continue };
-        let known = job.known_agent(&name).map(|(_, agent)| agent);
-        let joins =
-            known.is_some_and(|it| !it.rooms.contains(&room)) && agent.rooms.contains(&room);
-        if is_open(agent) && (is_asked_for || (is_usual && known.is_none())) {
+        let is_new = job.known_agent(&name).is_none();
+        if is_open(agent) && (is_asked_for || (is_usual && is_new)) {
             confine(draft, &name, agent, folders_of(&config, agent)).await?;
-        } else if agent.confine.is_some() && joins && !job.project.is_at(&agent.workdir) {
+        } else if agent.confine.is_some() && job.comes_from_elsewhere(&name, agent) {
             grant(draft, &name, agent, &needs_of(&job.project.workdir).await)?;
         }
     }

@@ -56,6 +56,20 @@ impl Job {
             && self.known_members().next().is_none()
     }
 
+    /// Whether the agent's folder in the room, as the config had that, is the project's.
+    pub fn works_in_project(&self, agent: &Agent) -> bool {
+        let of_room = self.known_rules().and_then(|rules| rules.workdir.as_ref());
+        self.project.is_at(of_room.unwrap_or(&agent.workdir))
+    }
+
+    /// Whether this run brings a known agent of another project into the room. `agent` is its table
+    /// as it now stands.
+    pub fn comes_from_elsewhere(&self, name: &str, agent: &Agent) -> bool {
+        let room = self.room();
+        let was_outside = self.known_agent(name).is_some_and(|(_, it)| !it.rooms.contains(&room));
+        was_outside && agent.rooms.contains(&room) && !self.project.is_at(&agent.workdir)
+    }
+
     /// How to run the command again for this room, with `flag`.
     pub fn again_with(&self, flag: &str) -> String {
         if self.arguments.is_for_dev {

@@ -1,6 +1,12 @@
-//! From a homeserver with Synapse's own limits to a first review.
+//! What `init` and `dev` make on a homeserver, up to a first review and a first landing.
 
-use std::os::unix::fs::PermissionsExt;
+use std::{os::unix::fs::PermissionsExt, process::Stdio};
+
+use axum::{
+    body::Bytes,
+    http::{HeaderMap, Method, StatusCode, Uri},
+};
+use tokio::io::AsyncWriteExt;
 
 use super::*;
 
@@ -28,45 +34,20 @@ async fn init_makes_a_team_that_reviews_under_default_rate_limits() {
     std::fs::write(team.path("secret"), &synapse.secret).unwrap();
     commit(&team.path("work"), &[("lib.rs", "untidy \n")]);
 
-    // With only git on the path, no coding agent is found, and the team is the built-in checks.
-    std::fs::create_dir(team.path("bin")).unwrap();
-    std::os::unix::fs::symlink(which::which("git").unwrap(), team.path("bin/git")).unwrap();
-    let init = async |more: &[&str]| {
-        let flags = [
-            "init",
-            "--homeserver",
-            synapse.server.url(),
-            "--user",
-            "@ana:localhost",
-            "--workdir",
-            "work",
-        ];
-        team.command(&[&flags[..], more].concat())
-            .env_clear()
-            .env("PATH", team.path("bin"))
-            .output()
-            .await
-            .unwrap()
-    };
-    assert!(
-        !init(&[]).await.status.success() && !team.path("taskloom.toml").exists(),
-        "it has no way to register"
-    );
-    let made = init(&["--registration-token-file", "token"]).await;
-    assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+    team.hide_coding_agents();
+    let flags =
+        format!("--homeserver {} --user @ana:localhost --workdir work", synapse.server.url());
+    assert!(team.init(&flags).await.unwrap_err().contains("no password"));
+    assert!(!team.path("taskloom.toml").exists());
+    team.init(&format!("{flags} --registration-token-file token")).await.unwrap();
     let written = std::fs::read_to_string(team.path("taskloom.toml")).unwrap();
     assert_eq!(
         team.path("secrets/lead.password").metadata().unwrap().permissions().mode() & 0o777,
         0o600
     );
-    assert_eq!(team.json(&["doctor"]).await["ok"], true);
+    assert_eq!(team.findings().await, ["rate_limits_unknown", "no_sandbox"]);
 
-    let mut daemon = team
-        .command(&["run"])
-        .env("RUST_LOG", "off")
-        .stdout(std::process::Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut daemon = team.command(&["run"]).stdout(Stdio::piped()).spawn().unwrap();
     soon("ready", tokio::io::AsyncReadExt::read_u8(daemon.stdout.as_mut().unwrap())).await.unwrap();
     let ana = client(&team, &synapse, "ana", "#agents:localhost").await;
     for _ in 0..3 {
@@ -78,12 +59,145 @@ async fn init_makes_a_team_that_reviews_under_default_rate_limits() {
         3
     );
 
-    assert!(init(&["--shared-secret-file", "secret"]).await.status.success());
+    team.init(&format!("{flags} --shared-secret-file secret")).await.unwrap();
     assert_eq!(std::fs::read_to_string(team.path("taskloom.toml")).unwrap(), written);
     let limit = admin
         .call("GET", "/_synapse/admin/v1/users/@lead:localhost/override_ratelimit", None)
         .await
         .unwrap();
     assert_eq!(limit["messages_per_second"], 0);
+    assert_eq!(team.findings().await, ["no_sandbox"]);
     team.daemon = Some(daemon);
+}
+
+async fn kick(by: &Session, room: &str, agent: &str) -> bool {
+    let path = format!("/_matrix/client/v3/rooms/{}/kick", by.join(room).await.unwrap());
+    by.call("POST", &path, Some(json!({"user_id": agent}))).await.is_ok()
+}
+
+#[tokio::test]
+async fn agents_get_the_homeservers_name_and_rooms_from_which_people_can_remove_them() {
+    let team = Team::new();
+    let synapse = synapse(&team, json!({"server_name": "home.test"})).await;
+    write(&team.path("secret"), &synapse.secret);
+    let (ana, bob) =
+        (synapse.account("ana", PASSWORD).await, synapse.account("bob", PASSWORD).await);
+    let (ana, bob) = (ana.unwrap(), bob.unwrap());
+    let flags = format!(
+        "--homeserver {} --shared-secret-file secret --workdir work --user @zoe:elsewhere.test \
+         --agent one=run:true --agent two=run:true --agent three=command:true",
+        synapse.server.url()
+    );
+    let said = team.init(&format!("{flags} --user @bob:home.test --approver @ana:home.test")).await;
+    assert!(said.unwrap().contains("@zoe:elsewhere.test can't be invited"));
+    assert_eq!(team.written()["agents"]["one"]["user"], "@one:home.test");
+    for (person, agent) in [(&ana, "@one:home.test"), (&bob, "@two:home.test")] {
+        assert!(kick(person, "#agents:home.test", agent).await, "{agent}");
+    }
+    assert!(!kick(&bob, "#agents:home.test", "@ana:home.test").await);
+
+    team.init("--room web --agent one").await.unwrap();
+    assert!(kick(&ana, "#web:home.test", "@one:home.test").await);
+    let elsewhere = team.init("--room '#web:elsewhere.test'").await;
+    assert!(elsewhere.is_err() && !read(team.path("taskloom.toml")).contains("#web:elsewhere"));
+
+    // As the first release made them, in the server's default version, which is 12.
+    let password = read(team.path("secrets/one.password"));
+    let one = synapse.account("one", password.trim()).await.unwrap();
+    one.create_room("old", &[ana.user().clone()], false).await.unwrap();
+    assert!(team.init("--room old --agent one").await.unwrap().contains("Nobody can remove @one"));
+    assert!(!kick(&ana, "#old:home.test", "@one:home.test").await);
+    assert!(team.findings().await.contains(&"agent_unremovable".into()));
+}
+
+#[tokio::test]
+async fn a_mistyped_person_does_not_get_the_room_and_the_right_one_then_does() {
+    let team = Team::new();
+    let synapse = synapse(&team, json!({})).await;
+    write(&team.path("secret"), &synapse.secret);
+    let ana = synapse.account("ana", PASSWORD).await.unwrap();
+    let url = synapse.server.url();
+    let flags = format!("--homeserver {url} --shared-secret-file secret --agent lead=command:true");
+    let said = team.init(&format!("{flags} --user @aan:localhost")).await.unwrap();
+    assert!(said.contains("knows nothing of @aan:localhost"), "{said}");
+    team.init("--user @ana:localhost").await.unwrap();
+    assert!(kick(&ana, "#agents:localhost", "@lead:localhost").await);
+}
+
+/// A Synapse as it looks with Matrix Authentication Service: it names that, and registers nobody.
+async fn with_delegated_logins(synapse: &Synapse) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (http, behind) =
+        (reqwest::Client::builder().no_proxy().build().unwrap(), synapse.server.url().to_owned());
+    let answer = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
+        if uri.path().ends_with("/auth_metadata") {
+            return (StatusCode::OK, json!({"issuer": "https://auth.test/"}).to_string());
+        }
+        if uri.path().ends_with("/register") {
+            return (StatusCode::NOT_FOUND, json!({"errcode": "M_UNRECOGNIZED"}).to_string());
+        }
+        let request = http.request(method, format!("{behind}{uri}")).headers(headers).body(body);
+        let reply = request.send().await.unwrap();
+        (reply.status(), reply.text().await.unwrap())
+    };
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    url
+}
+
+#[tokio::test]
+async fn where_logins_are_delegated_an_agent_has_a_password_or_a_token_and_is_not_registered() {
+    let team = Team::new();
+    let synapse = synapse(&team, json!({})).await;
+    write(&team.path("secret"), &synapse.secret);
+    let flags = format!(
+        "--homeserver {} --shared-secret-file secret --user @ana:elsewhere.test \
+         --agent lead=command:true --agent other=command:true",
+        with_delegated_logins(&synapse).await
+    );
+    let said = team.init(&flags).await.unwrap_err();
+    assert!(said.contains("mas-cli manage register-user"), "{said}");
+
+    synapse.account("lead", PASSWORD).await.unwrap();
+    write(&team.path("secrets/lead.password"), PASSWORD);
+    write(
+        &team.path("secrets/other.token"),
+        synapse.account("other", PASSWORD).await.unwrap().token(),
+    );
+    let said = team.init(&flags).await.unwrap();
+    assert!(
+        said.contains("@lead:localhost: logs in") && said.contains("@other:localhost: logs in"),
+        "{said}"
+    );
+}
+
+#[tokio::test]
+async fn dev_goes_from_a_clone_to_a_landed_change_with_no_model_and_pushes_nothing() {
+    let mut team = Team::new();
+    // The server is installed with the whole PATH.
+    drop(synapse(&team, json!({})).await);
+    team.hide_coding_agents();
+    commit(&team.path("work"), &[("README", "hello\n")]);
+    git(&team.path(""), &["clone", "--quiet", "work", "clone"]);
+    let port = free_port().unwrap().to_string();
+    let mut dev = team.command(&["dev", "--chat", "--port", &port]);
+    dev.current_dir(team.path("clone")).stdin(Stdio::piped()).stdout(Stdio::piped());
+    // It ends its Synapse when its input ends, which a kill would keep it from.
+    let mut dev = dev.kill_on_drop(false).spawn().unwrap();
+    let (mut keys, mut screen) =
+        (dev.stdin.take().unwrap(), Screen::of(dev.stdout.take().unwrap()));
+    for (shown, typed) in [
+        ("/quit", "@scribe It works\n"),
+        ("!approve", "!approve\n"),
+        ("The note has landed", "/new @lead review the newest commit\n"),
+        ("3 of 3 reviews passed", "/quit\n"),
+    ] {
+        screen.shows(shown).await;
+        keys.write_all(typed.as_bytes()).await.unwrap();
+    }
+    assert!(soon("dev to end", dev.wait()).await.unwrap().success());
+    assert_eq!(read(team.path("clone/NOTES.md")), "- It works\n");
+    assert_eq!(git(&team.path("clone"), &["status", "--porcelain"]), "");
+    let count = |folder| git(&team.path(folder), &["rev-list", "--count", "HEAD"]);
+    assert_eq!([count("clone"), count("work")], ["2\n", "1\n"]);
 }

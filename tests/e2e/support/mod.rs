@@ -3,6 +3,7 @@
 
 mod person;
 mod puppet;
+mod screen;
 mod team;
 
 use std::{path::Path, time::Duration};
@@ -12,6 +13,7 @@ pub use serde_json::{Value, json};
 pub use self::{
     person::{Person, Post},
     puppet::{OnLoad, Puppet, Turn},
+    screen::Screen,
     team::{Team, at_work},
 };
 

@@ -113,6 +113,38 @@ impl Team {
             .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
     }
 
+    /// Runs `init` with these flags, as a shell splits them. Returns what it printed.
+    pub async fn init(&self, flags: &str) -> Result<String, String> {
+        let flags = shell_words::split(flags).unwrap();
+        let output = soon("init", self.command(&["init"]).args(flags).output()).await.unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        if output.status.success() { Ok(said) } else { Err(said) }
+    }
+
+    /// The config on the disk, as the daemon reads it.
+    pub fn written(&self) -> Value {
+        json!(taskloom::Config::load(self.path("taskloom.toml")).unwrap())
+    }
+
+    /// The codes of what `doctor` finds.
+    pub async fn findings(&self) -> Vec<String> {
+        let report = self.json(&["doctor"]).await;
+        let checks = report["checks"].as_array().unwrap();
+        checks.iter().filter_map(|it| it["code"].as_str()).map(String::from).collect()
+    }
+
+    /// Leaves the binary no coding agent to find.
+    pub fn hide_coding_agents(&mut self) {
+        std::fs::create_dir(self.path("bin")).unwrap();
+        for program in ["git", "sh"] {
+            let found = which::which(program).unwrap();
+            std::os::unix::fs::symlink(found, self.path("bin").join(program)).unwrap();
+        }
+        let home = format!("HOME={}", std::env::home_dir().unwrap().display());
+        let path = format!("PATH={}", self.path("bin").display());
+        self.wrapper = ["env", "-i", "RUST_LOG=off", &home, &path].map(String::from).into();
+    }
+
     /// The entries of a task's or a thread's log, each as `kind: text`.
     pub async fn log_of(&self, id: &str) -> Vec<String> {
         let log = self.json(&["log", id]).await;

@@ -126,3 +126,18 @@ fn a_reply_that_names_only_a_person_wakes_nobody_in_any_spelling() {
     team.person("ana").replies(&request, "thanks, and tell bob");
     assert_eq!(team.at_work(), ["lead"]);
 }
+
+#[test]
+fn a_call_to_the_room_wakes_only_an_agent_that_it_names() {
+    let mut team = Team::of(["lead"]).with(|config| {
+        config.rooms.entry("#dev:x".into()).or_default().default_agent = Some("lead".into());
+    });
+    team.person("ana").says("@room lunch");
+    assert!(team.at_work().is_empty());
+    let request = team.person("ana").says("what is for lunch?");
+    team.agent("lead").answers("Soup.");
+    team.person("ana").replies(&request, "@room it is soup");
+    assert!(team.at_work().is_empty());
+    team.person("ana").says("@room look, @lead will order");
+    assert_eq!(team.at_work(), ["lead"]);
+}
