@@ -118,6 +118,9 @@ async fn a_flag_that_cannot_be_carried_out_is_refused_and_changes_nothing() {
         ("--max-cost-per-day 0", "no amount above 0"),
         ("--user ana", "is no user id"),
         ("--workdir other", "a room of its own"),
+        ("--shared-secret-file other/token", "has no homeserver"),
+        ("--agent reviewer=run", "with another program"),
+        ("--agent tests=run:true --check false", "both say what tests is"),
         ("--homeserver localhost", "embedded transport"),
         ("--forge-token-file other/token", "lands on no forge"),
     ] {
@@ -129,6 +132,31 @@ async fn a_flag_that_cannot_be_carried_out_is_refused_and_changes_nothing() {
 }
 
 #[tokio::test]
+async fn every_check_and_reviewer_that_is_asked_for_becomes_a_gate_of_the_right_room() {
+    let mut team = with_a_node_project();
+    team.hide_coding_agents();
+    let gates = async |flags: &str, room: &str| {
+        team.init(flags).await.unwrap();
+        let land = &team.written()["rooms"][room]["land"];
+        json!([land["reviews"], land["checks"]])
+    };
+    let first = gates("--workdir work --agent lint=run:lint --check 'make one'", "#agents:local");
+    assert_eq!(first.await, json!([["whitespace", "credentials", "size"], ["lint", "tests"]]));
+    let with_models = gates("--agent coder=claude --agent reviewer=codex --land", "#agents:local");
+    assert_eq!(with_models.await[0], json!(["whitespace", "credentials", "size", "reviewer"]));
+    assert_eq!(gates("--room two --land", "#two:local").await[1], json!(["tests", "lint"]));
+
+    std::fs::create_dir(team.path("api")).unwrap();
+    commit(&team.path("api"), &[("go.mod", "")]);
+    team.init("--room api --workdir api --agent aaron=claude --agent tests").await.unwrap();
+    assert_eq!(gates("--room api --land", "#api:local").await[1], json!(["tests"]));
+    team.init("--check 'make two'").await.unwrap();
+    let run_in = |room: &str| team.written()["rooms"][room]["agents"]["tests"]["run"].take();
+    assert_eq!(run_in("#agents:local"), json!(["make", "two"]));
+    assert_eq!(run_in("#api:local"), json!(["go", "test", "./..."]));
+}
+
+#[tokio::test]
 async fn a_landing_moves_to_a_forge_with_its_token_and_back() {
     let team = with_a_node_project();
     git(&team.path("work"), &["branch", "--move", "main"]);
@@ -136,6 +164,11 @@ async fn a_landing_moves_to_a_forge_with_its_token_and_back() {
     team.init("--workdir clone --preset claude --land").await.unwrap();
     git(&team.path("clone"), &["remote", "set-url", "origin", "git@git.example.org:team/app.git"]);
     write(&team.path("token"), "\u{feff}s3cret\r\n");
+    let file = team.path("taskloom.toml");
+    write(
+        &file,
+        read(&file).replace("remote = \"origin\"", "# Above.\nremote = \"origin\" # Beside."),
+    );
     team.init("--forge gitea --forge-token-file token").await.unwrap();
     let home = |config: &Value| {
         let land = &config["rooms"]["#agents:local"]["land"];
@@ -146,6 +179,7 @@ async fn a_landing_moves_to_a_forge_with_its_token_and_back() {
     assert_eq!(read(config["forges"]["home"]["token_file"].as_str().unwrap()), "s3cret\n");
     team.init("--forge none").await.unwrap();
     assert_eq!(home(&team.written()), json!(["origin", null]));
+    assert!(read(&file).contains("# Above.\nremote = \"origin\" # Beside."));
 }
 
 #[tokio::test]

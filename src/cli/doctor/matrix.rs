@@ -81,8 +81,8 @@ async fn check_rooms(report: &mut Report, name: &str, agent: &Agent, session: &S
         if matches!(session.is_unremovable(&id).await, Ok(true)) {
             let message = format!("nobody in {room} has more power, so nobody can remove it");
             let fix = format!(
-                "Run `taskloom init --room '{room}'`, which has it give that up. If it created a \
-                 room of version 12, upgrade that room from your own client."
+                "If `init` made that room, run `taskloom init --room '{room}'`. If that does not \
+                 help, upgrade the room from your own client, or make a new one."
             );
             report.warn(name, "agent_unremovable", &message, &fix);
         }

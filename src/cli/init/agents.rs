@@ -1,12 +1,14 @@
 //! Writes the table of each new agent, and brings known ones into the room.
 
-use taskloom::{Agent, Error, Helpers, Result};
+use std::path::Path;
+
+use taskloom::{Agent, Helpers, Result, config::Workspace};
 
 use super::{
     draft::{Draft, list},
     job::Job,
     project,
-    roster::{Program, Roster, Wanted},
+    roster::{Program, Roster, TESTS, Wanted},
 };
 use crate::{
     cli::{invalid, scribe},
@@ -14,6 +16,11 @@ use crate::{
 };
 
 pub const GET_REVIEWED: &str = "Get your work reviewed by another agent before you call it done.";
+
+/// Whether it could write a change to land.
+pub fn is_an_author(agent: &Agent) -> bool {
+    agent.workspace == Workspace::Worktree && agent.run.is_none()
+}
 
 pub fn write(draft: &mut Draft, job: &Job, roster: &Roster) -> Result<()> {
     for wanted in &roster.agents {
@@ -87,7 +94,10 @@ fn write_program(draft: &mut Draft, job: &Job, name: &str, program: &Program) ->
             draft.set(table, "dispatch", list(NAMES))?;
             return Ok("built in".into());
         }
-        Program::BuiltIn | Program::Known => {
+        Program::Known | Program::KnownCheck => {
+            return Err(invalid(format!("There is no agent {name}."), "Give it a program."));
+        }
+        Program::BuiltIn => {
             let words = Helpers::agent_named(name)?.command.unwrap_or_default();
             draft.set(table, "command", list(words))?;
             return Ok("built in".into());
@@ -132,25 +142,41 @@ fn bring_in(
     if joins {
         draft.note(format!("{name} joins {room}."));
     }
+    check_program(name, agent, program)?;
+    let runs_the_tests = *program == Program::UsualTests || (name == TESTS && agent.run.is_some());
+    match program {
+        Program::Run(words) => set_check(draft, job, name, agent, words),
+        _ if runs_the_tests && joins && !job.project.is_at(&agent.workdir) => {
+            set_check(draft, job, name, agent, &usual_tests(job, name)?)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A known agent's other keys may suit only the program that it has.
+fn check_program(name: &str, agent: &Agent, program: &Program) -> Result<()> {
     let is_the_same = match program {
-        Program::Known => true,
+        Program::Known | Program::KnownCheck => true,
         Program::Preset(preset) => agent.preset == Some(*preset),
         Program::Terminal(owner) => agent.terminal.as_ref() == Some(owner),
-        Program::Command(_) | Program::BuiltIn => agent.command.is_some(),
+        Program::Command(words) => {
+            agent.command.as_ref().is_some_and(|it| is_same_command(it, words))
+        }
+        Program::BuiltIn => agent.command.is_some() && !agent.has_a_model(),
         Program::Dispatch => agent.dispatch.is_some(),
-        Program::UsualTests
-            if agent.run.is_some() && joins && !job.project.is_at(&agent.workdir) =>
-        {
-            return set_check(draft, job, name, agent, &usual_tests(job, name)?);
-        }
-        // Whatever it runs, it is the project's check.
-        Program::UsualTests => true,
-        Program::Run(words) if agent.run.is_some() => {
-            return set_check(draft, job, name, agent, words);
-        }
-        Program::Run(_) => false,
+        Program::UsualTests | Program::Run(_) => agent.run.is_some(),
     };
-    if is_the_same { Ok(()) } else { Err(has_another_program(name)) }
+    if is_the_same {
+        return Ok(());
+    }
+    let message = format!("The config has an agent {name} already, with another program.");
+    Err(invalid(message, format!("Choose another name, or write just --agent {name} to keep it.")))
+}
+
+/// The config's has its program's path resolved.
+fn is_same_command(known: &[String], given: &[String]) -> bool {
+    let program = |words: &[String]| Some(Path::new(words.first()?).file_name()?.to_owned());
+    program(known) == program(given) && known.get(1..) == given.get(1..)
 }
 
 /// For this room alone, if the agent has others.
@@ -171,9 +197,4 @@ fn set_check(
         return draft.set(&["agents", name], "run", list(words));
     }
     draft.set(&["rooms", &room, "agents", name], "run", list(words))
-}
-
-fn has_another_program(name: &str) -> Error {
-    let message = format!("The config has an agent {name} already, with another program.");
-    invalid(message, format!("Choose another name, or write just --agent {name} to keep it."))
 }

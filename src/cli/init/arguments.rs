@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
-use taskloom::config::{Preset, Price};
+use taskloom::{
+    Error,
+    config::{Preset, Price},
+};
 
 use super::forge;
-use crate::cli::parse_preset;
+use crate::cli::{invalid, parse_preset};
 
 const EXAMPLES: &str = "Examples:
   taskloom init --homeserver example.org --user @you:example.org \\
@@ -112,6 +115,23 @@ pub struct Team {
     /// repeated
     #[arg(long = "price", value_name = "NAME=INPUT/OUTPUT[/CACHED]", value_parser = parse_price)]
     pub prices: Vec<(String, Price)>,
+}
+
+impl Arguments {
+    /// Without one, these flags would do nothing, and the team could not move there later.
+    pub fn check_homeserver_is_named(&self) -> Result<(), Error> {
+        let files = [
+            &self.ca_file,
+            &self.shared_secret_file,
+            &self.registration_token_file,
+            &self.admin_token_file,
+        ];
+        if self.homeserver.is_some() || files.iter().all(|file| file.is_none()) {
+            return Ok(());
+        }
+        let message = "A flag names a file for the homeserver, and the team has no homeserver.";
+        Err(invalid(message, "Add --homeserver example.org, or leave that flag out."))
+    }
 }
 
 impl Team {

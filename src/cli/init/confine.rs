@@ -37,7 +37,10 @@ pub async fn write(draft: &mut Draft, job: &Job) -> Result<()> {
         draft.note("There is no agent to confine.");
     } else if config.agents.iter().any(adds_an_open_one) {
         let again = job.again_with("--confine");
-        draft.note(format!("To keep agents from your files and the network, {again}."));
+        draft.note(format!(
+            "To keep the agents, and the code that a check runs, from your files and the network, \
+             {again}."
+        ));
     }
     Ok(())
 }

@@ -94,6 +94,25 @@ impl Draft {
         Ok(added)
     }
 
+    /// Sets `key` in place of `old`, whose comments it takes over.
+    pub fn replace(
+        &mut self,
+        path: &[&str],
+        old: &str,
+        key: &str,
+        value: impl Into<Value>,
+    ) -> Result<()> {
+        let table = self.table(path)?;
+        let above = table.key(old).map(|old| old.leaf_decor().clone());
+        if let (Some(above), Some(item)) = (above, table.remove(old)) {
+            table.insert(key, item);
+            if let Some(mut key) = table.key_mut(key) {
+                *key.leaf_decor_mut() = above;
+            }
+        }
+        self.set(path, key, value)
+    }
+
     pub fn remove(&mut self, path: &[&str], key: &str) -> Result<()> {
         self.table(path)?.remove(key);
         Ok(())

@@ -60,14 +60,13 @@ pub fn choose_for_room(draft: &mut Draft, job: &Job) -> Result<()> {
     let had_a_forge = job.known_landing().is_some_and(|land| land.forge.is_some());
     if let Some(place) = &job.forge {
         let name = add(draft, job, place)?;
-        draft.remove(table, "remote")?;
-        draft.set(table, "forge", name)?;
+        draft.replace(table, "remote", "forge", name)?;
         draft
             .note(format!("Each becomes a pull request in {} on {}.", place.repository, place.url));
     } else if had_a_forge && job.arguments.team.forge == Some(Choice::None) {
-        draft.remove(table, "forge")?;
-        if let Some(remote) = remote(job) {
-            draft.set(table, "remote", remote)?;
+        match remote(job) {
+            Some(remote) => draft.replace(table, "forge", "remote", remote)?,
+            None => draft.remove(table, "forge")?,
         }
         draft.note("Changes land without pull requests.");
     }
@@ -78,7 +77,10 @@ pub fn choose_for_room(draft: &mut Draft, job: &Job) -> Result<()> {
 fn add(draft: &mut Draft, job: &Job, Place { kind, url, repository }: &Place) -> Result<String> {
     let forges = job.earlier.as_ref().map(|config| config.forges.clone()).unwrap_or_default();
     let known = forges.iter().find(|(_, it)| it.url == *url && it.repository == *repository);
-    if let Some((name, _)) = known {
+    if let Some((name, known)) = known {
+        if known.kind != *kind {
+            draft.set(&["forges", name], "kind", kind.to_string())?;
+        }
         return Ok(name.clone());
     }
     let (mut name, mut variable) = ("home".to_owned(), "FORGE_TOKEN".to_owned());
@@ -111,14 +113,17 @@ pub fn has_token(job: &Job) -> bool {
 pub fn write_token(draft: &mut Draft, job: &Job) -> Result<()> {
     let in_file = secrets::read_if_named(job.arguments.team.forge_token_file.as_deref())?;
     let Some(token) = in_file.or(job.arguments.forge_token.clone()) else { return Ok(()) };
-    let room = job.room();
-    let Some(name) = draft.config()?.rooms.remove(&room).and_then(|rules| rules.land?.forge) else {
+    let (room, config) = (job.room(), draft.config()?);
+    let name = config.rooms.get(&room).and_then(|rules| rules.land.as_ref()?.forge.as_ref());
+    let Some((name, forge)) = name.and_then(|name| config.forges.get_key_value(name)) else {
         let message = format!("A forge's token is given, and {room} lands on no forge.");
         return Err(invalid(message, "Add --forge KIND, or leave the token out."));
     };
-    let file = format!("secrets/forge-{name}.token");
-    draft.remove(&["forges", &name], "token_env")?;
-    draft.set(&["forges", &name], "token_file", &file)?;
+    // By its repository, since another config in this folder may have a forge of the same name.
+    let place =
+        format!("{}/{}", forge.url.rsplit("://").next().unwrap_or_default(), forge.repository);
+    let file = format!("secrets/{}.token", place.replace(['/', ':'], "+"));
+    draft.replace(&["forges", name], "token_env", "token_file", &file)?;
     draft.note(format!("The forge's token is kept as {file}."));
     draft.keep_secret(file, token);
     Ok(())

@@ -16,13 +16,15 @@ pub struct Job {
     pub project: Project,
     /// The forge that is to get the room's pull requests, if that is news.
     pub forge: Option<Place>,
+    /// The flag's room as it was typed, or else the config's first.
+    pub room_name: Option<String>,
     /// The server's name in the agents' ids.
     pub server: String,
 }
 
 impl Job {
     pub fn room(&self) -> String {
-        room_of(&self.arguments, self.earlier.as_ref(), &self.server)
+        alias(self.room_name.as_deref(), &self.server)
     }
 
     /// The agents that the config had.
@@ -84,11 +86,9 @@ impl Job {
     }
 }
 
-/// The flag's room, or else the config's first.
-pub fn room_of(arguments: &Arguments, earlier: Option<&Config>, server: &str) -> String {
-    let mut agents = earlier.into_iter().flat_map(|config| config.agents.values());
-    let given = arguments.room.as_ref().or_else(|| agents.find_map(|agent| agent.rooms.first()));
-    let room = given.map_or("agents", |room| room.trim());
+/// A room's whole alias, or its id.
+pub fn alias(name: Option<&str>, server: &str) -> String {
+    let room = name.map_or("agents", str::trim);
     if room.starts_with('!') {
         return room.to_owned();
     }

@@ -91,17 +91,24 @@ async fn gather(file: &Path, mut arguments: Arguments) -> Result<Job> {
     } else if asks {
         questions::ask_where(&mut arguments).map_err(unanswered)?;
     }
+    arguments.check_homeserver_is_named()?;
     let server = server_name(earlier.as_ref(), &arguments);
-    let room = job::room_of(&arguments, earlier.as_ref(), &server);
+    let mut room_name = arguments.room.clone();
+    if let (None, Some(earlier)) = (&room_name, &earlier) {
+        let first_room = |agent: &String| earlier.agents.get(agent)?.rooms.first().cloned();
+        room_name = Draft::open(file)?.agents().iter().find_map(first_room);
+    }
+    let room = job::alias(room_name.as_deref(), &server);
     let usual = earlier.as_ref().and_then(|config| job::usual_workdir(config, &room));
     let workdir = arguments.workdir.as_deref().or(usual).unwrap_or(Path::new("."));
-    let stays_local = arguments.is_for_dev && arguments.team.forge.is_none();
+    let stays_local =
+        arguments.is_for_dev && arguments.team.forge.is_none_or(|it| it == forge::Choice::None);
     let project = Project::at(workdir, stays_local).await?;
     if asks {
         questions::ask_team(&mut arguments, &project).map_err(unanswered)?;
     }
 
-    let mut job = Job { arguments, earlier, project, forge: None, server };
+    let mut job = Job { arguments, earlier, project, forge: None, room_name, server };
     job.forge = forge::find(&job).await?;
     if let Some(place) = job.forge.as_ref().filter(|_| asks && !forge::has_token(&job)) {
         job.arguments.forge_token = questions::forge_token(&place.url).map_err(unanswered)?;

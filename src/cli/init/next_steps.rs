@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use serde_json::json;
-use taskloom::{Agent, Config, Error, Result, config::Workspace};
+use taskloom::{Agent, Config, Error, Result};
 use taskloom_runtime::internal::is_claimed;
 
-use super::Done;
+use super::{Done, agents::is_an_author};
 use crate::cli::scribe;
 
 pub fn print(file: &Path, Done { room, has_written }: &Done) -> Result<()> {
@@ -39,10 +39,15 @@ pub fn print(file: &Path, Done { room, has_written }: &Done) -> Result<()> {
 pub fn first_request(config: &Config, room: &str) -> String {
     let lands = config.rooms.get(room).is_some_and(|rules| rules.land.is_some());
     let drawbacks = |(name, agent): &(&String, &Agent)| {
-        let is_author = agent.workspace == Workspace::Worktree && agent.run.is_none();
         let is_elsewhere = !agent.rooms.iter().any(|it| it == room);
         let is_a_person = agent.terminal.is_some();
-        (is_elsewhere, is_a_person, lands && !is_author, !agent.has_a_model(), *name != "lead")
+        (
+            is_elsewhere,
+            is_a_person,
+            lands && !is_an_author(agent),
+            !agent.has_a_model(),
+            *name != "lead",
+        )
     };
     let name = config.agents.iter().min_by_key(drawbacks).map_or("lead", |(name, _)| name);
     if !lands {

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The agent that runs the project's tests, unless a flag names another.
-const TESTS: &str = "tests";
+pub const TESTS: &str = "tests";
 
 pub struct Roster {
     pub agents: Vec<Wanted>,
@@ -26,6 +26,8 @@ pub struct Wanted {
 pub enum Program {
     /// The one that the config has for it.
     Known,
+    /// The same, as a check of the room's landings.
+    KnownCheck,
     Preset(Preset),
     Command(Vec<String>),
     /// A check with the project's usual test command.
@@ -41,7 +43,7 @@ pub enum Program {
 
 impl Program {
     pub fn is_a_check(&self) -> bool {
-        matches!(self, Self::UsualTests | Self::Run(_))
+        matches!(self, Self::KnownCheck | Self::UsualTests | Self::Run(_))
     }
 
     pub fn has_a_model(&self) -> bool {
@@ -68,7 +70,7 @@ impl Roster {
         if roster.lands && !roster.has_a_model(job) && roster.has_built_in_reviewers(job) {
             roster.add(scribe::NAME, Program::BuiltIn);
         }
-        roster.add_tests(job);
+        roster.add_checks(job)?;
         Ok(roster)
     }
 
@@ -95,6 +97,9 @@ impl Roster {
             return Err(wrong("that name is given twice"));
         }
         let program = match program.trim() {
+            "" if self.lands && known.is_some_and(|(_, it)| it.run.is_some()) => {
+                Program::KnownCheck
+            }
             "" if known.is_some() => Program::Known,
             "" => self.next_preset(job).ok_or_else(|| wrong("no coding agent is installed"))?,
             text => parse_program(job, text).map_err(|why| wrong(&why))?,
@@ -137,23 +142,67 @@ impl Roster {
         }
     }
 
-    /// A landing of a model's work gets the project's tests, and `--check` gets them anywhere.
-    fn add_tests(&mut self, job: &Job) {
-        if self.agents.iter().any(|it| it.program.is_a_check()) {
+    /// The checks that no `--agent` names.
+    fn add_checks(&mut self, job: &Job) -> Result<()> {
+        let team = &job.arguments.team;
+        // `dev` lands unasked, and a check runs a model's code with no card.
+        let starts_landing = team.asks_for_landing() && job.known_landing().is_none();
+        match team.check.as_deref().map(str::trim) {
+            Some("") => {}
+            Some(line) => self.add_tests(job, Program::Run(project::command(line)))?,
+            None if starts_landing && self.has_a_model(job) => self.add_usual_tests(job),
+            None => {}
+        }
+        if starts_landing {
+            let rooms = job.earlier.iter().flat_map(|config| config.rooms.values());
+            for name in rooms.flat_map(|rules| &rules.land).flat_map(|land| &land.checks) {
+                if self.is_in_room(job, name) {
+                    self.add_check(name, Program::KnownCheck);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `--check` is for the agent that is named as `run`, or else for the room's tests.
+    fn add_tests(&mut self, job: &Job, program: Program) -> Result<()> {
+        if self.agents.iter().any(|it| it.program == program) {
+            return Ok(());
+        }
+        let runs = |name: &str| job.known_agent(name).is_some_and(|(_, it)| it.run.is_some());
+        let name = match job.known_landing().map(|land| land.checks.as_slice()) {
+            Some([only]) if runs(only) && !runs(TESTS) => only,
+            _ => TESTS,
+        };
+        self.agents.retain(|it| it.name != name || it.program != Program::KnownCheck);
+        self.add_check(name, program);
+        if self.agents.iter().any(|it| it.name == name && it.program != tests(job)) {
+            return Err(invalid(
+                format!("--check and --agent both say what {name} is."),
+                "Give one.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Unless an agent is named as `run`, or the usual command is the one that an agent has.
+    fn add_usual_tests(&mut self, job: &Job) {
+        let usual = Program::Run(project::command(job.project.check));
+        if self.agents.iter().any(|it| it.program == Program::UsualTests || it.program == usual) {
             return;
         }
-        let starts_landing = self.lands && job.known_landing().is_none() && self.has_a_model(job);
-        let has_own_command = job.known_agent(TESTS).is_some_and(|(_, agent)| agent.run.is_some());
-        let program = match job.arguments.team.check.as_deref().map(str::trim) {
-            Some("") => return,
-            Some(check) => Program::Run(project::command(check)),
-            None if !starts_landing => return,
-            None if has_own_command && self.is_in_room(job, TESTS) => Program::UsualTests,
-            None if job.project.check.is_empty() => return,
-            None => Program::UsualTests,
-        };
-        self.agents.retain(|it| it.name != TESTS || it.program != Program::Known);
-        self.add(TESTS, program);
+        let known = job.known_agent(TESTS).map(|(_, agent)| agent);
+        let is_other_kind = known.is_some_and(|agent| agent.run.is_none());
+        if is_other_kind || (known.is_some() && self.is_in_room(job, TESTS)) {
+            self.add_check(TESTS, Program::KnownCheck);
+        } else if !job.project.check.is_empty() {
+            self.add_check(TESTS, Program::UsualTests);
+        }
+    }
+
+    fn add_check(&mut self, name: &str, program: Program) {
+        self.agents.retain(|it| it.name != name || it.program != Program::Known);
+        self.add(name, program);
     }
 
     fn is_in_room(&self, job: &Job, name: &str) -> bool {

@@ -15,7 +15,7 @@ pub fn write_basics(draft: &mut Draft, job: &Job) -> Result<()> {
             draft.set(&["matrix"], "homeserver", homeserver.trim())?;
         }
     }
-    if let Some(file) = arguments.ca_file.as_ref().filter(|_| arguments.homeserver.is_some()) {
+    if let Some(file) = &arguments.ca_file {
         let file = std::path::absolute(file).map_err(|error| Error::io(file.display(), error))?;
         draft.set(&["matrix"], "ca_file", file.to_string_lossy().as_ref())?;
     }

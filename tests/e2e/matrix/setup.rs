@@ -118,10 +118,21 @@ async fn a_mistyped_person_does_not_get_the_room_and_the_right_one_then_does() {
     let ana = synapse.account("ana", PASSWORD).await.unwrap();
     let url = synapse.server.url();
     let flags = format!("--homeserver {url} --shared-secret-file secret --agent lead=command:true");
-    let said = team.init(&format!("{flags} --user @aan:localhost")).await.unwrap();
+    let said = team.init(&format!("{flags} --user @aan:localhost,@ana:loclahost")).await.unwrap();
     assert!(said.contains("knows nothing of @aan:localhost"), "{said}");
     team.init("--user @ana:localhost").await.unwrap();
     assert!(kick(&ana, "#agents:localhost", "@lead:localhost").await);
+
+    // The powers in a person's own room stay as they have set them.
+    let lead = "@lead:localhost".into();
+    let own = ana.create_room_to_hand_over("own", false).await.unwrap();
+    let path = format!("/_matrix/client/v3/rooms/{own}/state/m.room.power_levels");
+    let levels = json!({"users": {"@ana:localhost": 100, "@lead:localhost": 100}});
+    ana.call("PUT", &path, Some(levels.clone())).await.unwrap();
+    ana.invite(&own, &lead).await.unwrap();
+    team.init("--room own").await.unwrap();
+    assert_eq!(ana.call("GET", &path, None).await.unwrap(), levels);
+    assert!(ana.members(&own).await.unwrap().contains(&lead));
 }
 
 /// A Synapse as it looks with Matrix Authentication Service: it names that, and registers nobody.

@@ -19,6 +19,13 @@ impl Session {
         self.create(name, encrypted, request).await
     }
 
+    /// False also where the server does not say who has: that takes Matrix 1.16.
+    pub async fn has_created(&self, room: &RoomId) -> Result<bool> {
+        let room = escape(room.as_str());
+        let path = format!("{CLIENT}/rooms/{room}/state/m.room.create/?format=event");
+        Ok(self.call("GET", &path, None).await?["sender"] == self.user.as_str())
+    }
+
     /// Whether this account has power in a room and nobody has more, so that nobody can remove it.
     pub async fn is_unremovable(&self, room: &RoomId) -> Result<bool> {
         if let Some(creators) = self.lasting_creators(room).await? {

@@ -12,6 +12,9 @@ use crate::cli::invalid;
 const ADMINISTRATOR: i64 = 100;
 const MODERATOR: i64 = 50;
 
+/// Each with their power level in a room that `init` makes.
+type People = Vec<(UserId, i64)>;
+
 pub async fn set_up(
     config: &Config,
     agents: &[Session],
@@ -20,21 +23,28 @@ pub async fn set_up(
 ) -> Result<()> {
     let Some(first) = agents.first() else { return Ok(()) };
     let people = people(config);
-    let id = match first.resolve(room).await? {
-        Some(id) => id,
+    let known = first.resolve(room).await?;
+    let id = match &known {
+        Some(id) => id.clone(),
         None => create(first, room, encrypted).await?,
     };
-    gather(agents, &people, &id, room).await;
+    let people = gather(agents, people, &id, room).await;
+    if known.is_none() {
+        hand_over(first, &people, &id, room).await;
+        return Ok(());
+    }
+    // An earlier run may have left a room so. One that a person has made is theirs to order.
     for agent in agents {
-        if matches!(agent.is_unremovable(&id).await, Ok(true)) {
+        let is_creator = matches!(agent.has_created(&id).await, Ok(true));
+        if is_creator && matches!(agent.is_unremovable(&id).await, Ok(true)) {
             hand_over(agent, &people, &id, room).await;
         }
     }
     Ok(())
 }
 
-/// Those whom the config names by id, each with their power level in a room that `init` made.
-fn people(config: &Config) -> Vec<(UserId, i64)> {
+/// Those whom the config names by id.
+fn people(config: &Config) -> People {
     let Some(access) = &config.access else { return Vec::new() };
     let approvers = access.approvers.as_ref().unwrap_or(&access.users);
     let others = access.users.iter().filter(|user| !approvers.contains(user));
@@ -65,7 +75,8 @@ async fn create(creator: &Session, alias: &str, encrypted: bool) -> Result<RoomI
     Ok(id)
 }
 
-async fn gather(agents: &[Session], people: &[(UserId, i64)], id: &RoomId, room: &str) {
+/// Returns the people who are in the room, or invited.
+async fn gather(agents: &[Session], mut people: People, id: &RoomId, room: &str) -> People {
     // Only an agent that is inside can list the members, and invite.
     let mut members = Vec::new();
     for host in agents {
@@ -74,10 +85,13 @@ async fn gather(agents: &[Session], people: &[(UserId, i64)], id: &RoomId, room:
         for user in agents.iter().map(Session::user).filter(|user| !members.contains(user)) {
             patiently(async || host.invite(id, user).await).await.ok();
         }
-        for (user, _) in people.iter().filter(|(user, _)| !members.contains(user)) {
+        for (user, _) in people.clone().iter().filter(|(user, _)| !members.contains(user)) {
             match patiently(async || host.invite(id, user).await).await {
                 Ok(()) => out!("Invited {user}."),
-                Err(error) => out!("{user} can't be invited: {error}"),
+                Err(error) => {
+                    out!("{user} can't be invited: {error}");
+                    people.retain(|(other, _)| other != user);
+                }
             }
         }
         break;
@@ -87,10 +101,11 @@ async fn gather(agents: &[Session], people: &[(UserId, i64)], id: &RoomId, room:
             out!("Invite {} to {room}: it joins by itself then.", agent.user());
         }
     }
+    people
 }
 
 /// A mistyped id must not leave the room with an administrator who does not exist.
-async fn hand_over(agent: &Session, people: &[(UserId, i64)], id: &RoomId, room: &str) {
+async fn hand_over(agent: &Session, people: &People, id: &RoomId, room: &str) {
     let members = agent.members(id).await.unwrap_or_default();
     let mut heirs = Vec::new();
     for (user, level) in people {
