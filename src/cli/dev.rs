@@ -3,17 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use taskloom::{
-    Config, Error, Result,
+    Code, Config, Error, Result,
     synapse::Synapse,
     transports::{Credential, Login, Transport, matrix::Matrix},
 };
-use taskloom_runtime::internal::disk;
+use taskloom_runtime::internal::{disk, is_claimed};
 
 use super::{
     chat::{self, Person},
     init, run,
 };
 
+const FOLDER: &str = ".taskloom-dev";
 const YOU: &str = "@you:localhost";
 const ROOM: &str = "#agents:localhost";
 
@@ -26,7 +27,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
     /// Where the server, the config and the store are kept
-    #[arg(long, value_name = "DIR", default_value = ".taskloom-dev")]
+    #[arg(long, value_name = "DIR", default_value = FOLDER)]
     dir: PathBuf,
     /// The server's port on 127.0.0.1
     #[arg(long, default_value_t = 8008)]
@@ -40,6 +41,11 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         .map_err(|error| Error::io(arguments.dir.display(), error))?;
     disk::make_untracked_folder(&dir)?;
     let file = dir.join("taskloom.toml");
+    if Config::load(&file).is_ok_and(|config| is_claimed(&config)) {
+        let message = format!("The team in {} is running already.", dir.display());
+        let fix = "Stop it first, or start another with --dir DIR --port PORT.";
+        return Err(Error::new(Code::AlreadyRunning, message, fix));
+    }
     let password_file = dir.join("password");
     let password = std::fs::read_to_string(&password_file)
         .unwrap_or_else(|_| format!("{:.12}", uuid::Uuid::new_v4().simple().to_string()));
@@ -55,6 +61,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     out!("  user        {YOU}");
     out!("  password    {password}");
     out!("Other commands reach this team with --config {}. Ctrl-C stops it.", file.display());
+    if config.rooms.get(ROOM).is_none_or(|rules| rules.land.is_none()) {
+        out!("No change can land. In a git repository that is on a branch, start dev with --land.");
+    }
     out!("Once it is ready, write in {ROOM}: {}\n", init::first_request(&config, ROOM));
     if !chats {
         return run::run(config).await;
@@ -63,6 +72,16 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let you = client.connect(&Login::new(YOU, Credential::Password(password))).await?;
     let chat = chat::open(&config, Person::LoggedIn(YOU.into(), you), ROOM.into());
     run::run_beside(config.clone(), chat).await
+}
+
+/// Points a command that has found no config to that of a team in this folder.
+pub fn with_hint(error: Error, file: &Path) -> Error {
+    let own = Path::new(FOLDER).join("taskloom.toml");
+    if file.exists() || !own.exists() {
+        return error;
+    }
+    let fix = format!("For the team of `dev`, add --config {}.", own.display());
+    Error::new(error.code, error.message, fix)
 }
 
 /// Starts the server in `dir`, with the person's account and the team of the config `file`.

@@ -183,7 +183,12 @@ fn start_logging(arguments: &Arguments) {
 }
 
 async fn dispatch(Arguments { config: file, command, .. }: Arguments) -> Result<ExitCode> {
-    let config = || Config::load(&file).or_else(|error| last_known(&file).ok_or(error));
+    let config = || {
+        let loaded = Config::load(&file).or_else(|error| last_known(&file).ok_or(error));
+        #[cfg(feature = "matrix")]
+        let loaded = loaded.map_err(|error| dev::with_hint(error, &file));
+        loaded
+    };
     match command {
         Command::Demo(arguments) => return demo::run(arguments).await,
         Command::Doctor(format) => return doctor::run(&file, format.json).await,

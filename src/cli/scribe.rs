@@ -8,6 +8,7 @@ use taskloom::{Helpers, LandingStatus, Turn};
 
 pub const NAME: &str = "scribe";
 pub const FILE: &str = "NOTES.md";
+const TITLE_CHARACTERS: usize = 60;
 
 type Failure = Box<dyn Error + Send + Sync>;
 
@@ -26,7 +27,11 @@ async fn play(turn: Turn) -> Result<String, Failure> {
         return Ok(format!("Write a note after my name, and I add it to {FILE} and land that."));
     };
     append(&turn.workdir().join(FILE), note)?;
-    land(&turn, &format!("Add a note: {first_line:.50}")).await
+    // Cut short, a credential in it would not be recognised and masked.
+    if first_line.chars().count() > TITLE_CHARACTERS {
+        return land(&turn, "Add a note").await;
+    }
+    land(&turn, &format!("Add a note: {first_line}")).await
 }
 
 /// Returns the turn's text.

@@ -4,8 +4,12 @@ use std::collections::HashMap;
 
 use console::style;
 use taskloom::transports::{Content, Event, EventId, Message, RoomId};
+use taskloom_runtime::internal::pattern;
 
 use super::printable;
+
+/// One that is in no code span. A terminal can't follow it, so only its words are shown.
+const LINK_TO_EVENT: &str = r"(?m)^([^`\n]*)\[([^\]`\n]*)\]\(https://matrix\.to/#/[^)\s]*\)";
 
 #[derive(Default)]
 pub struct Timeline {
@@ -60,8 +64,12 @@ fn print(number: usize, event: &Event, message: &Message, text: &str) {
     }
     let mut text = printable(&text);
     // In a card, every character of a command counts.
+    let is_of_landing = message.mark.as_ref().is_some_and(|mark| mark["landing_id"].is_string());
     if message.kind() != Some("approval") {
         text = text.replace("**", "");
+    }
+    if message.kind() != Some("approval") || is_of_landing {
+        text = pattern(LINK_TO_EVENT).replace_all(&text, "$1$2").into_owned();
     }
     let text = if message.notice { style(text).dim() } else { style(text) };
     out!("{} {}: {text}", style(label).cyan(), style(sender).bold());

@@ -157,6 +157,13 @@ async fn every_check_and_reviewer_that_is_asked_for_becomes_a_gate_of_the_right_
 }
 
 #[tokio::test]
+async fn the_first_request_is_for_the_agent_that_writes() {
+    let team = with_a_node_project();
+    let said = team.init("--workdir work --agent writer=claude --agent critic=codex --land").await;
+    assert!(said.unwrap().contains("Then write: @writer fix"));
+}
+
+#[tokio::test]
 async fn a_landing_moves_to_a_forge_with_its_token_and_back() {
     let team = with_a_node_project();
     git(&team.path("work"), &["branch", "--move", "main"]);

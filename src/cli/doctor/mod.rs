@@ -83,7 +83,7 @@ fn check_sandboxes(report: &mut Report, config: &Config) {
     let exposed: Vec<_> = config
         .agents
         .iter()
-        .filter(|(_, agent)| !agent.is_sandboxed() && agent.dispatch.is_none())
+        .filter(|(_, agent)| !agent.is_sandboxed() && (agent.has_a_model() || agent.run.is_some()))
         .filter(|(_, agent)| agent.terminal.is_none())
         .map(|(name, _)| name.as_str())
         .collect();

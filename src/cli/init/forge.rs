@@ -37,7 +37,7 @@ pub async fn find(job: &Job) -> Result<Option<Place>> {
         }
     };
     let Some(place) = address(job).await.and_then(|address| address.on(kind)) else {
-        let message = "--forge needs a remote on that forge, and the branch has none.";
+        let message = "--forge needs the branch to have a remote, with an address on that forge.";
         return Err(invalid(message, "Work in a clone of the forge's repository."));
     };
     Ok(Some(place))

@@ -13,7 +13,7 @@ use super::{
 use crate::{cli::invalid, reviewers::NAMES};
 
 /// Each holder of this role reviews every landing.
-const REVIEWER: &str = "reviewer";
+pub const REVIEWER: &str = "reviewer";
 
 pub fn write(draft: &mut Draft, job: &Job, roster: &Roster) -> Result<()> {
     let (room, config) = (job.room(), draft.config()?);

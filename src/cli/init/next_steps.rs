@@ -6,7 +6,7 @@ use serde_json::json;
 use taskloom::{Agent, Config, Error, Result};
 use taskloom_runtime::internal::is_claimed;
 
-use super::{Done, agents::is_an_author};
+use super::{Done, agents::is_an_author, landing::REVIEWER};
 use crate::cli::scribe;
 
 pub fn print(file: &Path, Done { room, has_written }: &Done) -> Result<()> {
@@ -37,17 +37,15 @@ pub fn print(file: &Path, Done { room, has_written }: &Done) -> Result<()> {
 
 /// What a newcomer can write in this room.
 pub fn first_request(config: &Config, room: &str) -> String {
-    let lands = config.rooms.get(room).is_some_and(|rules| rules.land.is_some());
+    let land = config.rooms.get(room).and_then(|rules| rules.land.as_ref());
+    let lands = land.is_some();
     let drawbacks = |(name, agent): &(&String, &Agent)| {
         let is_elsewhere = !agent.rooms.iter().any(|it| it == room);
-        let is_a_person = agent.terminal.is_some();
-        (
-            is_elsewhere,
-            is_a_person,
-            lands && !is_an_author(agent),
-            !agent.has_a_model(),
-            *name != "lead",
-        )
+        let is_unfit = agent.terminal.is_some() || (lands && !is_an_author(agent));
+        let reviews = agent.roles.iter().any(|role| role == REVIEWER)
+            || *name == REVIEWER
+            || land.is_some_and(|land| land.reviews.contains(name));
+        (is_elsewhere, is_unfit, !agent.has_a_model(), *name != "lead", reviews)
     };
     let name = config.agents.iter().min_by_key(drawbacks).map_or("lead", |(name, _)| name);
     if !lands {

@@ -1,6 +1,6 @@
 //! Writes what a flag says as it is: the homeserver, the people, the limits, and agents' traits.
 
-use taskloom::{Config, Error, Result};
+use taskloom::{Config, Result};
 use toml_edit::InlineTable;
 
 use super::{draft::Draft, job::Job};
@@ -16,7 +16,9 @@ pub fn write_basics(draft: &mut Draft, job: &Job) -> Result<()> {
         }
     }
     if let Some(file) = &arguments.ca_file {
-        let file = std::path::absolute(file).map_err(|error| Error::io(file.display(), error))?;
+        let missing =
+            |error| invalid(format!("{}: {error}.", file.display()), "Correct --ca-file.");
+        let file = file.metadata().and_then(|_| std::path::absolute(file)).map_err(missing)?;
         draft.set(&["matrix"], "ca_file", file.to_string_lossy().as_ref())?;
     }
     write_people(draft, job)?;

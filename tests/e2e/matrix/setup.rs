@@ -45,7 +45,7 @@ async fn init_makes_a_team_that_reviews_under_default_rate_limits() {
         team.path("secrets/lead.password").metadata().unwrap().permissions().mode() & 0o777,
         0o600
     );
-    assert_eq!(team.findings().await, ["rate_limits_unknown", "no_sandbox"]);
+    assert_eq!(team.findings().await, ["rate_limits_unknown"]);
 
     let mut daemon = team.command(&["run"]).stdout(Stdio::piped()).spawn().unwrap();
     soon("ready", tokio::io::AsyncReadExt::read_u8(daemon.stdout.as_mut().unwrap())).await.unwrap();
@@ -66,7 +66,7 @@ async fn init_makes_a_team_that_reviews_under_default_rate_limits() {
         .await
         .unwrap();
     assert_eq!(limit["messages_per_second"], 0);
-    assert_eq!(team.findings().await, ["no_sandbox"]);
+    assert_eq!(team.findings().await, [""; 0]);
     team.daemon = Some(daemon);
 }
 
@@ -204,6 +204,10 @@ async fn dev_goes_from_a_clone_to_a_landed_change_with_no_model_and_pushes_nothi
         ("3 of 3 reviews passed", "/quit\n"),
     ] {
         screen.shows(shown).await;
+        if shown == "!approve" {
+            let second = team.cli(&["dev", "--dir", "clone/.taskloom-dev", "--port", "1"]).await;
+            assert!(String::from_utf8_lossy(&second.stderr).contains("already_running"));
+        }
         keys.write_all(typed.as_bytes()).await.unwrap();
     }
     assert!(soon("dev to end", dev.wait()).await.unwrap().success());

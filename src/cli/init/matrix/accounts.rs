@@ -80,6 +80,9 @@ impl Homeserver {
             }
             return Ok(None);
         };
+        if self.is_logged_in(name, agent).await {
+            return Ok(None);
+        }
         if !file.exists() {
             secrets::save(file, &uuid::Uuid::new_v4().simple().to_string())?;
         }
@@ -94,6 +97,12 @@ impl Homeserver {
         self.matrix.adopt(session)?;
         self.registered.insert(user.clone());
         Ok(Some(user))
+    }
+
+    /// As an earlier run or the daemon has left it.
+    async fn is_logged_in(&self, name: &str, agent: &Agent) -> bool {
+        let Ok(login) = agent.login(name) else { return false };
+        self.matrix.has_device(&login.user) && self.matrix.session(&login).await.is_ok()
     }
 
     fn ask_for_password(&self, account: &str, file: &Path) -> Result<()> {

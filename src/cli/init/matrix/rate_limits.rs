@@ -1,7 +1,7 @@
 //! Lifts the agents' rate limits, where a flag gives the right to.
 
 use taskloom::{
-    Result,
+    Error, Result,
     transports::{
         UserId,
         matrix::{Registration, Session},
@@ -17,8 +17,16 @@ impl Homeserver {
             self.registered.contains(user) || !self.matrix.has_lifted_rate_limit(user)
         };
         if let Some(token) = &self.admin_token {
-            let admin = self.matrix.server().await?.token_login(token).await?;
-            return self.lift_as(&admin, agents).await;
+            let lifting = async {
+                let admin = self.matrix.server().await?.token_login(token).await?;
+                self.lift_as(&admin, agents).await
+            };
+            return lifting.await.map_err(|error| {
+                let message = format!("The rate limits can't be lifted: {}", error.message);
+                let fix =
+                    "Check that --admin-token-file has the token of an admin of this Synapse.";
+                Error::new(error.code, message, fix)
+            });
         }
         if !agents.iter().any(is_limited) {
             return Ok(());
