@@ -157,10 +157,13 @@ async fn every_check_and_reviewer_that_is_asked_for_becomes_a_gate_of_the_right_
 }
 
 #[tokio::test]
-async fn the_first_request_is_for_the_agent_that_writes() {
-    let team = with_a_node_project();
-    let said = team.init("--workdir work --agent writer=claude --agent critic=codex --land").await;
-    assert!(said.unwrap().contains("Then write: @writer fix"));
+async fn the_first_request_is_for_the_agent_that_writes_and_another_reviews() {
+    for (first, second, writer) in [("writer", "critic", "writer"), ("critic", "lead", "lead")] {
+        let team = with_a_node_project();
+        let flags = format!("--workdir work --agent {first}=claude --agent {second}=codex --land");
+        assert!(team.init(&flags).await.unwrap().contains(&format!("Then write: @{writer} fix")));
+        assert_eq!(team.written()["rooms"]["#agents:local"]["land"]["reviews"], json!(["critic"]));
+    }
 }
 
 #[tokio::test]

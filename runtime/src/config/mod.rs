@@ -334,3 +334,21 @@ pub(crate) struct SandboxedFolder<'a> {
     pub folder: PathBuf,
     pub is_workdir: bool,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_settings_folder_that_env_gives_a_sandboxed_agent_counts_as_that_agents() {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path().canonicalize().unwrap();
+        for variable in ["HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"] {
+            let mut agent = Agent::preset(Preset::Codex).confined(Confine::default());
+            agent.env.insert(variable.into(), folder.display().to_string());
+            let mut config = Config::default();
+            config.agents.insert("lead".into(), agent);
+            assert!(config.sandboxed_folders().iter().any(|it| it.folder == folder), "{variable}");
+        }
+    }
+}

@@ -113,10 +113,12 @@ fn reviews(job: &Job, config: &Config, authors: &[String]) -> Vec<String> {
     if config.agents.keys().any(|name| has_the_role(name)) {
         return by_role;
     }
-    // The first author is taken to write the changes, and can't review its own.
-    let with_a_model = |name: &&String| member(name).is_some_and(Agent::has_a_model);
-    if let Some(second) = authors.iter().filter(with_a_model).nth(1) {
-        return vec![authors.iter().find(|name| *name == REVIEWER).unwrap_or(second).clone()];
+    // `lead`, or else the first, is taken to write the changes, and can't review its own.
+    let mut coders = authors.to_vec();
+    coders.retain(|name| member(name).is_some_and(Agent::has_a_model));
+    coders.sort_by_key(|name| (name != "lead", name == REVIEWER));
+    if let [_writer, second, ..] = coders.as_slice() {
+        return vec![coders.iter().find(|name| *name == REVIEWER).unwrap_or(second).clone()];
     }
     NAMES.into_iter().filter(|name| member(name).is_some()).map(String::from).collect()
 }
