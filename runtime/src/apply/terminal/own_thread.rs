@@ -5,14 +5,14 @@ use taskloom_transports::RoomId;
 
 use crate::{
     Result,
-    apply::{budgets, terminal::seat::own_seat, tx::Tx},
+    apply::{budgets, tx::Tx},
     model::*,
     render::terminal,
 };
 
 /// Gives the session a new thread in `room`, which nobody sees yet.
 pub fn open(tx: &mut Tx<'_>, agent: &str, session: SpawnId, room: RoomId) -> Result<()> {
-    let seat = own_seat(tx, agent, session)?;
+    let seat = tx.seat(agent, session)?;
     if let Some(earlier) = &seat.own_thread
         && tx.db.find::<Thread>(earlier)?.is_some_and(|thread| thread.room == room)
     {

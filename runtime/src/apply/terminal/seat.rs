@@ -111,10 +111,6 @@ fn time_in_turn(tx: &Tx<'_>, actor: &Actor) -> Duration {
     actor.state.turn.as_ref().map(|turn| tx.now.since(turn.began)).unwrap_or_default()
 }
 
-pub fn own_seat(tx: &Tx<'_>, agent: &str, session: SpawnId) -> Result<Seat> {
-    tx.db.seat_of(agent, session)?.ok_or_else(terminal::not_connected)
-}
-
 fn receipt_key(agent: &str, turn: &TurnId) -> receipts::Key {
     receipts::Key { id: format!("read {agent} {turn}"), digest: String::new() }
 }
@@ -122,7 +118,7 @@ fn receipt_key(agent: &str, turn: &TurnId) -> receipts::Key {
 /// The session is about to get `given` for this attempt. False if it must not.
 pub fn read(tx: &mut Tx<'_>, turn: ReadTurn, new: NewSession, given: &Value) -> Result<bool> {
     let key = turn.actor.clone();
-    let seat = own_seat(tx, &key.agent, new.process.spawn)?;
+    let seat = tx.seat(&key.agent, new.process.spawn)?;
     if !begin::session_ready(tx, &key, &turn.run, new)? {
         return Ok(false);
     }
@@ -137,7 +133,7 @@ pub fn read(tx: &mut Tx<'_>, turn: ReadTurn, new: NewSession, given: &Value) -> 
 
 /// The session lets go of what a stop or an interruption has ended: its turn, or its own thread.
 pub fn move_on(tx: &mut Tx<'_>, agent: &str, session: SpawnId) -> Result<()> {
-    let mut seat = own_seat(tx, agent, session)?;
+    let mut seat = tx.seat(agent, session)?;
     if let Some(turn) = &seat.turn
         && !tx.db.still_runs(turn)?
     {
@@ -156,7 +152,7 @@ pub fn end_turn(
     id: &TurnId,
     text: String,
 ) -> Result<bool> {
-    let mut seat = own_seat(tx, agent, session)?;
+    let mut seat = tx.seat(agent, session)?;
     let Some(turn) = seat.turn.take_if(|turn| turn.id == *id) else {
         return if has_ended(tx, agent, id)? { Ok(false) } else { Err(terminal::not_your_turn()) };
     };

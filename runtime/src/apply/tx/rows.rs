@@ -1,7 +1,8 @@
-//! Reads and writes threads, rooms, actors and tasks.
+//! Reads and writes threads, rooms, actors, tasks and seats.
 
 use std::{borrow::Cow, path::PathBuf};
 
+use taskloom_context_mcp::SpawnId;
 use taskloom_transports::{RoomId, UserId};
 
 use super::{Stale, Tx, touched::Row};
@@ -10,6 +11,7 @@ use crate::{
     config::Agent,
     decide::task::{self, Move},
     model::*,
+    render::terminal::not_connected,
 };
 
 impl<'a> Tx<'a> {
@@ -21,6 +23,11 @@ impl<'a> Tx<'a> {
     pub fn remove(&mut self, row: &impl Row) -> Result<()> {
         row.touch(self.db, &mut self.touched)?;
         self.db.remove(row)
+    }
+
+    /// Fails unless this terminal session has its agent.
+    pub fn seat(&self, agent: &str, session: SpawnId) -> Result<Seat> {
+        self.db.seat_of(agent, session)?.ok_or_else(not_connected)
     }
 
     /// For what depends on more than rows: on the config, or on an account.

@@ -1,4 +1,4 @@
-//! Creates the room, gets its agents in and its people invited, and leaves it in the people's hands.
+//! Creates the room, gets its agents in and its people invited, and hands it to the people.
 
 use taskloom::{
     Code, Config, Error, Result,
