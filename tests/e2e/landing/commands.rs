@@ -36,7 +36,7 @@ async fn init_offers_landing_with_the_projects_test_command() {
     assert!(text(&first.stdout).contains("land on origin/trunk, run init again with --land"));
 
     assert!(team.cli(&["init", "--land"]).await.status.success());
-    let config = json!(taskloom::Config::load(team.path("taskloom.toml")).unwrap());
+    let config = team.written();
     let land = &config["rooms"]["#agents:local"]["land"];
     let written =
         json!([land["remote"], land["into"], land["reviews"], land["checks"], land["approval"]]);

@@ -2,10 +2,7 @@
 
 use std::{os::unix::fs::PermissionsExt, process::Stdio};
 
-use axum::{
-    body::Bytes,
-    http::{HeaderMap, Method, StatusCode, Uri},
-};
+use axum::http::StatusCode;
 use tokio::io::AsyncWriteExt;
 
 use super::*;
@@ -137,23 +134,12 @@ async fn a_mistyped_person_does_not_get_the_room_and_the_right_one_then_does() {
 
 /// A Synapse as it looks with Matrix Authentication Service: it names that, and registers nobody.
 async fn with_delegated_logins(synapse: &Synapse) -> String {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    let (http, behind) =
-        (reqwest::Client::builder().no_proxy().build().unwrap(), synapse.server.url().to_owned());
-    let answer = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
-        if uri.path().ends_with("/auth_metadata") {
-            return (StatusCode::OK, json!({"issuer": "https://auth.test/"}).to_string());
-        }
-        if uri.path().ends_with("/register") {
-            return (StatusCode::NOT_FOUND, json!({"errcode": "M_UNRECOGNIZED"}).to_string());
-        }
-        let request = http.request(method, format!("{behind}{uri}")).headers(headers).body(body);
-        let reply = request.send().await.unwrap();
-        (reply.status(), reply.text().await.unwrap())
-    };
-    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
-    url
+    let relay = Relay::to(synapse.server.url()).await;
+    relay.state.lock().unwrap().own_replies = vec![
+        ("/auth_metadata", StatusCode::OK, json!({"issuer": "https://auth.test/"}).to_string()),
+        ("/register", StatusCode::NOT_FOUND, json!({"errcode": "M_UNRECOGNIZED"}).to_string()),
+    ];
+    relay.url.clone()
 }
 
 #[tokio::test]

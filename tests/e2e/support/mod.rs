@@ -3,6 +3,7 @@
 
 mod person;
 mod puppet;
+mod relay;
 mod screen;
 mod team;
 
@@ -13,6 +14,7 @@ pub use serde_json::{Value, json};
 pub use self::{
     person::{Person, Post},
     puppet::{OnLoad, Puppet, Turn},
+    relay::Relay,
     screen::Screen,
     team::{Team, at_work},
 };

@@ -143,6 +143,9 @@ impl Team {
         let home = format!("HOME={}", std::env::home_dir().unwrap().display());
         let path = format!("PATH={}", self.path("bin").display());
         self.wrapper = ["env", "-i", "RUST_LOG=off", &home, &path].map(String::from).into();
+        // `dev` must find the Synapse that the tests have installed.
+        let cache = std::env::var("XDG_CACHE_HOME").map(|it| format!("XDG_CACHE_HOME={it}"));
+        self.wrapper.extend(cache);
     }
 
     /// The entries of a task's or a thread's log, each as `kind: text`.

@@ -4,17 +4,13 @@ mod merging;
 mod proposing;
 #[path = "../../../../forges/tests/conformance/real_gitea.rs"]
 mod real_gitea;
-mod relay;
 mod repository;
 mod reviewing;
 mod setup;
 
 use std::sync::Arc;
 
-use self::{
-    real_gitea::{Gitea, Repository, SCOPES, User},
-    relay::Relay,
-};
+use self::real_gitea::{Gitea, Repository, SCOPES, User};
 use super::*;
 
 /// The daemon is the user `bot`, and reaches its repository through `network`.

@@ -12,7 +12,7 @@ async fn init_recognises_the_forge_and_doctor_tries_its_token() {
     site.repository.clone_to(&team.path("work"));
     let init = ["init", "--yes", "--land", "--preset", "claude", "--workdir", "work"];
     assert!(team.cli(&init).await.status.success());
-    let written = json!(Config::load(team.path("taskloom.toml")).unwrap());
+    let written = team.written();
     let (forge, land) = (&written["forges"]["home"], &written["rooms"]["#agents:local"]["land"]);
     assert_eq!(
         json!([forge["kind"], forge["url"], forge["repository"], land["forge"], land["remote"]]),

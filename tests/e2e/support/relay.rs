@@ -1,4 +1,4 @@
-//! Passes HTTP on to a forge, git's too, and can lose a reply.
+//! Passes HTTP on to a server, git's too. It can lose a reply, and give one of its own.
 
 use std::sync::{Arc, Mutex};
 
@@ -19,20 +19,22 @@ pub struct State {
     pub is_down: bool,
     /// A POST whose path ends so is carried out, its reply is lost, and then all is down.
     pub cut_after: Option<&'static str>,
+    /// A request whose path ends so gets this status and body, and is not passed on.
+    pub own_replies: Vec<(&'static str, StatusCode, String)>,
     /// As `GET /path`.
     pub seen: Vec<String>,
 }
 
 impl Relay {
-    pub async fn to(forge: &str) -> Arc<Self> {
+    pub async fn to(server: &str) -> Arc<Self> {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let relay = Arc::new(Self { url, ..Self::default() });
         let http = reqwest::Client::builder().no_proxy().build().unwrap();
-        let (shared, forge) = (relay.clone(), forge.to_owned());
+        let (shared, server) = (relay.clone(), server.to_owned());
         let pass_on = async move |method: Method, uri: Uri, mut headers: HeaderMap, body: Bytes| {
             headers.remove("transfer-encoding");
-            let request = http.request(method.clone(), format!("{forge}{uri}"));
+            let request = http.request(method.clone(), format!("{server}{uri}"));
             shared
                 .answer(format!("{method} {}", uri.path()), request.headers(headers).body(body))
                 .await
@@ -46,6 +48,10 @@ impl Relay {
             let mut state = self.state.lock().unwrap();
             if state.is_down {
                 return StatusCode::BAD_GATEWAY.into_response();
+            }
+            let own = state.own_replies.iter().find(|(end, ..)| line.ends_with(end));
+            if let Some((_, status, body)) = own {
+                return (*status, body.clone()).into_response();
             }
             let is_it = |end: &mut &str| line.starts_with("POST") && line.ends_with(*end);
             state.is_down = state.cut_after.take_if(is_it).is_some();
