@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use super::{Handle, start::Background};
 use crate::{
-    Result,
     apply::Input,
     hub::{Health, Hub, is_in_a_turn},
-    model::Actor,
-    store::Db,
+    model::{Actor, Seats},
 };
 
 /// How long the outbox may go on after the turns have ended.
@@ -62,15 +60,11 @@ impl Handle {
     }
 }
 
-/// The actors whose process is in a turn. That of a terminal session may last all day, and outlives
-/// the daemon.
-pub(super) fn in_a_turn(db: Db<'_>) -> Result<Vec<Actor>> {
-    let mut actors = db.busy_actors()?;
-    actors.retain(|actor| actor.state.run().is_some());
-    for seat in db.seats()?.values() {
-        actors.retain(|actor| actor.state.run() != seat.turn.as_ref().map(|turn| &turn.run));
-    }
-    Ok(actors)
+/// Whether an actor's process is in a turn. That of a terminal session may last all day, and
+/// outlives the daemon.
+pub(super) fn holds_up_a_drain(actor: &Actor, seats: &Seats) -> bool {
+    let Some(run) = actor.state.run() else { return false };
+    !seats.values().flat_map(|seat| &seat.turn).any(|turn| turn.run == *run)
 }
 
 /// Returns when no agent that `is_watched` has a process in a turn.
@@ -83,8 +77,8 @@ pub(super) async fn turns_ended(hub: &Hub, is_watched: impl Fn(&str) -> bool) {
         });
         all_rest.await.ok();
         // The supervisor's list trails the store by a moment.
-        let running = hub.read(in_a_turn).unwrap_or_default();
-        if !running.iter().any(|actor| is_watched(&actor.key.agent)) {
+        let (busy, seats) = hub.read(|db| Ok((db.busy_actors()?, db.seats()?))).unwrap_or_default();
+        if !busy.iter().any(|it| is_watched(&it.key.agent) && holds_up_a_drain(it, &seats)) {
             return;
         }
         commits.changed().await.ok();

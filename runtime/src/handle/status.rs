@@ -1,11 +1,11 @@
 //! What a team is doing just now.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use taskloom_transports::{EventId, RoomId, UserId};
 
-use super::{Handle, ScheduleStatus, schedules, shutdown::in_a_turn};
+use super::{Handle, ScheduleStatus, schedules, shutdown::holds_up_a_drain};
 use crate::{
     Code, Error, Result,
     decide::slots::Use,
@@ -138,9 +138,9 @@ impl Handle {
         let mut blockers = blockers_of(&health);
         self.hub.read(|db| {
             let mut threads = Vec::new();
-            let running: HashSet<_> = in_a_turn(db)?.into_iter().map(|it| it.key).collect();
+            let seats = db.seats()?;
             for actor in busy_or_live_actors(db, &live)? {
-                let in_turn = running.contains(&actor.key);
+                let in_turn = holds_up_a_drain(&actor, &seats);
                 threads.push(thread_status(db, &actor, live.get(&actor.key), in_turn)?);
                 if let Some(error) = blocking_error(&actor) {
                     add_once(&mut blockers, Blocker::new(Some(&actor.key.agent), error));
