@@ -26,7 +26,7 @@ impl Feed {
 
     /// The next batch, which may be empty.
     pub async fn next(&mut self) -> Result<Vec<Event>> {
-        let batch = self.account.sync(Some(&self.cursor), Duration::from_secs(20)).await?;
+        let batch = self.account.sync(Some(&self.cursor), Duration::from_secs(60)).await?;
         // A catch-up comes in a direct message.
         for invitation in &batch.invitations {
             self.account.join(invitation.room.as_str()).await?;

@@ -21,7 +21,7 @@ const LINE_BYTES: u64 = 1 << 20;
 const PLAIN: [&str; 5] =
     ["--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--no-relative"];
 
-type Failure = Box<dyn Error + Send + Sync>;
+pub type Failure = Box<dyn Error + Send + Sync>;
 
 pub fn with_reviewers(helpers: Helpers) -> Helpers {
     helpers

@@ -36,7 +36,7 @@ use std::{
 };
 
 use clap::{CommandFactory, Parser, Subcommand};
-use taskloom::{Code, Config, Error, Result};
+use taskloom::{Agent, Code, Config, Error, Result};
 use taskloom_runtime::internal::disk;
 use tracing_subscriber::EnvFilter;
 
@@ -266,6 +266,12 @@ fn exit_code(succeeded: bool) -> ExitCode {
 
 fn invalid(message: impl Into<String>, fix: impl Into<String>) -> Error {
     Error::new(Code::InvalidArguments, message, fix)
+}
+
+/// Whether the daemon starts a program for it that a sandbox would fence in. The built-in agents
+/// run no code but taskloom's, and a person starts their own session.
+fn runs_outside_code(agent: &Agent) -> bool {
+    (agent.has_a_model() || agent.run.is_some()) && agent.terminal.is_none()
 }
 
 fn parse_preset(name: &str) -> Result<taskloom::config::Preset, String> {

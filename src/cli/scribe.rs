@@ -1,16 +1,16 @@
 //! An author with no model, so that a team without a coding agent can try a landing. It adds what
 //! it is told to a file of notes, and lands that.
 
-use std::{error::Error, io::ErrorKind, path::Path};
+use std::{io::ErrorKind, path::Path};
 
 use serde_json::json;
 use taskloom::{Helpers, LandingStatus, Turn};
 
+use crate::reviewers::Failure;
+
 pub const NAME: &str = "scribe";
 pub const FILE: &str = "NOTES.md";
 const TITLE_CHARACTERS: usize = 60;
-
-type Failure = Box<dyn Error + Send + Sync>;
 
 pub fn with_scribe(helpers: Helpers) -> Helpers {
     helpers.agent(NAME, play)

@@ -1,15 +1,17 @@
 //! Shows a room's events in a terminal, with a number for each thread.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::LazyLock};
 
 use console::style;
+use regex::Regex;
 use taskloom::transports::{Content, Event, EventId, Message, RoomId};
 use taskloom_runtime::internal::pattern;
 
 use super::printable;
 
 /// One that is in no code span. A terminal can't follow it, so only its words are shown.
-const LINK_TO_EVENT: &str = r"(?m)^([^`\n]*)\[([^\]`\n]*)\]\(https://matrix\.to/#/[^)\s]*\)";
+static LINK_TO_EVENT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^([^`\n]*)\[([^\]`\n]*)\]\(https://matrix\.to/#/[^)\s]*\)"));
 
 #[derive(Default)]
 pub struct Timeline {
@@ -69,7 +71,7 @@ fn print(number: usize, event: &Event, message: &Message, text: &str) {
         text = text.replace("**", "");
     }
     if message.kind() != Some("approval") || is_of_landing {
-        text = pattern(LINK_TO_EVENT).replace_all(&text, "$1$2").into_owned();
+        text = LINK_TO_EVENT.replace_all(&text, "$1$2").into_owned();
     }
     let text = if message.notice { style(text).dim() } else { style(text) };
     out!("{} {}: {text}", style(label).cyan(), style(sender).bold());

@@ -1,10 +1,8 @@
 //! The small project of `demo --land`, and an author with no model that knows two changes to it.
 
-use std::error::Error;
-
 use taskloom::{Helpers, LandingStatus, Turn};
 
-use crate::cli::scribe;
+use crate::{cli::scribe, reviewers::Failure};
 
 pub const NAME: &str = "demo-author";
 pub const FOLDER: &str = "taskloom-demo";
@@ -32,7 +30,7 @@ pub fn with_author(helpers: Helpers) -> Helpers {
     helpers.agent(NAME, play)
 }
 
-async fn play(turn: Turn) -> Result<String, Box<dyn Error + Send + Sync>> {
+async fn play(turn: Turn) -> Result<String, Failure> {
     match turn.landing() {
         Some(LandingStatus::Landed) => return Ok("It is on main.".into()),
         Some(_) => {

@@ -9,11 +9,10 @@ mod repositories;
 
 use std::{path::Path, process::ExitCode, time::Duration};
 
-use taskloom::{Agent, Builder, Code, Config, Error, Records, Result, Status};
+use taskloom::{Agent, Builder, Code, Config, Error, Records, Result};
 
 use self::report::Report;
-use super::exit_code;
-use crate::control::{Request, ask};
+use super::{exit_code, runs_outside_code, status};
 
 pub async fn run(file: &Path, json: bool) -> Result<ExitCode> {
     let mut report = Report::new(json);
@@ -52,7 +51,7 @@ async fn check_team(report: &mut Report, config: &Config) {
     check_landings(report, config, &team).await;
     check_node(report, config).await;
     check_sandboxes(report, config);
-    if let Ok((status, _)) = ask::<(Status, Option<String>)>(config, Request::Status).await {
+    if let Ok((status, _)) = status::read(config).await {
         for blocker in status.blockers {
             report.fault("daemon", &Error::new(blocker.code, blocker.message, blocker.fix));
         }
@@ -83,8 +82,7 @@ fn check_sandboxes(report: &mut Report, config: &Config) {
     let exposed: Vec<_> = config
         .agents
         .iter()
-        .filter(|(_, agent)| !agent.is_sandboxed() && (agent.has_a_model() || agent.run.is_some()))
-        .filter(|(_, agent)| agent.terminal.is_none())
+        .filter(|(_, agent)| !agent.is_sandboxed() && runs_outside_code(agent))
         .map(|(name, _)| name.as_str())
         .collect();
     if exposed.is_empty() {

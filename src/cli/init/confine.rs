@@ -9,6 +9,7 @@ use super::{
     job::Job,
     toolchains::{Needs, needs_of},
 };
+use crate::cli::runs_outside_code;
 
 /// In a team that has a confined agent, new ones are confined too. One that is confined already
 /// gets what the project of a room that it joins needs.
@@ -26,10 +27,9 @@ pub async fn write(draft: &mut Draft, job: &Job) -> Result<()> {
         }
     }
 
-    let mut agents = draft.config()?.agents.into_values();
     let adds_an_open_one =
         |(name, agent): (&String, &Agent)| is_open(agent) && job.known_agent(name).is_none();
-    if agents.any(|agent| agent.confine.is_some()) {
+    if is_usual || (is_asked_for && config.agents.values().any(is_open)) {
         if which::which("bwrap").is_err() {
             draft.note("Install bubblewrap: a confined agent does not start without it.");
         }
@@ -45,10 +45,8 @@ pub async fn write(draft: &mut Draft, job: &Job) -> Result<()> {
     Ok(())
 }
 
-/// The built-in agents run no code but taskloom's, and a person's own session can't be confined.
 fn is_open(agent: &Agent) -> bool {
-    let runs_a_program = agent.has_a_model() || agent.run.is_some();
-    runs_a_program && agent.terminal.is_none() && agent.confine.is_none()
+    runs_outside_code(agent) && agent.confine.is_none()
 }
 
 fn folders_of<'a>(config: &'a Config, agent: &'a Agent) -> BTreeSet<&'a Path> {

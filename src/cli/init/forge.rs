@@ -19,22 +19,16 @@ pub enum Choice {
 
 /// The forge that `--forge` names, or else that of a new landing's remote.
 pub async fn find(job: &Job) -> Result<Option<Place>> {
-    let team = &job.arguments.team;
-    let kind = match team.forge {
+    let kind = match job.arguments.team.forge {
         Some(Choice::None) => return Ok(None),
         Some(Choice::Gitea) => Kind::Gitea,
         Some(Choice::Github) => Kind::Github,
         Some(Choice::Gitlab) => Kind::Gitlab,
-        None => {
-            let starts_landing = team.asks_for_landing() && job.known_landing().is_none();
-            let address = address(job).await;
-            return match address {
-                Some(it) if starts_landing && taskloom_forges::HAS_CLIENTS => {
-                    Ok(it.recognise().await)
-                }
-                _ => Ok(None),
-            };
+        None if job.starts_landing() && taskloom_forges::HAS_CLIENTS => {
+            let Some(address) = address(job).await else { return Ok(None) };
+            return Ok(address.recognise().await);
         }
+        None => return Ok(None),
     };
     let Some(place) = address(job).await.and_then(|address| address.on(kind)) else {
         let message = "--forge needs the branch to have a remote, with an address on that forge.";

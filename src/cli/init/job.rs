@@ -51,6 +51,11 @@ impl Job {
         self.known_rules()?.land.as_ref()
     }
 
+    /// Whether a flag asks for landing in a room that had none.
+    pub fn starts_landing(&self) -> bool {
+        self.arguments.team.asks_for_landing() && self.known_landing().is_none()
+    }
+
     /// Whether a flag names a room that the config had no agent in.
     pub fn adds_a_room(&self) -> bool {
         self.earlier.is_some()

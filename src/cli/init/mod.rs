@@ -110,7 +110,10 @@ async fn gather(file: &Path, mut arguments: Arguments) -> Result<Job> {
 
     let mut job = Job { arguments, earlier, project, forge: None, room_name, server };
     job.forge = forge::find(&job).await?;
-    if let Some(place) = job.forge.as_ref().filter(|_| asks && !forge::has_token(&job)) {
+    if let Some(place) = &job.forge
+        && asks
+        && !forge::has_token(&job)
+    {
         job.arguments.forge_token = questions::forge_token(&place.url).map_err(unanswered)?;
     }
     Ok(job)

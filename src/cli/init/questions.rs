@@ -48,7 +48,9 @@ pub fn ask_team(arguments: &mut Arguments, project: &Project) -> Result<()> {
     ask_presets(arguments)?;
     let has_a_model = !arguments.has_no_model;
     let team = &mut arguments.team;
-    if let Some(branch) = project.branch.as_ref().filter(|_| !team.asks_for_landing()) {
+    if let Some(branch) = &project.branch
+        && !team.asks_for_landing()
+    {
         let prompt = format!("Land changes on {branch}, once they are reviewed and approved?");
         team.land = Confirm::new().with_prompt(prompt).default(true).interact()?;
         if team.land && has_a_model {

@@ -46,6 +46,10 @@ impl Program {
         matches!(self, Self::KnownCheck | Self::UsualTests | Self::Run(_))
     }
 
+    fn is_known(&self) -> bool {
+        matches!(self, Self::Known | Self::KnownCheck)
+    }
+
     pub fn has_a_model(&self) -> bool {
         matches!(self, Self::Preset(_) | Self::Command(_))
     }
@@ -144,12 +148,11 @@ impl Roster {
 
     /// The checks that no `--agent` names.
     fn add_checks(&mut self, job: &Job) -> Result<()> {
-        let team = &job.arguments.team;
         // `dev` lands unasked, and a check runs a model's code with no card.
-        let starts_landing = team.asks_for_landing() && job.known_landing().is_none();
-        match team.check.as_deref().map(str::trim) {
+        let starts_landing = job.starts_landing();
+        match job.arguments.team.check.as_deref().map(str::trim) {
             Some("") => {}
-            Some(line) => self.add_tests(job, Program::Run(project::command(line)))?,
+            Some(_) => self.add_tests(job)?,
             None if starts_landing && self.has_a_model(job) => self.add_usual_tests(job),
             None => {}
         }
@@ -165,7 +168,8 @@ impl Roster {
     }
 
     /// `--check` is for the agent that is named as `run`, or else for the room's tests.
-    fn add_tests(&mut self, job: &Job, program: Program) -> Result<()> {
+    fn add_tests(&mut self, job: &Job) -> Result<()> {
+        let program = tests(job);
         if self.agents.iter().any(|it| it.program == program) {
             return Ok(());
         }
@@ -174,14 +178,12 @@ impl Roster {
             Some([only]) if runs(only) && !runs(TESTS) => only,
             _ => TESTS,
         };
-        self.agents.retain(|it| it.name != name || it.program != Program::KnownCheck);
-        self.add_check(name, program);
-        if self.agents.iter().any(|it| it.name == name && it.program != tests(job)) {
-            return Err(invalid(
-                format!("--check and --agent both say what {name} is."),
-                "Give one.",
-            ));
+        self.agents.retain(|it| it.name != name || !it.program.is_known());
+        if self.has(name) {
+            let message = format!("--check and --agent both say what {name} is.");
+            return Err(invalid(message, "Give one."));
         }
+        self.add(name, program);
         Ok(())
     }
 

@@ -29,7 +29,10 @@ pub fn write_basics(draft: &mut Draft, job: &Job) -> Result<()> {
         ("day", arguments.team.max_cost_per_day, known.max_cost_per_day),
     ];
     for (span, wanted, known) in limits {
-        let Some(dollars) = wanted.filter(|_| wanted != known) else { continue };
+        let Some(dollars) = wanted else { continue };
+        if wanted == known {
+            continue;
+        }
         draft.set(&["limits"], &format!("max_cost_per_{span}"), dollars)?;
         draft.note(format!("A {span} may cost ${dollars:.2}."));
     }

@@ -77,24 +77,13 @@ async fn create(creator: &Session, alias: &str, encrypted: bool) -> Result<RoomI
 
 /// Returns the people who are in the room, or invited.
 async fn gather(agents: &[Session], mut people: People, id: &RoomId, room: &str) -> People {
-    // Only an agent that is inside can list the members, and invite.
     let mut members = Vec::new();
-    for host in agents {
-        let Ok(found) = host.members(id).await else { continue };
+    if let Some((host, found)) = first_inside(agents, id).await {
         members = found;
         for user in agents.iter().map(Session::user).filter(|user| !members.contains(user)) {
             patiently(async || host.invite(id, user).await).await.ok();
         }
-        for (user, _) in people.clone().iter().filter(|(user, _)| !members.contains(user)) {
-            match patiently(async || host.invite(id, user).await).await {
-                Ok(()) => out!("Invited {user}."),
-                Err(error) => {
-                    out!("{user} can't be invited: {error}");
-                    people.retain(|(other, _)| other != user);
-                }
-            }
-        }
-        break;
+        people = invite(host, people, &members, id).await;
     }
     for agent in agents.iter().filter(|agent| !members.contains(agent.user())) {
         if patiently(async || agent.join(room).await).await.is_err() {
@@ -102,6 +91,35 @@ async fn gather(agents: &[Session], mut people: People, id: &RoomId, room: &str)
         }
     }
     people
+}
+
+/// With the room's members. Only an agent that is inside can list those, and invite.
+async fn first_inside<'a>(
+    agents: &'a [Session],
+    id: &RoomId,
+) -> Option<(&'a Session, Vec<UserId>)> {
+    for agent in agents {
+        if let Ok(members) = agent.members(id).await {
+            return Some((agent, members));
+        }
+    }
+    None
+}
+
+/// Returns `people` without those whom the server refuses to invite.
+async fn invite(host: &Session, people: People, members: &[UserId], id: &RoomId) -> People {
+    let mut reached = Vec::new();
+    for (user, level) in people {
+        if !members.contains(&user) {
+            if let Err(error) = patiently(async || host.invite(id, &user).await).await {
+                out!("{user} can't be invited: {error}");
+                continue;
+            }
+            out!("Invited {user}.");
+        }
+        reached.push((user, level));
+    }
+    reached
 }
 
 /// A mistyped id must not leave the room with an administrator who does not exist.
